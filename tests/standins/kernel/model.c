@@ -86,20 +86,6 @@ void model_boot(const char *path)
     ownership_give_to_background(file.state);
 }
 
-static int64_t *find_knob(struct knobs *knobs, const char *name)
-{
-    static const char *const names[] = {
-        "root",         "cpus",  "counters", "translated", "sleeps",      "ram_records",
-        "free_records", "jam",   "fault",    "fault_call", "calls",       "reads",
-        "wraps",        "ticks", "refusals", "cpu_ns",     "stray_calls",
-    };
-    _Static_assert(COUNT_OF(names) * sizeof(int64_t) == sizeof *knobs, "a name for each, in order");
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return (int64_t *)knobs + i;
-    abort();
-}
-
 int64_t model_get(const char *knob)
 {
     int64_t value = *find_knob(&enter()->knobs, knob);

@@ -1,7 +1,7 @@
 /* The inside of the model. All that follows is used with its lock held. */
 #pragma once
 
-#include "tests/standins/kernel/model.h"
+#include "tests/standins/kernel/tasks.h"
 
 enum {
     KTRACE_OFF,
@@ -34,19 +34,6 @@ struct knobs {
 struct action {
     uint32_t samplers, user_depth, kernel_depth;
     int32_t pid_filter;
-};
-
-struct task {
-    struct model_task is;
-    enum {
-        TASK_UNUSED,
-        TASK_BORN, /* and not yet logged */
-        TASK_RUNNING,
-        TASK_EXITING,
-        TASK_GONE,
-    } state;
-    uint64_t first_tid;
-    uint64_t ticks_taken;
 };
 
 struct state {
@@ -98,6 +85,9 @@ uint64_t model_now(void);
 bool model_is_alive(int pid);
 int call_answer(const struct call *call, const void *value, size_t size);
 int call_int(const struct call *call, int32_t *value);
+
+/* knobs.c. An unknown name aborts. */
+int64_t *find_knob(struct knobs *knobs, const char *name);
 
 /* ownership.c */
 int ownership_claim(struct state *state, int part);

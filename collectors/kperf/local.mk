@@ -1,0 +1,21 @@
+libxctop_a_SOURCES += \
+	%D%/capture.c %D%/capture.h \
+	%D%/commits.c %D%/commits.h \
+	%D%/decoder.c %D%/decoder.h \
+	%D%/file.c %D%/file.h \
+	%D%/guard.c %D%/guard.h \
+	%D%/kdebug.h \
+	%D%/kpc.c %D%/kpc.h \
+	%D%/kpep.c %D%/kpep.h \
+	%D%/ktrace.c %D%/ktrace.h \
+	%D%/lineage.c %D%/lineage.h \
+	%D%/messages.c %D%/messages.h \
+	%D%/sampler.c %D%/sampler.h \
+	%D%/source.c \
+	%D%/stack.c %D%/stack.h \
+	%D%/sysctl.c %D%/sysctl.h \
+	%D%/waiting.c %D%/waiting.h
+
+UNIT_TESTS += \
+	tests/unit/test_kdebug \
+	tests/unit/test_kperf

@@ -1,0 +1,8 @@
+libxctop_a_SOURCES += \
+	%D%/graph.c %D%/graph.h \
+	%D%/lines.c %D%/lines.h \
+	%D%/reader.c \
+	%D%/source.c
+
+UNIT_TESTS += \
+	tests/unit/test_sample_reader

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "tests/standins/kernel/model.h"
+
+struct state;
+
+struct task {
+    struct model_task is;
+    enum {
+        TASK_UNUSED,
+        TASK_BORN, /* and not yet logged */
+        TASK_RUNNING,
+        TASK_EXITING,
+        TASK_GONE,
+    } state;
+    uint64_t first_tid;
+    uint64_t ticks_taken;
+};
+
+/* The user stack of the task's next sample: its length, then its words. */
+const uint64_t *task_next_stack(const struct state *state, const struct task *task);
+
+/* The task has been on its CPUs for one more tick. */
+void task_tick(struct state *state, struct task *task);
+
+/* Logs the births and exits since the last call. */
+void tasks_log_changes(struct state *state);

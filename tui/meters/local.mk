@@ -1,0 +1,7 @@
+libxctop_a_SOURCES += \
+	%D%/activity.c \
+	%D%/axis.c %D%/axis.h \
+	%D%/clock.c \
+	%D%/cores.c \
+	%D%/frames.c \
+	%D%/meter.h

@@ -1,0 +1,5 @@
+libxctop_a_SOURCES += \
+	%D%/json.c \
+	%D%/report.c %D%/report.h \
+	%D%/reporter.c %D%/reporter.h \
+	%D%/text.c

@@ -1,0 +1,14 @@
+libxctop_a_SOURCES += \
+	%D%/commands.c \
+	%D%/crash.c %D%/crash.h \
+	%D%/focus.c %D%/focus.h \
+	%D%/header.c \
+	%D%/help.c \
+	%D%/layout.c \
+	%D%/painter.c %D%/painter.h \
+	%D%/prompt.c %D%/prompt.h \
+	%D%/screen.c %D%/screen.h \
+	%D%/scrollback.c %D%/scrollback.h \
+	%D%/ssh_pipe.c %D%/ssh_pipe.h \
+	%D%/state.h \
+	%D%/terminal.c %D%/terminal.h
