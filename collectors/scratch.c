@@ -100,9 +100,24 @@ static int make_locked(char *path)
     return -1;
 }
 
+/* A folder's owner can swap what lies in it for a link, and root would then write through that. */
+static bool is_unsafe_for_root(const char *folder)
+{
+    struct stat status;
+    return geteuid() == 0 && stat(folder, &status) == 0 && status.st_uid != 0;
+}
+
+char *scratch_temp_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    if (!folder || !*folder || is_unsafe_for_root(folder))
+        return os_user_temp_folder();
+    return xstrdup(folder);
+}
+
 int scratch_open(struct scratch *scratch, const char *parent, struct error *error)
 {
-    char *folder = parent ? xstrdup(parent) : os_user_temp_folder();
+    char *folder = parent ? xstrdup(parent) : scratch_temp_folder();
     *scratch = (struct scratch){.descriptor = -1};
     for (int attempt = 0; attempt < OPEN_ATTEMPTS && scratch->descriptor < 0; attempt++) {
         free(scratch->path);
@@ -110,7 +125,8 @@ int scratch_open(struct scratch *scratch, const char *parent, struct error *erro
         scratch->descriptor = make_locked(scratch->path);
     }
     if (scratch->descriptor < 0) {
-        error_set(error, "cannot make a temporary folder in %s: %s", folder, strerror(errno));
+        error_set(error, "cannot make a temporary folder in %s: %s%s", folder, strerror(errno),
+                  parent ? "" : "; set TMPDIR to a folder that you can write");
         free(scratch->path);
     }
     free(folder);

@@ -13,7 +13,10 @@ struct scratch {
     int descriptor;
 };
 
-/* Makes one in `parent`, or in the user's temporary folder if that is NULL. Returns 0 or -1. */
+/* TMPDIR, or else the system's folder. Root takes no other user's. The caller frees it. */
+char *scratch_temp_folder(void);
+
+/* Makes one in `parent`, or in the temporary folder if that is NULL. Returns 0 or -1. */
 int scratch_open(struct scratch *scratch, const char *parent, struct error *error);
 
 /* The rest may block. `name` is that of a file or a tree in the folder. */

@@ -40,8 +40,7 @@ const struct xnu *os_xnu(void)
 
 char *os_user_temp_folder(void)
 {
-    const char *folder = getenv("TMPDIR");
-    return xstrdup(folder && *folder ? folder : "/tmp");
+    return xstrdup("/tmp");
 }
 
 int *os_list_pids(size_t *count)

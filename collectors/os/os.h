@@ -28,7 +28,7 @@ struct xnu {
 /* NULL on any other system. */
 const struct xnu *os_xnu(void);
 
-/* Where the system's services put this user's temporary files. The caller frees it. */
+/* Where the system's services put this user's temporary files, whatever TMPDIR says. Free it. */
 char *os_user_temp_folder(void);
 
 struct os_process {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "collectors/helpers.h"
+#include "collectors/scratch.h"
 #include "collectors/session/command.h"
 #include "collectors/session/env_file.h"
 #include "collectors/user.h"
@@ -115,12 +116,14 @@ static void add_variable(void *context, const char *assignment)
 static int make_feed(struct launch *launch, struct error *error)
 {
     /* On a Mac, root's own temporary folder is closed to the user that the command runs as. */
-    char *folder = user_invoking().through_sudo ? xstrdup("/tmp") : os_user_temp_folder();
+    bool through_sudo = user_invoking().through_sudo;
+    char *folder = through_sudo ? xstrdup("/tmp") : scratch_temp_folder();
     char *path = xasprintf("%s/xctop-frames.XXXXXX", folder);
     int file = mkstemp(path);
     if (file < 0) {
-        error_set(error, "cannot make a file in %s: %s; set TMPDIR to a folder that you can write",
-                  folder, strerror(errno));
+        error_set(error, "cannot make a file in %s: %s; %s", folder, strerror(errno),
+                  through_sudo ? "name one with --frames"
+                               : "set TMPDIR to a folder that you can write");
         free(path);
     } else {
         user_give(file);

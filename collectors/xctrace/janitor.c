@@ -105,7 +105,7 @@ int janitor_open(struct janitor *janitor, struct error *error)
     free(keep_path);
     if (status < 0)
         return -1;
-    janitor->temp_folder = os_user_temp_folder();
+    janitor->temp_folder = leak_folder();
     return 0;
 }
 

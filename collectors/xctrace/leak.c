@@ -25,9 +25,15 @@ static const char *next_trace(DIR *listing)
     return NULL;
 }
 
+char *leak_folder(void)
+{
+    const char *folder = getenv("XCTOP_KTRACE_DIR");
+    return folder && *folder ? xstrdup(folder) : os_user_temp_folder();
+}
+
 void leak_expect(struct leak *leak)
 {
-    *leak = (struct leak){.folder = os_user_temp_folder()};
+    *leak = (struct leak){.folder = leak_folder()};
     DIR *listing = opendir(leak->folder);
     for (const char *name; (name = next_trace(listing));)
         map_put(&leak->known, hash_text(name), 1);

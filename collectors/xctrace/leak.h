@@ -18,6 +18,10 @@ struct leak {
     bool is_contested;  /* several appeared, so none is touched */
 };
 
+/* Where they appear. launchd starts their writer, which never sees our TMPDIR. The caller frees it.
+ */
+char *leak_folder(void);
+
 /* Before the recording is started. */
 void leak_expect(struct leak *leak);
 

@@ -14,11 +14,16 @@ SUMMARY = ("--json", "--summary", "-E", "0")
 
 
 class StandInCase(Case):
+    def setUp(self):
+        super().setUp()
+        (self.folder / "T").mkdir()
+        self.folders = {"TMPDIR": str(self.folder), "XCTOP_KTRACE_DIR": str(self.folder / "T")}
+
     def run_xctop(self, *arguments, status=0, **faults):
-        env = {"TMPDIR": str(self.folder), **{f"XCTRACE_{key.upper()}": str(value) for key, value in faults.items()}}
+        env = {**self.folders, **{f"XCTRACE_{key.upper()}": str(value) for key, value in faults.items()}}
         source = () if "-i" in arguments else ("--source", "xctrace")
         done = self.xctop(*source, *XCTRACE, *arguments, status=status, env=env)
-        self.assertEqual([*self.folder.glob("xctop-*"), *self.folder.glob("instruments*")], [])
+        self.assertEqual([*self.folder.glob("xctop-*"), *self.folder.glob("T/*")], [])
         return done
 
     def summary(self, *arguments, **faults):
@@ -30,7 +35,7 @@ class StandInCase(Case):
 
     def start(self, *arguments):
         process = subprocess.Popen([XCTOP, *map(str, (*XCTRACE, *arguments))], cwd=self.folder, text=True,
-                                   env=environment({"TMPDIR": str(self.folder), "XCTRACE_RECORDS": "ok,absent"}),
+                                   env=environment({**self.folders, "XCTRACE_RECORDS": "ok,absent"}),
                                    stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.addCleanup(process.communicate)
         self.addCleanup(process.kill)
@@ -75,7 +80,7 @@ class Windows(StandInCase):
         with open(self.folder / "xctrace.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # until the orphaned recording is over
         self.assertEqual(len(list(self.folder.glob("xctop-*"))), 1)
-        self.xctop(*XCTRACE, "-b", "--device", "Pixel", status=1, env={"TMPDIR": str(self.folder)})
+        self.xctop(*XCTRACE, "-b", "--device", "Pixel", status=1, env=self.folders)
         self.assertEqual(list(self.folder.glob("xctop-*")), [])
 
 
@@ -89,7 +94,7 @@ class Bundles(StandInCase):
     def test_under_sudo_a_kept_bundle_belongs_to_the_invoking_user(self):
         self.need_root()
         self.xctop(*XCTRACE, "-o", "a.trace", "--duration", "0.1",
-                   env={"TMPDIR": str(self.folder), "SUDO_UID": "4242", "SUDO_GID": "4242"})
+                   env={**self.folders, "SUDO_UID": "4242", "SUDO_GID": "4242"})
         self.assertEqual([(self.folder / name).stat().st_uid for name in ("a.trace", "a.trace/form.template")],
                          [4242, 4242])
 

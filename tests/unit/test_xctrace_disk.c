@@ -29,11 +29,11 @@ static off_t size_of(const char *path)
     return stat(path, &status) == 0 ? status.st_size : -1;
 }
 
-/* Each test then works with names in the rig's folder. */
+/* Each test then works with names in the folder of the leaks. */
 static struct rig *enter(void **state)
 {
     struct rig *rig = *state;
-    assert_int_equal(chdir(rig->folder), 0);
+    assert_int_equal(chdir(rig->ktrace_folder), 0);
     write_file("precious");
     return rig;
 }
@@ -52,7 +52,7 @@ static void our_leak_is_emptied_even_though_it_is_held_open(void **state)
     leak_remove(&leak, 0);
     assert_int_equal(fgetc(service), EOF);
     fclose(service);
-    assert_int_equal(count_entries(rig->folder, "instruments"), 2);
+    assert_int_equal(count_entries(rig->ktrace_folder, "instruments"), 2);
     assert_int_equal(size_of("instrumentsOlder.ktrace"), 8);
     assert_int_equal(size_of("instrumentsLater.ktrace"), 8);
 }
@@ -64,7 +64,7 @@ static void what_may_be_anothers_is_left_and_no_link_is_followed(void **state)
     rig_run(rig, "leak-link,leak-hard-link,rival-leaks,stall", "ok");
     assert_int_equal(size_of("precious"), 8);
     assert_int_equal(size_of("instrumentsRival3.ktrace"), 6);
-    assert_int_equal(count_entries(rig->folder, "instruments"), 4);
+    assert_int_equal(count_entries(rig->ktrace_folder, "instruments"), 4);
     assert_contains(buffer_text(&rig->notices), "Another recording started with ours");
 }
 
@@ -79,12 +79,12 @@ static void quitting_during_the_start_leaves_no_leak(void **state)
     struct rig *rig = *state;
     rig->watch = stop_when_stalled;
     rig_run(rig, "stall-leaking", "ok");
-    assert_int_equal(count_entries(rig->folder, "instruments"), 0);
+    assert_int_equal(count_entries(rig->ktrace_folder, "instruments"), 0);
 }
 
 static void a_killed_runs_folder_goes_and_a_live_ones_stays(void **state)
 {
-    enter(state);
+    setenv("TMPDIR", enter(state)->ktrace_folder, 1);
     struct scratch live, killed, own;
     struct error error;
     assert_int_equal(mkdir("kept", 0700) | link("precious", "kept/file"), 0);
@@ -106,6 +106,38 @@ static void a_killed_runs_folder_goes_and_a_live_ones_stays(void **state)
     free(killed.path);
     scratch_close(&live);
     scratch_close(&own);
+}
+
+static void our_files_follow_tmpdir_and_xctraces_leak_does_not(void **state)
+{
+    struct rig *rig = *state;
+    struct scratch scratch;
+    struct leak leak;
+    assert_int_equal(scratch_open(&scratch, NULL, &rig->error), 0);
+    assert_int_equal(count_entries(rig->folder, "xctop-scratch."), 1);
+    scratch_close(&scratch);
+
+    char *per_user = os_user_temp_folder();
+    unsetenv("XCTOP_KTRACE_DIR");
+    leak_expect(&leak);
+    assert_string_equal(leak.folder, per_user);
+    assert_string_not_equal(leak.folder, rig->folder);
+    leak_remove(&leak, 0);
+    free(per_user);
+}
+
+static void root_keeps_out_of_another_users_tmpdir(void **state)
+{
+    struct rig *rig = *state;
+    struct scratch scratch;
+    if (geteuid() != 0) {
+        print_message("skip: this needs root\n");
+        skip();
+    }
+    assert_int_equal(chown(rig->folder, 4242, 4242), 0);
+    assert_int_equal(scratch_open(&scratch, NULL, &rig->error), 0);
+    assert_int_equal(count_entries(rig->folder, "xctop-scratch."), 0);
+    scratch_close(&scratch);
 }
 
 /* The least of each, over the windows around a checkpoint: what is in flight comes and goes. */
@@ -143,7 +175,7 @@ static void measure(struct rig *rig)
     uv_resident_set_memory(&resident_bytes);
     lower(&usage->descriptors, count_entries("/dev/fd", ""));
     lower(&usage->children, count_children());
-    lower(&usage->leaks, count_entries(rig->folder, "instruments"));
+    lower(&usage->leaks, count_entries(rig->ktrace_folder, "instruments"));
     lower(&usage->disk_bytes, scratch_size(rig->folder));
     lower(&usage->resident_bytes, resident_bytes);
 }
@@ -180,6 +212,8 @@ int main(void)
         RIGGED(what_may_be_anothers_is_left_and_no_link_is_followed),
         RIGGED(quitting_during_the_start_leaves_no_leak),
         RIGGED(a_killed_runs_folder_goes_and_a_live_ones_stays),
+        RIGGED(our_files_follow_tmpdir_and_xctraces_leak_does_not),
+        RIGGED(root_keeps_out_of_another_users_tmpdir),
         RIGGED(two_hundred_windows_use_no_more_than_five),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

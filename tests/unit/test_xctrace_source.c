@@ -31,7 +31,7 @@ static void each_window_comes_once_from_one_export(void **state)
     assert_int_equal(rig_logged(rig, " export "), 2);
     assert_int_equal(rig_logged(rig, "--time-limit 100ms"), 1);
     assert_true(rig_logged(rig, "--time-limit 150ms") >= 1);
-    assert_int_equal(count_entries(rig->folder, "instruments"), 0);
+    assert_int_equal(count_entries(rig->ktrace_folder, "instruments"), 0);
 }
 
 /* The first export ends only once the sixth recording has started. */
@@ -167,7 +167,7 @@ static void a_busy_kperf_is_waited_for(void **state)
     rig_run(rig, "busy,busy,ok", "ok");
     assert_string_equal(buffer_text(&rig->leaves), "window_3 ");
     assert_contains(NOTICES, "Waiting for another profiler (test_xctrace");
-    assert_int_equal(count_entries(rig->folder, "instrumentsRival"), 2);
+    assert_int_equal(count_entries(rig->ktrace_folder, "instrumentsRival"), 2);
 }
 
 static void but_not_for_ever(void **state)

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collectors/scratch.h"
@@ -28,6 +29,9 @@ int rig_open(void **state)
     assert_int_equal(scratch_open(&owned->scratch, "/tmp", &rig->error), 0);
     rig->folder = owned->scratch.path;
     setenv("TMPDIR", rig->folder, 1);
+    rig->ktrace_folder = xasprintf("%s/T", rig->folder);
+    assert_int_equal(mkdir(rig->ktrace_folder, 0700), 0);
+    setenv("XCTOP_KTRACE_DIR", rig->ktrace_folder, 1);
     owned->program = xasprintf("%s/../standins/xctrace", getenv("XCTOP_FIXTURES"));
     rig->request = (struct request){.target = TARGET_PROCESS, .xctrace.program = owned->program};
     rig->pid = getpid();
@@ -51,6 +55,7 @@ int rig_close(void **state)
     buffer_release(&rig->notices);
     buffer_release(&rig->phases);
     buffer_release(&rig->log);
+    free(rig->ktrace_folder);
     free(owned->program);
     free(owned);
     return 0;

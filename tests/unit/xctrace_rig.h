@@ -14,7 +14,8 @@ struct rig {
     void (*watch)(struct rig *rig); /* called after each window, and every few ms, until the stop */
     void *context;
 
-    char *folder; /* TMPDIR */
+    char *folder;        /* TMPDIR */
+    char *ktrace_folder; /* stands for Darwin's per-user folder; it lies in the other */
     void *source;
     bool is_stopped, is_ready, has_ended;
     unsigned windows, samples, hitches, losses, frame_watches;
