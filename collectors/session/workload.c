@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -156,9 +157,34 @@ PROFILED static void run_display(int feed)
     }
 }
 
+PROFILED static void work_before_exec(void)
+{
+    compute(WORKLOAD_BRIEF_MS * NS_PER_MS / NS_PER_US);
+}
+
+PROFILED static void call_library(void)
+{
+    int64_t end_ns = thread_cpu_ns() + WORKLOAD_BRIEF_MS * NS_PER_MS;
+    for (unsigned seed = 1; thread_cpu_ns() < end_ns;)
+        for (int i = 0; i < 20000; i++)
+            seed += (unsigned)rand_r(&seed);
+}
+
+static int work_then_exec(void)
+{
+    work_before_exec();
+    call_library();
+    execl("/bin/" WORKLOAD_NEXT_PROGRAM, WORKLOAD_NEXT_PROGRAM, "if=/dev/zero", "of=/dev/null",
+          "bs=1048576", (char *)NULL);
+    perror("/bin/" WORKLOAD_NEXT_PROGRAM);
+    return EXIT_FAILURE;
+}
+
 int workload_main(char **arguments, const struct xnu *xnu)
 {
-    (void)arguments, (void)xnu;
+    (void)xnu;
+    if (arguments[0] && strcmp(arguments[0], WORKLOAD_THEN_EXEC) == 0)
+        return work_then_exec();
     const char *path = getenv("XCTOP_FRAMES");
     int feed = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;
     pthread_detach(worker_start(run_physics, NULL));

@@ -18,3 +18,17 @@ extern const struct workload_share workload_shares[WORKLOAD_SHARE_COUNT];
 
 /* The main thread overruns a frame in this one, after 1.5 s and then every 3 s. */
 #define WORKLOAD_LATE_FUNCTION "decode_thumbnail"
+
+/*
+ * With this argument the workload instead spends WORKLOAD_BRIEF_MS in its own function, as long in
+ * a system library's, and then execs a program that does nothing but read and write in the kernel.
+ * It is gone before libproc would be asked about it, as a compiler's driver is.
+ */
+#define WORKLOAD_THEN_EXEC "then-exec"
+#define WORKLOAD_BRIEF_FUNCTION "work_before_exec"
+#define WORKLOAD_LIBRARY_FUNCTION "rand_r"
+#define WORKLOAD_NEXT_PROGRAM "dd"
+
+enum {
+    WORKLOAD_BRIEF_MS = 60,
+};

@@ -1,10 +1,12 @@
 """`xctop --doctor`, from the outside. tests/unit/test_doctor.c makes each verdict fail."""
 
 import json
+import os
 import shutil
 import subprocess
 
-from harness import STANDINS, XCTOP, Case
+from harness import BUILD, STANDINS, XCTOP, Case
+from standins.model import Model
 
 
 class Doctor(Case):
@@ -13,8 +15,9 @@ class Doctor(Case):
         report = json.loads(self.xctop("--doctor", "--source", "perf", "--json", "--save", "raw").stdout)
         checks = {check["name"]: check for check in report["checks"]}
         self.assertTrue(report["ok"])
-        for name in ["samples", "names", "stacks", "shares", "frames"]:
+        for name in ["samples", "names", "stacks", "shares", "frames", "execs", "library"]:
             self.assertEqual(checks["perf " + name]["verdict"], "ok")
+        self.assertIn(checks["perf kernel"]["verdict"], ["ok"] if os.geteuid() == 0 else ["ok", "unavailable"])
         self.assertIn("the names of this machine", checks["saved"]["detail"])
         saved = json.loads((self.folder / "raw/doctor.json").read_text())
         self.assertEqual(saved["checks"], report["checks"][:-1])
@@ -37,6 +40,25 @@ class Doctor(Case):
     def test_the_saved_input_replays_the_fault(self):
         self.assertRegex(self.doctor_on_standin("--save", "raw"), r"\nwrong +xctrace samples +only 10 ")
         self.assertEqual(self.report("-i", "raw/xctrace-export.xml")["samples"], 10)
+
+    def verdicts_on_a_mac(self, tools):
+        """An ordinary user's, on the model of the kernel."""
+        model = Model(BUILD, self.folder, root=0)
+        path = f"{STANDINS / 'developer_tools'}:{os.environ['PATH']}"
+        done = self.xctop("--doctor", "--source", "xctrace", "--json", program=model.program, status=1,
+                          env={**model.env, "PATH": path, "STANDIN_TOOLS": tools, "TMPDIR": str(self.folder)})
+        return {check["name"]: check["verdict"] for check in json.loads(done.stdout)["checks"]}
+
+    def test_what_a_healthy_mac_lacks_is_unavailable_and_not_wrong(self):
+        for tools in ["none", "clt", "locked"]:
+            verdicts = self.verdicts_on_a_mac(tools)
+            self.assertEqual(verdicts["xctrace"], "unavailable", tools)
+            self.assertNotIn("wrong", verdicts.values(), tools)
+
+    def test_a_cold_xctrace_is_waited_for(self):
+        verdicts = self.verdicts_on_a_mac("cold")
+        self.assertEqual(verdicts["xcode"], "ok")
+        self.assertEqual(verdicts["xctrace"], "wrong")  # this stand-in cannot record
 
     def test_no_working_sampler_is_a_failure(self):
         done = self.xctop("--doctor", "--source", "xctrace", "--xctrace", "./absent", status=1)

@@ -9,6 +9,7 @@
 #include "tests/unit/support.h"
 #include "tui/doctor/judge.h"
 #include "tui/doctor/machine.h"
+#include "tui/doctor/names.h"
 
 struct scenario {
     int samples;
@@ -50,14 +51,9 @@ static struct run *make_run(struct scenario scenario)
 static void expect_finding(const struct findings *findings, const char *name, enum verdict verdict,
                            const char *part)
 {
-    for (size_t i = 0; i < findings->count; i++) {
-        if (strcmp(findings->items[i].name, name) == 0) {
-            assert_contains(findings->items[i].detail, part);
-            assert_int_equal(findings->items[i].verdict, verdict);
-            return;
-        }
-    }
-    fail_msg("nothing is said of %s", name);
+    const struct finding *finding = findings_find(findings, name);
+    assert_contains(finding ? finding->detail : NULL, part);
+    assert_true(finding && finding->verdict == verdict);
 }
 
 /* The named finding is the only one that may be other than ok. */
@@ -106,6 +102,62 @@ static void each_check_of_the_readings_can_fail(void **state)
     EXPECT_WITH(mhz, NAN, "clocks", VERDICT_UNAVAILABLE, "virtual machine");
     EXPECT_WITH(watts, 4000, "power", VERDICT_WRONG, "4000 W");
     EXPECT_WITH(watts, NAN, "power", VERDICT_UNAVAILABLE, "Apple silicon");
+}
+
+/* What each program of the chain is called, and the stack of its samples. */
+struct chain {
+    const char *workload_name, *own_stack, *library_stack;
+    const char *next_name, *next_stack;
+};
+
+static void add_samples(struct batch *batch, const char *process, const char *stack)
+{
+    for (int i = 0; i < 60; i++) {
+        const struct event *event = add_sample(batch, i * NS_PER_MS, 100, stack);
+        batch->threads[event->sample.thread].process_name = process;
+    }
+}
+
+static void expect_of_chain(struct chain chain, const char *name, enum verdict verdict,
+                            const char *part)
+{
+    struct batch *batch = batch_new();
+    const char *workload = chain.workload_name ? chain.workload_name : "xctop";
+    add_samples(batch, workload, chain.own_stack ? chain.own_stack : "work_before_exec");
+    add_samples(batch, workload, chain.library_stack ? chain.library_stack : "libc!rand_r");
+    add_samples(batch, chain.next_name ? chain.next_name : "dd",
+                chain.next_stack ? chain.next_stack : "dd!main;kernel!vn_read;kernel!bzero");
+    struct run *run = run_new(8 << 20);
+    run_add(run, batch);
+    struct findings findings = {0};
+    judge_exec_chain(run, &findings);
+    expect_finding(&findings, name, verdict, part);
+    findings_release(&findings);
+    run_free(run);
+    batch_free(batch);
+}
+
+static void each_check_of_an_exec_chain_can_fail(void **state)
+{
+    (void)state;
+    expect_of_chain((struct chain){0}, "execs", VERDICT_OK, "its own names");
+    expect_of_chain((struct chain){.workload_name = "dd"}, "execs", VERDICT_WRONG, "60 samples");
+    expect_of_chain((struct chain){.workload_name = "env"}, "execs", VERDICT_WRONG, "60 samples");
+    expect_of_chain((struct chain){.own_stack = "dd!main"}, "execs", VERDICT_WRONG, "did not run");
+    expect_of_chain((struct chain){.own_stack = "0x1f40"}, "execs", VERDICT_WRONG, "only 0");
+    expect_of_chain((struct chain){.next_name = "xctop", .next_stack = "kernel!vn_read"}, "execs",
+                    VERDICT_WRONG, "stand under dd");
+
+    expect_of_chain((struct chain){0}, "library", VERDICT_OK, "rand_r is named, in libc");
+    expect_of_chain((struct chain){.library_stack = "libc!qsort"}, "library", VERDICT_WRONG,
+                    "is qsort");
+
+    expect_of_chain((struct chain){0}, "kernel", VERDICT_OK, "are named");
+    expect_of_chain((struct chain){.next_stack = "kernel!thread_call"}, "kernel", VERDICT_WRONG,
+                    "only 0 of 60");
+    expect_of_chain((struct chain){.next_stack = "kernel![kernel]"}, "kernel", VERDICT_UNAVAILABLE,
+                    "no names");
+    expect_of_chain((struct chain){.next_stack = "dd!main"}, "kernel", VERDICT_UNAVAILABLE, "sudo");
 }
 
 static struct mac {
@@ -184,6 +236,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_check_of_a_profile_can_fail),
         cmocka_unit_test(each_check_of_the_readings_can_fail),
+        cmocka_unit_test(each_check_of_an_exec_chain_can_fail),
         cmocka_unit_test(each_check_of_a_mac_can_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

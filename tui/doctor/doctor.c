@@ -2,20 +2,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collectors/helpers.h"
 #include "collectors/session/choice.h"
 #include "collectors/session/workload.h"
 #include "collectors/user.h"
 #include "tui/doctor/judge.h"
 #include "tui/doctor/machine.h"
+#include "tui/doctor/names.h"
 #include "tui/doctor/trial.h"
 #include "tui/message.h"
 
 #define SAMPLING_NS (4 * NS_PER_S) /* long enough to hold one of the workload's late frames */
+#define EXEC_CHAIN_NS (1500 * NS_PER_MS)
 #define TRIAL_LIMIT_NS (30 * NS_PER_S)
 #define TOTAL_LIMIT_NS (55 * NS_PER_S)
 
@@ -32,28 +36,108 @@ struct visit {
     bool was_interrupted;
 };
 
+/* Returns its descriptor. It must be new, so that nothing is overwritten and no link is planted. */
+static int make_capture_folder(const char *path, struct error *error)
+{
+    if (mkdir(path, 0700) != 0)
+        return error_set(error, "cannot make the folder %s: %s; give --save a new name", path,
+                         strerror(errno));
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return folder >= 0 ? folder : error_set(error, "cannot open %s: %s", path, strerror(errno));
+}
+
+/* Returns false if it was interrupted or failed, and has then released the trial. */
+static bool run_trial(struct visit *visit, struct trial *trial, const struct request *request)
+{
+    int64_t left_ns = range_length((struct range){os_now_ns(), visit->deadline_ns});
+    trial_run(trial, request, left_ns < TRIAL_LIMIT_NS ? left_ns : TRIAL_LIMIT_NS);
+    visit->was_interrupted = trial->was_interrupted;
+    if (!trial->was_interrupted && !trial->has_failed)
+        return true;
+    trial_release(trial);
+    return false;
+}
+
+/* Its raw inputs have the same names as the first trial's, so they get a folder of their own. */
+static void try_exec_chain(struct visit *visit)
+{
+    char xctop[PATH_MAX] = "";
+    uv_exepath(xctop, &(size_t){sizeof xctop});
+    char *const argv[] = {"/usr/bin/env", xctop, HELPER_WORKLOAD, WORKLOAD_THEN_EXEC, NULL};
+    struct request request = visit->request;
+    request.demo = false;
+    request.launch.argv = argv;
+    request.duration_ns = EXEC_CHAIN_NS;
+
+    struct trial trial;
+    char *path = request.capture_folder
+                     ? xasprintf("%s/%s-execs", request.capture_folder, request.source)
+                     : NULL;
+    int folder = path ? make_capture_folder(path, &trial.error) : 0;
+    request.capture_folder = path;
+    if (folder >= 0 && run_trial(visit, &trial, &request)) {
+        judge_exec_chain(trial.run, &visit->findings);
+        trial_release(&trial);
+    } else if (!visit->was_interrupted) {
+        findings_add(&visit->findings, "execs", VERDICT_WRONG, "%s", trial.error.text);
+    }
+    if (path && folder >= 0) {
+        user_give(folder);
+        close(folder);
+    }
+    free(path);
+}
+
+/* What the machine's own line says, if it lacks this; else NULL. */
+static const char *lack_of(const struct visit *visit, const char *name)
+{
+    const struct finding *finding = findings_find(&visit->findings, name);
+    bool is_lacking = visit->request.xnu && finding && finding->verdict == VERDICT_UNAVAILABLE;
+    return is_lacking ? finding->detail : NULL;
+}
+
+static int check_available(const struct visit *visit, struct choice *choice, struct error *error)
+{
+    if (choice_begin(choice, &visit->request, error) != 0)
+        return -1;
+    /* Without Xcode, /usr/bin/xctrace is a shim, which only fails or opens a dialogue. */
+    if (choice->source == &xctrace_source && lack_of(visit, CHECK_XCODE))
+        return error_set(error, "it comes with Xcode: %s", lack_of(visit, CHECK_XCODE));
+    return 0;
+}
+
+static void report_failure(struct visit *visit, const struct source_type *sampler,
+                           const struct error *error)
+{
+    const char *mode = sampler == &xctrace_source ? lack_of(visit, CHECK_DEVELOPER_MODE) : NULL;
+    if (mode && !visit->request.xnu->is_root())
+        findings_add(&visit->findings, sampler->name, VERDICT_UNAVAILABLE,
+                     "%s. Developer mode is %s", error->text, mode);
+    else
+        findings_add(&visit->findings, sampler->name, VERDICT_WRONG, "%s", error->text);
+}
+
 static void try_sampler(struct visit *visit, const struct source_type *sampler)
 {
     struct findings *findings = &visit->findings;
+    struct choice choice;
     struct trial trial;
     visit->request.source = sampler->name;
-    if (choice_begin(&(struct choice){0}, &visit->request, &trial.error) != 0) {
+    if (check_available(visit, &choice, &trial.error) != 0) {
         findings_add(findings, sampler->name, VERDICT_UNAVAILABLE, "%s", trial.error.text);
         return;
     }
-    int64_t left_ns = range_length((struct range){os_now_ns(), visit->deadline_ns});
-    trial_run(&trial, &visit->request, left_ns < TRIAL_LIMIT_NS ? left_ns : TRIAL_LIMIT_NS);
-    visit->was_interrupted = trial.was_interrupted;
-    if (trial.was_interrupted || trial.has_failed) {
-        if (!trial.was_interrupted)
-            findings_add(findings, sampler->name, VERDICT_WRONG, "%s", trial.error.text);
-        trial_release(&trial);
+    if (!run_trial(visit, &trial, &visit->request)) {
+        if (!visit->was_interrupted)
+            report_failure(visit, sampler, &trial.error);
         return;
     }
     findings_add(findings, sampler->name, VERDICT_OK, "it ran%s%s",
                  trial.notices.size ? ", and said: " : "", buffer_text(&trial.notices));
     findings->subject = sampler->name;
     visit->has_working_sampler |= judge_profile(trial.run, findings);
+    if (choice_covers_children(&choice))
+        try_exec_chain(visit);
     findings->subject = NULL;
     trial_release(&visit->last_good);
     visit->last_good = trial;
@@ -67,16 +151,6 @@ static void try_samplers(struct visit *visit, const char *only)
     if (visit->last_good.run && !visit->was_interrupted)
         judge_readings(visit->last_good.run, &visit->findings);
     trial_release(&visit->last_good);
-}
-
-/* Returns its descriptor. It must be new, so that nothing is overwritten and no link is planted. */
-static int make_capture_folder(const char *path, struct error *error)
-{
-    if (mkdir(path, 0700) != 0)
-        return error_set(error, "cannot make the folder %s: %s; give --save a new name", path,
-                         strerror(errno));
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return folder >= 0 ? folder : error_set(error, "cannot open %s: %s", path, strerror(errno));
 }
 
 static void save_findings(struct findings *findings, bool is_healthy, int folder, const char *path)
@@ -123,7 +197,6 @@ int doctor_run(const struct request *request, bool as_json)
     struct visit visit = {
         .request = *request,
         .findings.echo = as_json ? NULL : stdout,
-        .deadline_ns = os_now_ns() + TOTAL_LIMIT_NS,
     };
     visit.request.target = TARGET_COMMAND;
     visit.request.demo = visit.request.only_end_result = true;
@@ -131,6 +204,7 @@ int doctor_run(const struct request *request, bool as_json)
     visit.request.fps = WORKLOAD_FRAME_RATE;
 
     machine_examine(request, &visit.findings);
+    visit.deadline_ns = os_now_ns() + TOTAL_LIMIT_NS;
     try_samplers(&visit, request->source);
     if (request->capture_folder)
         save_findings(&visit.findings, is_healthy(&visit), folder, request->capture_folder);

@@ -69,6 +69,14 @@ bool findings_add(struct findings *findings, const char *name, enum verdict verd
     return verdict == VERDICT_OK;
 }
 
+const struct finding *findings_find(const struct findings *findings, const char *name)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (strcmp(findings->items[i].name, name) == 0)
+            return &findings->items[i];
+    return NULL;
+}
+
 size_t findings_count(const struct findings *findings, enum verdict verdict)
 {
     size_t count = 0;

@@ -6,6 +6,8 @@
 
 #include "core/alloc.h"
 
+#define REPORT_IT "report it with the files from: xctop --doctor --save DIR"
+
 enum verdict {
     VERDICT_OK,
     VERDICT_UNAVAILABLE, /* this machine or this user cannot have it */
@@ -29,6 +31,9 @@ struct findings {
 /* Returns whether the verdict is VERDICT_OK. */
 bool findings_add(struct findings *findings, const char *name, enum verdict verdict,
                   const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* NULL if nothing has been said under that name. Valid until the next addition. */
+const struct finding *findings_find(const struct findings *findings, const char *name);
 
 size_t findings_count(const struct findings *findings, enum verdict verdict);
 

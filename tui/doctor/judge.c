@@ -7,8 +7,6 @@
 #include "core/buffer.h"
 #include "core/table.h"
 
-#define REPORT_IT "report it with the files from: xctop --doctor --save DIR"
-
 enum {
     LEAST_SAMPLES = 100,
     LEAST_MHZ = 200,

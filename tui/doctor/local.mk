@@ -3,6 +3,7 @@ libxctop_a_SOURCES += \
 	%D%/findings.c %D%/findings.h \
 	%D%/judge.c %D%/judge.h \
 	%D%/machine.c %D%/machine.h \
+	%D%/names.c %D%/names.h \
 	%D%/trial.c %D%/trial.h
 
 UNIT_TESTS += \

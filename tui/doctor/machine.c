@@ -2,52 +2,43 @@
 
 #include <langinfo.h>
 #include <locale.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "collectors/child.h"
+#include "collectors/call.h"
 #include "collectors/user.h"
-#include "core/text.h"
+#include "core/clock.h"
 
 #define ONLY_ON_MACOS "only macOS has it"
 #define SELECT_XCODE "install Xcode, then run: sudo xcode-select -s /Applications/Xcode.app"
 
+/* The first xctrace after a restart or an update has all of Instruments to load and verify. */
+#define ANSWER_NS (60 * NS_PER_S)
+
 enum {
-    ANSWER_MS = 5000,
     KTRACE_FOREGROUND = 1,
     KTRACE_BACKGROUND = 2,
 };
 
 struct question {
-    struct child *child;
-    uv_timer_t timer;
     struct error *answer;
     bool has_succeeded;
 };
 
-static void on_output(void *context, enum child_stream stream, const char *bytes, size_t size)
-{
-    (void)stream;
-    struct error *answer = ((struct question *)context)->answer;
-    error_set(answer, "%s%.*s", answer->text, (int)size, bytes);
-}
-
-static void on_exited(void *context, int status, int signal)
+static void on_answer(void *context, const struct call_result *result)
 {
     struct question *question = context;
-    question->has_succeeded = !status && !signal;
-    uv_close((uv_handle_t *)&question->timer, NULL);
-}
-
-static void on_timeout(uv_timer_t *timer)
-{
-    struct question *question = timer->data;
-    error_set(question->answer, "no answer in %d s", ANSWER_MS / 1000);
-    child_signal(question->child, SIGKILL);
+    size_t length = strlen(result->text);
+    while (length && result->text[length - 1] == '\n')
+        length--;
+    question->has_succeeded = !result->status && !result->signal;
+    if (result->hung)
+        error_set(question->answer, "no answer in %d s", (int)(ANSWER_NS / NS_PER_S));
+    else
+        error_set(question->answer, "%.*s", (int)length, result->text);
 }
 
 /* Runs a program with one argument. The answer is what it printed, or why it could not. */
@@ -55,23 +46,16 @@ static bool ask(const char *program, const char *argument, struct error *answer)
 {
     const char *argv[] = {program, argument, NULL};
     struct question question = {.answer = answer};
-    struct child_options options = {
-        .argv = argv, .context = &question, .output = on_output, .exited = on_exited};
+    struct call_options options = {.argv = argv, .context = &question, .ended = on_answer};
     uv_loop_t loop;
     error_set(answer, "cannot run %s", program);
     if (uv_loop_init(&loop) != 0)
         return false;
-    answer->text[0] = '\0';
-    question.child = child_start(&loop, &options, answer);
-    if (question.child) {
-        uv_timer_init(&loop, &question.timer);
-        question.timer.data = &question;
-        uv_timer_start(&question.timer, on_timeout, ANSWER_MS, 0);
-    }
+    struct call *call = call_start(&loop, &options, answer);
+    if (call)
+        call_watch(call, (struct call_watch){.patience_ns = ANSWER_NS});
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
-    for (size_t end = strlen(answer->text); end && answer->text[end - 1] == '\n'; end--)
-        answer->text[end - 1] = '\0';
     return question.has_succeeded;
 }
 
@@ -136,17 +120,17 @@ static void examine_xcode(const struct request *request, struct findings *findin
     const char *program = request->xctrace.program;
     struct error folder, version;
     if (!program && !request->xnu)
-        findings_add(findings, "xcode", VERDICT_UNAVAILABLE, ONLY_ON_MACOS);
+        findings_add(findings, CHECK_XCODE, VERDICT_UNAVAILABLE, ONLY_ON_MACOS);
     else if (!program && !ask("xcode-select", "-p", &folder))
-        findings_add(findings, "xcode", VERDICT_UNAVAILABLE, "none is selected; " SELECT_XCODE);
+        findings_add(findings, CHECK_XCODE, VERDICT_UNAVAILABLE, "none is selected; " SELECT_XCODE);
     else if (!program && strstr(folder.text, "CommandLineTools"))
-        findings_add(findings, "xcode", VERDICT_UNAVAILABLE,
+        findings_add(findings, CHECK_XCODE, VERDICT_UNAVAILABLE,
                      "the Command Line Tools have no xctrace; " SELECT_XCODE);
     else if (ask(program ? program : "xctrace", "version", &version))
-        findings_add(findings, "xcode", VERDICT_OK, "%s, at %s", version.text,
+        findings_add(findings, CHECK_XCODE, VERDICT_OK, "%s, at %s", version.text,
                      program ? program : folder.text);
     else
-        findings_add(findings, "xcode", VERDICT_WRONG,
+        findings_add(findings, CHECK_XCODE, VERDICT_WRONG,
                      "xctrace does not run (%s); run: sudo xcodebuild -runFirstLaunch",
                      version.text);
 }
@@ -164,7 +148,7 @@ static void examine_rights(const struct xnu *xnu, struct findings *findings)
 
 static void examine_developer_mode(const struct xnu *xnu, struct findings *findings)
 {
-    const char *name = "developer mode";
+    const char *name = CHECK_DEVELOPER_MODE;
     struct error answer;
     if (!xnu)
         findings_add(findings, name, VERDICT_UNAVAILABLE, ONLY_ON_MACOS);

@@ -1,0 +1,8 @@
+/* Checks the names in a run of a command that execs twice: env, the brief workload, then dd. */
+#pragma once
+
+#include "core/run.h"
+#include "tui/doctor/findings.h"
+
+/* One finding each for the exec chain, a system library's name and the kernel's names. */
+void judge_exec_chain(const struct run *run, struct findings *findings);
