@@ -12,6 +12,13 @@
 #include "core/reader.h"
 #include "core/run.h"
 
+/* cmocka 2 takes the name of a source's stop(), and deprecates cmocka 1's only range check. */
+#undef stop
+#ifdef assert_uint_in_range
+#undef assert_in_range
+#define assert_in_range assert_uint_in_range
+#endif
+
 #define assert_contains(text, part) support_assert_contains(text, part, __FILE__, __LINE__)
 #define assert_near(value, wanted, tolerance) \
     support_assert_near(value, wanted, tolerance, __FILE__, __LINE__)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "collectors/cpu/cpu_source.h"
 #include "tests/unit/mac_rig.h"
