@@ -19,9 +19,9 @@ TESTS = pathlib.Path(__file__).resolve().parent
 Result = collections.namedtuple("Result", "verdict name detail")
 
 
-def run_unit_program(name, build):
-    done = subprocess.run([build / "tests" / "unit" / name], stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, errors="replace", timeout=300)
+def run_unit_program(name, program):
+    done = subprocess.run([program], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          errors="replace", timeout=300)
     verdicts = {"OK": "passed", "FAILED": "failed", "ERROR": "failed", "SKIPPED": "skipped"}
     results = []
     for block in done.stdout.split("[==========]")[1::2]:
@@ -29,9 +29,9 @@ def run_unit_program(name, build):
             ends = re.findall(rf"^\[ +(\w+) +\] {re.escape(test)}$", text, re.M)
             verdict = verdicts[ends[-1]] if ends else "failed"
             reason = re.search(r"^skip: (.*)", text, re.M)
-            results.append(Result(verdict, f"unit.{name}.{test}", reason[1] if reason else text))
+            results.append(Result(verdict, f"{name}.{test}", reason[1] if reason else text))
     if not results or (done.returncode and all(r.verdict != "failed" for r in results)):
-        results.append(Result("failed", f"unit.{name}", f"status {done.returncode}\n{done.stdout}"))
+        results.append(Result("failed", name, f"status {done.returncode}\n{done.stdout}"))
     return results
 
 
@@ -51,14 +51,20 @@ def cases_of(suite):
         yield from cases_of(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
+def find_files(pattern):
+    """Yields each file's dotted name, and its path below tests/ without the suffix."""
+    for path in sorted(TESTS.glob(pattern)):
+        stem = path.relative_to(TESTS).with_suffix("")
+        yield ".".join(stem.parts), stem
+
+
 def find_jobs(build):
     """Yields a name, a function and its arguments for each test."""
-    for path in sorted(TESTS.glob("*/test_*.py")):
-        module = f"{path.parent.name}.{path.stem}"
+    for module, _ in find_files("*/**/test_*.py"):
         for case in cases_of(unittest.defaultTestLoader.loadTestsFromName(module)):
             yield case.id(), run_case, (case,)
-    for path in sorted(TESTS.glob("unit/test_*.c")):
-        yield f"unit.{path.stem}", run_unit_program, (path.stem, build)
+    for name, stem in find_files("unit/**/test_*.c"):
+        yield name, run_unit_program, (name, build / "tests" / stem)
 
 
 def attempt(job):
@@ -69,6 +75,13 @@ def attempt(job):
     except (OSError, subprocess.TimeoutExpired) as problem:
         results = [Result("failed", name, str(problem))]
     return name, time.monotonic() - start, results
+
+
+def refuse_skip(result, allowed):
+    """A skip becomes a failure, unless its reason is a line of the file `allowed`."""
+    if result.verdict != "skipped" or result.detail in allowed.read_text().splitlines():
+        return result
+    return Result("failed", result.name, f"skipped, which {allowed} does not allow: {result.detail}")
 
 
 def prepare_environment(build):
@@ -88,12 +101,17 @@ def main():
     parser.add_argument("--build", type=pathlib.Path, default=TESTS.parent / "build")
     parser.add_argument("--jobs", type=int, default=min(2 * (os.cpu_count() or 1), 8))
     parser.add_argument("--times", action="store_true", help="print how long each test took")
+    parser.add_argument("--allowed-skips", type=pathlib.Path, metavar="FILE",
+                        help="fail a test that skips for a reason that is not a line of this file")
     parser.add_argument("picks", nargs="*")
     options = parser.parse_args()
     build = options.build.resolve()
     prepare_environment(build)
 
     jobs = [job for job in find_jobs(build) if any(pick in job[0] for pick in options.picks or [""])]
+    for pick in options.picks:
+        if not any(pick in job[0] for job in jobs):
+            sys.exit(f"no test's name holds {pick!r}")
     counts = collections.Counter()
     skips = collections.Counter()
     # Not threads: one test's fork would hold open a program that another has just written, and
@@ -103,6 +121,8 @@ def main():
             if options.times:
                 print(f"{seconds:6.1f} s  {name}", flush=True)
             for result in results:
+                if options.allowed_skips:
+                    result = refuse_skip(result, options.allowed_skips)
                 counts[result.verdict] += 1
                 if result.verdict == "failed":
                     print(f"FAILED {result.name}\n{result.detail}", flush=True)

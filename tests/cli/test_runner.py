@@ -1,0 +1,53 @@
+"""tests/run.py, on a tree of pretend tests."""
+
+import shutil
+import sys
+
+from harness import SOURCE, Case
+
+SKIPPING_CASE = """
+import unittest
+
+class Skipping(unittest.TestCase):
+    def test_it(self):
+        self.skipTest("tmux is not installed")
+"""
+
+UNIT_PROGRAM = """#!/bin/sh
+cat <<END
+[==========] Running 2 test(s).
+[ RUN      ] passes
+[       OK ] passes
+[ RUN      ] skips
+skip: this needs root
+[  SKIPPED ] skips
+[==========] 2 test(s) run.
+END
+"""
+
+
+class Runner(Case):
+    def setUp(self):
+        super().setUp()
+        for name, text in [("tests/cli/deep/test_case.py", SKIPPING_CASE), ("tests/unit/core/base/test_deep.c", ""),
+                           ("build/tests/unit/core/base/test_deep", UNIT_PROGRAM), ("allowed", "this needs root\n")]:
+            path = self.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+            path.chmod(0o755)
+        shutil.copy(SOURCE / "tests" / "run.py", self.folder / "tests")
+
+    def run_tests(self, *arguments, status=0):
+        return self.xctop("tests/run.py", "--jobs", 1, *arguments, program=sys.executable, status=status)
+
+    def test_it_finds_tests_at_any_depth(self):
+        self.assertEqual(self.run_tests().stdout,
+                         "1 skipped: tmux is not installed\n1 skipped: this needs root\n1 passed, 0 failed\n")
+
+    def test_a_skip_that_is_not_allowed_fails(self):
+        output = self.run_tests("--allowed-skips", "allowed", status=1).stdout
+        self.assertRegex(output, r"^FAILED cli.deep.test_case.Skipping.test_it\n.*: tmux is not installed\n"
+                                 r"1 skipped: this needs root\n1 passed, 1 failed\n$")
+
+    def test_a_pick_that_matches_nothing_is_an_error(self):
+        self.assertIn("'renamed'", self.run_tests("unit.core.base.test_deep", "renamed", status=1).stderr)
