@@ -30,7 +30,8 @@ AC_DEFUN([XCTOP_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [],
 
 XCTOP_REQUIRE([UV], [libuv >= 1.41])
 XCTOP_REQUIRE([XML], [libxml-2.0 >= 2.9])
-XCTOP_REQUIRE([CURSES], [ncursesw])
+# macOS comes with 6.0 or older, which garbles a run of one wide character in Ghostty and kitty.
+XCTOP_REQUIRE([CURSES], [ncursesw >= 6.1])
 XCTOP_REQUIRE([ZLIB], [zlib])
 XCTOP_REQUIRE([JANSSON], [jansson >= 2.11])
 AS_IF([test "$system" = linux], [XCTOP_REQUIRE([ELF], [libelf libdw])])

@@ -3,7 +3,11 @@
 #   brew tap local/xctop "$PWD" && brew install --HEAD local/xctop/xctop
 class Xctop < Formula
   desc "Live view of hot functions, core clocks and dropped frames"
-  license "MIT"
+  license all_of: [
+    "MIT",
+    "LGPL-2.0-or-later",
+    { "GPL-2.0-or-later" => { with: "GCC-exception-2.0" } },
+  ]
   head "file://#{File.dirname(__dir__)}", using: :git, branch: "main"
 
   depends_on "autoconf" => :build
@@ -18,15 +22,11 @@ class Xctop < Formula
   def install
     # No formula installs libiberty, the demangler, but it is part of the source of binutils.
     Formula["binutils"].stable.stage do
-      cd "libiberty" do
-        system "./configure"
-        system "make"
-        buildpath.install "libiberty.a"
-      end
+      system buildpath/"build-aux/libiberty.sh", Pathname.pwd
     end
 
     system "autoreconf", "--install"
-    system "./configure", "DEMANGLER_LIBS=#{buildpath}/libiberty.a", *std_configure_args
+    system "./configure", *std_configure_args
     system "make", "install"
   end
 

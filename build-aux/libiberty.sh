@@ -1,26 +1,44 @@
 #!/bin/sh
-# Builds GNU libiberty, the demangler, into build/libiberty, where configure looks for it.
-# Homebrew ships it only inside the source of binutils, so that is what this asks it for.
-# usage: build-aux/libiberty.sh [BINUTILS_ARCHIVE]
+# Builds GNU libiberty's demanglers into build/libiberty/libdemangle.a, where configure looks.
+# Homebrew ships libiberty only inside the source of binutils, so that is what this asks it for.
+# usage: build-aux/libiberty.sh [BINUTILS_ARCHIVE_OR_FOLDER [OUTPUT_FOLDER]]
 set -eu
 
-target=$(cd "$(dirname "$0")/.." && pwd)/build/libiberty
-[ -f "$target/libiberty.a" ] && exit 0
+# No more than these: most of libiberty is under the plain GPL, and on a Mac the linker would take
+# its getopt_long in place of the system's.
+files="cp-demangle rust-demangle safe-ctype"
+headers="-DHAVE_ALLOCA_H -DHAVE_LIMITS_H -DHAVE_STDLIB_H -DHAVE_STRING_H"
 
-archive=${1:-}
-if [ -z "$archive" ]; then
+source=${1:-}
+target=${2:-$(cd "$(dirname "$0")/.." && pwd)/build/libiberty}
+[ -f "$target/libdemangle.a" ] && exit 0
+
+if [ -z "$source" ]; then
     brew fetch --build-from-source binutils
-    archive=$(brew --cache --build-from-source binutils)
+    source=$(brew --cache --build-from-source binutils)
 fi
 
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/libiberty.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
-echo "Building libiberty from $archive"
-tar -xf "$archive" -C "$scratch" --strip-components 1
-if ! (cd "$scratch/libiberty" && ./configure && make -j4 libiberty.a) >"$scratch/log" 2>&1; then
-    tail -n 20 "$scratch/log" >&2
-    echo "libiberty did not build; with a copy from elsewhere, set DEMANGLER_LIBS" >&2
+
+give_up() {
+    echo "libiberty did not build from $source; with a copy from elsewhere, set DEMANGLER_LIBS" >&2
     exit 1
+}
+
+echo "Building libiberty's demanglers from $source"
+binutils=$source
+if [ ! -d "$source" ]; then
+    top=$(tar -tf "$source" 2>/dev/null | sed 's,/.*,,;q')
+    tar -xf "$source" -C "$scratch" "$top/include" "$top/libiberty" || give_up
+    binutils=$scratch/$top
 fi
+
+for file in $files; do
+    # shellcheck disable=SC2086 # these are lists of words
+    ${CC:-cc} -O2 $headers -I"$binutils/include" -c "$binutils/libiberty/$file.c" \
+        -o "$scratch/$file.o" || give_up
+done
+${AR:-ar} crs "$scratch/libdemangle.a" "$scratch"/*.o || give_up
 mkdir -p "$target"
-cp "$scratch/libiberty/libiberty.a" "$target/"
+mv "$scratch/libdemangle.a" "$target/"

@@ -1,6 +1,7 @@
 #!/bin/sh
-# Compiles and links the macOS build on Linux, into build/darwin/ARCH/xctop. zig has Apple's libc
-# headers and libSystem's symbols; the other libraries are stubs made from their Linux exports.
+# Compiles and links the macOS build on Linux, into build/darwin/ARCH/: xctop, and for arm64 every
+# test program and stand-in too. zig has Apple's libc headers and libSystem's symbols. The
+# demanglers are built as on a Mac; the other libraries are stubs made from their Linux exports.
 # The result proves that the code compiles and that its symbols exist. It is not for running.
 set -eu
 cd "$(dirname "$0")/.."
@@ -23,7 +24,7 @@ install_tools() {
 gather_headers() {
     mkdir -p "$out/include"
     for header in uv.h uv curses.h ncurses.h ncurses_dll.h term.h unctrl.h zlib.h zconf.h \
-        jansson.h jansson_config.h unicode; do
+        jansson.h jansson_config.h cmocka.h unicode; do
         ln -sfn "/usr/include/$header" "$out/include/$header"
     done
 }
@@ -36,13 +37,9 @@ stub() {
         printf '%s\n' '--- !tapi-tbd' 'tbd-version: 4' 'targets: [ arm64-macos, x86_64-macos ]' \
             "install-name: '/usr/local/lib/lib$name.dylib'" 'exports:' \
             '  - targets: [ arm64-macos, x86_64-macos ]'
-        for library; do
-            case $library in
-            *.a) nm -g --defined-only "$library" 2>/dev/null ;;
-            *) nm -D --defined-only "$library" ;;
-            esac
-        done | awk '$2 ~ /^[TDBR]$/ { sub(/@.*/, "", $3); list = list comma "_" $3; comma = ", " }
-                    END { print "    symbols: [ " list " ]" }'
+        nm -D --defined-only "$@" |
+            awk '$2 ~ /^[TDBR]$/ { sub(/@.*/, "", $3); list = list comma "_" $3; comma = ", " }
+                 END { print "    symbols: [ " list " ]" }'
         echo ...
     } >"$out/lib/lib$name.tbd"
 }
@@ -57,7 +54,7 @@ make_stubs() {
     stub ncursesw "$(on_linux libncursesw.so.6)" "$(on_linux libtinfo.so.6)"
     stub z "$(on_linux libz.so)"
     stub jansson "$(on_linux libjansson.so)"
-    stub iberty "$(on_linux libiberty.a)"
+    stub cmocka "$(on_linux libcmocka.so)"
     stub xml2-old "$(on_linux libxml2.so)"
     stub xml2-new "$tools/lib/libxml2.so"
 }
@@ -68,20 +65,38 @@ compiler_for() {
         "-isystem ../include/zig/include -isystem ../include/zig/libc/include/any-macos-any"
 }
 
-# link_for ARCH ZIG_ARCH XML_HEADERS XML_STUB
+# The options are in this script, so a change to it makes a build folder stale.
+is_configured() {
+    [ -f Makefile ] && [ -n "$(find Makefile -newer "$top/build-aux/link-darwin.sh")" ]
+}
+
+# The rest of libiberty is under the plain GPL. Its getopt_long would displace the system's.
+check_licences() {
+    objects=$(llvm-nm libdemangle.a | sed -n 's/.*(\(.*\)):$/\1/p' | xargs)
+    [ "$objects" = "cp-demangle.o rust-demangle.o safe-ctype.o" ] ||
+        fail "README.md gives the licences of three files of libiberty, but these are built: $objects"
+    llvm-nm -u xctop | grep -qx _getopt_long || fail "xctop does not use the system's getopt_long"
+}
+
+# link_for ARCH ZIG_ARCH XML_HEADERS XML_STUB MAKE_TARGET
 link_for() (
     mkdir -p "$out/$1"
     cd "$out/$1"
     linker="zig cc -target $2-macos.12.0"
-    [ -f Makefile ] || ../../../configure --quiet --enable-werror --host="$2-apple-darwin" \
-        CC="$linker" AR="zig ar --format=darwin" RANLIB=true \
+    compiler=$(compiler_for "$2")
+    archiver="zig ar --format=darwin"
+    CC="$compiler" AR="$archiver" "$top/build-aux/libiberty.sh" "$(binutils_source)" "$PWD" >&2
+    is_configured || ../../../configure --quiet --enable-werror --host="$2-apple-darwin" \
+        CC="$linker" AR="$archiver" RANLIB=true \
         CFLAGS="-O0 -g0 -fno-sanitize=undefined" CPPFLAGS="-isystem ../include" \
         LDFLAGS=-L../lib LIBS= PKG_CONFIG=true \
         UV_CFLAGS=" " UV_LIBS=-luv XML_CFLAGS="-isystem $3" XML_LIBS="-l$4" \
         CURSES_CFLAGS=-DNCURSES_WIDECHAR CURSES_LIBS=-lncursesw ZLIB_CFLAGS=" " ZLIB_LIBS=-lz \
-        JANSSON_CFLAGS=" " JANSSON_LIBS=-ljansson DEMANGLER_LIBS=-liberty
-    make -s -k -j"$(processor_count)" V=0 CC="$(compiler_for "$2")" CCLD="$linker" xctop >/dev/null
-    echo "Linked build/darwin/$1/xctop"
+        JANSSON_CFLAGS=" " JANSSON_LIBS=-ljansson CMOCKA_CFLAGS=" " CMOCKA_LIBS=-lcmocka \
+        DEMANGLER_LIBS=libdemangle.a
+    make -s -k -j"$(processor_count)" V=0 CC="$compiler" CCLD="$linker" "$5" >/dev/null
+    check_licences
+    echo "Linked $5 in build/darwin/$1"
 )
 
 install_tools
@@ -94,5 +109,5 @@ ln -sfn "$tools/lib/zig" "$out/include/zig"
 PATH=$out/bin:$PATH
 
 # Homebrew's libxml2 is as new as conda-forge's, and Apple's own is as old as Debian's.
-link_for arm64 aarch64 ../include/libxml2-new xml2-new
-link_for x86_64 x86_64 /usr/include/libxml2 xml2-old
+link_for arm64 aarch64 ../include/libxml2-new xml2-new test-programs
+link_for x86_64 x86_64 /usr/include/libxml2 xml2-old xctop

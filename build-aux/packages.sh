@@ -17,6 +17,10 @@ has_module() {
     pkg-config --exists "$1" 2>/dev/null
 }
 
+has_file() {
+    [ -f "$1" ]
+}
+
 has_archive() {
     [ -f "$(cc -print-file-name="$1" 2>/dev/null)" ]
 }
@@ -88,6 +92,7 @@ find_homebrew() {
     export PKG_CONFIG_PATH
 }
 
+# The versions are configure's. Homebrew's pkgconf also answers for macOS's own old ncurses.
 want_build_tools() {
     want has_program cc gcc -
     want has_archive libc.so libc6-dev -
@@ -95,13 +100,13 @@ want_build_tools() {
     want has_program autoconf autoconf autoconf
     want has_program automake automake automake
     want has_program pkg-config pkg-config pkgconf
-    want has_module libuv libuv1-dev libuv
+    want has_module 'libuv >= 1.41' libuv1-dev libuv
     want has_module libxml-2.0 libxml2-dev libxml2
-    want has_module ncursesw libncurses-dev ncurses
+    want has_module 'ncursesw >= 6.1' libncurses-dev ncurses
     want has_module zlib zlib1g-dev zlib
-    want has_module jansson libjansson-dev jansson
+    want has_module 'jansson >= 2.11' libjansson-dev jansson
     want has_module libdw libdw-dev -
-    want has_archive libiberty.a libiberty-dev -
+    [ -n "${DEMANGLER_LIBS:-}" ] || want has_archive libiberty.a libiberty-dev -
 }
 
 want_test_tools() {
@@ -109,6 +114,19 @@ want_test_tools() {
     want has_program ps procps -
     want has_program python3 python3 python
     want has_program tmux tmux tmux
+}
+
+want_darwin_tools() {
+    want has_module cmocka libcmocka-dev -
+    want has_program llvm-nm llvm -
+    want has_program xz xz-utils -
+    want has_file "$(binutils_source)" binutils-source -
+}
+
+# Debian's copy of the archive that a Mac gets from Homebrew.
+binutils_source() {
+    set -- /usr/src/binutils/binutils-*.tar.*
+    echo "$1"
 }
 
 processor_count() {

@@ -1,5 +1,6 @@
 """./bootstrap on pretend systems, whose every tool only logs how it was called."""
 
+import shlex
 import shutil
 import subprocess
 
@@ -16,7 +17,7 @@ class Bootstrap(Case):
         path.write_text(f"#!/bin/sh\n{body}\n")
         path.chmod(0o755)
 
-    def bootstrap(self, *arguments, system="Linux", uid=0, lacking="", env=None):
+    def bootstrap(self, *arguments, system="Linux", uid=0, lacking="", pkg_config=None, env=None):
         """Returns the calls that it made."""
         log = self.folder / "log"
         log.write_text("")
@@ -28,7 +29,9 @@ class Bootstrap(Case):
         self.script("bin/uname", f"echo {system}")
         self.script("bin/id", f"echo {uid}")
         self.script("bin/cc", "echo /bin/sh")
-        self.script("bin/pkg-config", f'[ "$2" != "{lacking}" ]')
+        self.script("bin/pkg-config", f'[ "${{2%% *}}" != "{lacking}" ]')
+        if pkg_config:
+            self.script("bin/pkg-config", pkg_config)
         for name in ["bootstrap", "build-aux/packages.sh"]:
             shutil.copy(SOURCE / name, self.folder / name)
         subprocess.run(["sh", self.folder / "bootstrap", *arguments], check=True, capture_output=True,
@@ -51,3 +54,23 @@ class Bootstrap(Case):
         calls = self.bootstrap(system="Darwin", lacking="libuv", env={"SUDO_UID": "501"})
         self.assertRegex(calls, r"\nsudo -H -u #501 env .* brew install libuv\n")
         self.assertNotIn("\nbrew install", calls)
+
+    def test_a_mac_gets_homebrews_ncurses_though_pkgconf_offers_the_systems(self):
+        self.need("pkg-config")
+        real = f'PKG_CONFIG_PATH={self.folder} {shlex.quote(shutil.which("pkg-config"))}'
+        for version, is_installed in [("5.7.20081102", True), ("6.0.20150808", True), ("6.6.20251230", False)]:
+            (self.folder / "ncursesw.pc").write_text(f"Name: ncursesw\nDescription: x\nVersion: {version}\n")
+            calls = self.bootstrap(system="Darwin", pkg_config=f'case $2 in ncursesw*) {real} "$@";; esac')
+            self.assertEqual("brew install ncurses\n" in calls, is_installed, version)
+
+    def test_demangler_libs_reaches_configure_and_a_build_keeps_its_other_options(self):
+        env = {"DEMANGLER_LIBS": "-L/mine -liberty"}
+        calls = self.bootstrap(system="Darwin", env=env)
+        self.assertIn("configure --quiet DEMANGLER_LIBS=-L/mine -liberty\n", calls)
+        self.assertNotIn("libiberty.sh", calls)
+        self.assertIn("configure --quiet DEMANGLER_LIBS=-L/mine", self.bootstrap(env={**env, "SUDO_UID": "501"}))
+
+        self.script("build/config.status", "echo \"'CFLAGS=-O1 -g'\"")
+        (self.folder / "build/Makefile").write_text("DEMANGLER_LIBS = -liberty\n")
+        self.assertIn("configure --quiet CFLAGS=-O1 -g DEMANGLER_LIBS=-L/mine -liberty\n", self.bootstrap(env=env))
+        self.assertNotIn("configure", self.bootstrap(env={"DEMANGLER_LIBS": "-liberty"}))
