@@ -66,6 +66,29 @@ class Manual(Case):
                 anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
                 self.assertIn(anchor, ["", *anchors], page)
 
+    def test_the_ssh_lines_find_xctop_in_the_path_that_a_mac_gives_a_command(self):
+        def script(path, body):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"#!/bin/sh\n{body}\n")
+            path.chmod(0o755)
+
+        text = (SOURCE / "README.md").read_text() + (SOURCE / "docs" / "ssh.md").read_text()
+        lines = [line for line in re.findall(r"(?:^|`)(ssh (?:\\\n|[^`\n])*)", text, re.M) if " cat " not in line]
+        self.assertGreaterEqual(len(lines), 5)
+        here, system, ran = self.folder / "here", self.folder / "system", self.folder / "ran"
+        script(here / "xctop", "cat")
+        script(here / "ssh", f'[ "$1" != -t ] || shift; shift; PATH={system} exec /bin/sh -c "$*\nwait"')
+        script(system / "sudo", '[ "$1" != -n ] || shift; exec "$@"')
+        script(system / "nohup", 'exec "$@"')
+        for number, prefix in enumerate(["/usr/local/bin", "/opt/homebrew/bin"]):
+            mac = f"{self.folder}/mac{number}"
+            script(self.folder / (mac + prefix) / "xctop", f": >{ran}")
+            for line in lines:
+                on_mac = re.sub(r"/usr/local|/opt/homebrew", mac + r"\g<0>", line)
+                self.xctop("-c", on_mac, program="/bin/sh", env={"PATH": f"{here}:/usr/bin:/bin"})
+                self.assertTrue(ran.exists(), f"{line} misses {prefix}")
+                ran.unlink()
+
     def test_the_docs_name_no_option_that_is_gone(self):
         for page in [SOURCE / "README.md", *(SOURCE / "docs").glob("*.md")]:
             for command in re.findall(r"\bxctop ((?:-|--)\w[^`|\n]*)", page.read_text()):
