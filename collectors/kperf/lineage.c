@@ -7,6 +7,8 @@ enum {
     PIDINFO_SHORT = 13, /* PROC_PIDT_SHORTBSDINFO */
     PIDINFO_ROSETTA = 0x2000000,
     ANCESTOR_LIMIT = 256,
+    HOLDER_LIMIT = 256,
+    HELD_SAMPLE_LIMIT = 4096, /* of one process */
 };
 
 /* XNU's proc_bsdshortinfo. */
@@ -65,6 +67,8 @@ static struct traced_process *add_process(struct lineage *lineage, int32_t pid, 
     struct traced_process *process = xcalloc(1, sizeof *process);
     process->pid = pid;
     process->is_watched = is_watched;
+    /* A launched command waits after its exec, which may have come before the trace began. */
+    process->is_launching = pid == lineage->subject && lineage->with_descendants;
     map_put_pointer(&lineage->processes, (uint64_t)pid, process);
     return process;
 }
@@ -93,8 +97,76 @@ struct traced_thread *lineage_meet(struct lineage *lineage, uint64_t tid, int32_
     return thread;
 }
 
+struct batch *lineage_batch_for(struct lineage *lineage, const struct traced_thread *thread,
+                                struct batch *batch)
+{
+    struct traced_process *process = thread->process;
+    if (!process->is_launching || thread->tid < process->exec_tid ||
+        !map_get(&lineage->waiting->newest, thread->tid))
+        return batch;
+    if (process->held ? process->held->event_count >= HELD_SAMPLE_LIMIT
+                      : lineage->holder_count == HOLDER_LIMIT) {
+        lineage_end_launch(lineage, process, batch);
+        return batch;
+    }
+    if (!process->held) {
+        if (lineage->holder_count++ == 0)
+            TAILQ_INIT(&lineage->holders);
+        TAILQ_INSERT_TAIL(&lineage->holders, process, holders);
+        process->held = batch_new();
+    }
+    return process->held;
+}
+
+static void pass_on(const struct event *event, bool is_translated, struct batch *batch)
+{
+    struct raw_sample_event sample = event->raw;
+    size_t size = (sample.kernel_depth + sample.user_depth) * sizeof *sample.addresses;
+    if (size > 0)
+        sample.addresses = arena_copy(&batch->arena, sample.addresses, size);
+    sample.translated |= is_translated && sample.user_depth > 0;
+    batch_add(batch, EVENT_RAW_SAMPLE, event->time_ns, 0)->raw = sample;
+}
+
+void lineage_end_launch(struct lineage *lineage, struct traced_process *process,
+                        struct batch *batch)
+{
+    process->is_launching = false;
+    if (!process->held)
+        return;
+    for (size_t i = 0; i < process->held->event_count; i++)
+        pass_on(&process->held->events[i], process->is_translated, batch);
+    batch_free(process->held);
+    process->held = NULL;
+    TAILQ_REMOVE(&lineage->holders, process, holders);
+    lineage->holder_count--;
+}
+
+static int64_t held_since_ns(const struct traced_process *process)
+{
+    return process->held->events[0].time_ns;
+}
+
+void lineage_expire(struct lineage *lineage, int64_t before_ns, struct batch *batch)
+{
+    while (lineage->holder_count > 0 && held_since_ns(TAILQ_FIRST(&lineage->holders)) < before_ns)
+        lineage_end_launch(lineage, TAILQ_FIRST(&lineage->holders), batch);
+}
+
+int64_t lineage_oldest_ns(const struct lineage *lineage)
+{
+    int64_t oldest_ns = INT64_MAX;
+    for (const struct traced_process *process = TAILQ_FIRST(&lineage->holders); process;
+         process = TAILQ_NEXT(process, holders))
+        if (held_since_ns(process) < oldest_ns)
+            oldest_ns = held_since_ns(process);
+    return oldest_ns;
+}
+
 static void end_thread(struct lineage *lineage, struct traced_thread *thread, struct batch *batch)
 {
+    if (thread->tid >= thread->process->exec_tid)
+        lineage_end_launch(lineage, thread->process, batch);
     waiting_finish(lineage->waiting, thread->tid, NULL, batch);
     announce(lineage, thread->process, EVENT_THREAD_EXIT, (struct task_event){.tid = thread->tid},
              batch);
@@ -111,6 +183,7 @@ static void end_process(struct lineage *lineage, struct traced_process *process,
         next = LIST_NEXT(thread, siblings);
         end_thread(lineage, thread, batch);
     }
+    lineage_end_launch(lineage, process, batch);
     announce(lineage, process, EVENT_EXIT, (struct task_event){0}, batch);
     lineage->subject_is_gone |= process->pid == lineage->subject;
     map_put(&lineage->processes, (uint64_t)process->pid, 0);
@@ -216,10 +289,13 @@ void lineage_exec(struct lineage *lineage, const struct kdebug_record *record, s
     if (!thread)
         return;
     struct traced_process *process = thread->process;
+    lineage_end_launch(lineage, process, batch);
     for (thread = LIST_FIRST(&process->threads); thread && lineage->waiting->count;
          thread = LIST_NEXT(thread, siblings))
         waiting_finish(lineage->waiting, thread->tid, NULL, batch);
     process->is_named = process->is_translated = process->knows_translation = false;
+    process->is_launching = true;
+    process->exec_tid = record->tid;
     announce(lineage, process, EVENT_EXEC, (struct task_event){.tid = record->tid}, batch);
 }
 
@@ -272,6 +348,9 @@ static void free_values(struct map *map)
 
 void lineage_release(struct lineage *lineage)
 {
+    for (struct traced_process *process = TAILQ_FIRST(&lineage->holders); process;
+         process = TAILQ_NEXT(process, holders))
+        batch_free(process->held);
     free_values(&lineage->threads);
     free_values(&lineage->processes);
 }

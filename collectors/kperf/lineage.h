@@ -14,6 +14,12 @@ struct traced_process {
     bool is_ending;
     bool is_translated;
     bool knows_translation;
+
+    /* From its exec until dyld has said where dyld itself is. */
+    bool is_launching;
+    uint64_t exec_tid;  /* older threads belong to the program before */
+    struct batch *held; /* the samples of that time, or NULL */
+    TAILQ_ENTRY(traced_process) holders;
 };
 
 struct traced_thread {
@@ -34,8 +40,10 @@ struct lineage {
     struct waiting *waiting; /* a thread's ticks are finished before it ends or execs */
     const int64_t *now_ns;   /* the time of the events */
 
-    struct map threads;   /* by tid */
-    struct map processes; /* by pid */
+    struct map threads;                   /* by tid */
+    struct map processes;                 /* by pid */
+    TAILQ_HEAD(, traced_process) holders; /* of samples, oldest first */
+    size_t holder_count;
     uint32_t census;
     bool subject_is_gone;
     bool has_overflowed; /* a thread was turned away at KDEBUG_THREAD_LIMIT */
@@ -65,6 +73,23 @@ void lineage_thread_gone(struct lineage *lineage, const struct kdebug_record *re
 /* Names a process, if it is known and has had no name since its birth or exec. */
 void lineage_name_process(struct lineage *lineage, int32_t pid, const char *name, size_t size,
                           struct batch *batch);
+
+/*
+ * A launch begins in dyld, which gives its own address only later, so those samples are held back
+ * until then. Returns the batch in which the caller is to finish this thread's waiting ticks.
+ */
+struct batch *lineage_batch_for(struct lineage *lineage, const struct traced_thread *thread,
+                                struct batch *batch);
+
+/* Passes on the samples that the process has held, and holds no more until its next exec. */
+void lineage_end_launch(struct lineage *lineage, struct traced_process *process,
+                        struct batch *batch);
+
+/* Ends every launch that holds a sample from before this time. */
+void lineage_expire(struct lineage *lineage, int64_t before_ns, struct batch *batch);
+
+/* The time of the oldest sample that is held, or INT64_MAX. */
+int64_t lineage_oldest_ns(const struct lineage *lineage);
 
 /* Whether the process runs under Rosetta. */
 bool lineage_is_translated(const struct lineage *lineage, struct traced_process *process);

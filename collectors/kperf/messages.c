@@ -4,11 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/text.h"
+
 enum {
     /* Threads that share a slot must speak in the same instant to cost each other a name. */
     SLOT_COUNT = 251,
     TEXT_LIMIT = 1024, /* the longest path of macOS */
     UUID_SIZE = 16,
+    UNMAP_FILE = KDEBUG_UNMAP + 4,
 };
 
 struct message {
@@ -98,25 +101,31 @@ static void name_thread(const struct message *message, const struct lineage *lin
 }
 
 /* dyld logs the path as a string, then the UUID and address, then the inode and the string's id. */
-static void add_image(const struct message *message, enum mapping_kind kind,
-                      const struct kdebug_record *file, const struct lineage *lineage,
-                      struct batch *batch)
+static struct mapping_event add_image(const struct message *message, enum mapping_kind kind,
+                                      const struct kdebug_record *file,
+                                      const struct lineage *lineage, struct batch *batch)
 {
-    const struct traced_process *process = watched_process(lineage, message->tid);
-    if (!process)
-        return;
     char id[2 * UUID_SIZE + 1];
     for (size_t i = 0; i < UUID_SIZE; i++)
         snprintf(&id[2 * i], 3, "%02x", message->uuid[i]);
     bool has_path = file->args[1] && file->args[1] == message->text_id && !message->text_event;
-    batch_add(batch, EVENT_MAP, *lineage->now_ns, 0)->mapping = (struct mapping_event){
+    struct mapping_event image = {
         .kind = kind,
-        .pid = process->pid,
+        .pid = watched_process(lineage, message->tid)->pid,
         .start = message->header_address,
         .inode = file->args[0],
         .path = has_path ? copy_text(message, batch) : NULL,
         .id = strspn(id, "0") < sizeof id - 1 ? batch_text(batch, id) : NULL,
     };
+    batch_add(batch, EVENT_MAP, *lineage->now_ns, 0)->mapping = image;
+    return image;
+}
+
+static void remove_image(const struct message *message, const struct traced_process *process,
+                         const struct lineage *lineage, struct batch *batch)
+{
+    batch_add(batch, EVENT_UNMAP, *lineage->now_ns, 0)->mapping = (struct mapping_event){
+        .kind = MAPPING_MACH_O, .pid = process->pid, .start = message->header_address};
 }
 
 static void take_dyld(struct message *message, struct lineage *lineage,
@@ -126,17 +135,26 @@ static void take_dyld(struct message *message, struct lineage *lineage,
     uint32_t begun = message->begun;
     struct traced_process *process = watched_process(lineage, record->tid);
     message->begun = event;
-    if (event == KDEBUG_MAP || event == KDEBUG_CACHE) {
+    if (!process)
+        return;
+    if (event == KDEBUG_MAP || event == KDEBUG_CACHE || event == KDEBUG_UNMAP) {
         memcpy(message->uuid, record->args, UUID_SIZE);
         message->header_address = record->args[2];
+        if (event == KDEBUG_UNMAP && !process->is_launching)
+            remove_image(message, process, lineage, batch);
     } else if (event == KDEBUG_MAP_FILE && begun == KDEBUG_MAP) {
-        add_image(message, MAPPING_MACH_O, record, lineage, batch);
+        /* On macOS 12 and under Rosetta, dyld announces itself once it has loaded the rest. */
+        const char *path = add_image(message, MAPPING_MACH_O, record, lineage, batch).path;
+        if (!path || text_ends_with(path, "/dyld"))
+            lineage_end_launch(lineage, process, batch);
     } else if (event == KDEBUG_CACHE_FILE && begun == KDEBUG_CACHE) {
         add_image(message, MAPPING_SHARED_CACHE, record, lineage, batch);
-    } else if (event == KDEBUG_UNMAP && process) {
-        batch_add(batch, EVENT_UNMAP, *lineage->now_ns, 0)->mapping = (struct mapping_event){
-            .kind = MAPPING_MACH_O, .pid = process->pid, .start = record->args[2]};
-    } else if (event == KDEBUG_MAP_TRANSLATED && process) {
+    } else if (event == UNMAP_FILE && begun == KDEBUG_UNMAP && process->is_launching) {
+        /* Elsewhere it moves into the shared cache, and this is all that it says of its file. */
+        add_image(message, MAPPING_MACH_O, record, lineage, batch);
+        lineage_end_launch(lineage, process, batch);
+        remove_image(message, process, lineage, batch);
+    } else if (event == KDEBUG_MAP_TRANSLATED) {
         process->is_translated = process->knows_translation = true;
     }
 }
