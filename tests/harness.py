@@ -19,6 +19,9 @@ FIXTURES = SOURCE / "tests" / "data"
 STANDINS = SOURCE / "tests" / "standins"
 UTF8_LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
+# The sampler that any user has. A Mac's is /usr/bin/sample, whatever PATH says.
+SAMPLER = "sample" if sys.platform == "darwin" else "perf"
+
 # Only a hang takes this long. No test depends on how fast anything is.
 PATIENCE = int(os.environ.get("XCTOP_TEST_PATIENCE", 90))
 
@@ -37,6 +40,13 @@ def wait_until(condition, describe):
 
 def environment(extra=None):
     return {**os.environ, "LC_ALL": UTF8_LOCALE, "TZ": "UTC", **(extra or {})}
+
+
+def through_sample(case):
+    """The same tests as a Mac runs them, on the stand-in. Assign it to NAMEThroughSample."""
+    if case.sampler == "sample":
+        return None
+    return type(case.__name__ + "ThroughSample", (case,), {"sampler": "sample", "__module__": case.__module__})
 
 
 class Terminal:
@@ -97,10 +107,14 @@ class Terminal:
 class Case(unittest.TestCase):
     """Each test has a scratch folder, `self.folder`, in which its commands run."""
 
+    sampler = SAMPLER
+
     def setUp(self):
         # Under /tmp, because a Mac's TMPDIR is too long for the path of a socket.
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="xt-", dir="/tmp")).resolve()
         self.addCleanup(shutil.rmtree, self.folder, ignore_errors=True)
+        # For xctop() and screen(). No test may remove a file that a real xctrace has left.
+        self.env = {"XCTOP_KTRACE_DIR": str(self.folder)}
 
     def corpus(self, name=""):
         if "XCTOP_CORPUS" not in os.environ:
@@ -119,6 +133,26 @@ class Case(unittest.TestCase):
         if not paranoia.exists() or (os.geteuid() != 0 and int(paranoia.read_text()) > 2):
             self.skipTest("this user may not use perf_event")
 
+    def need_sampler(self, **leaf):
+        """Returns the options that choose `self.sampler`. `leaf` is the stand-in's SAMPLE_LEAF."""
+        if self.sampler == "perf":
+            self.need_perf()
+            return []
+        self.env.update(PATH=f"{STANDINS}:{os.environ['PATH']}", SAMPLE_LEAF=json.dumps(leaf))
+        return ["--source", "sample"]
+
+    def need_sample_stand_in(self, **leaf):
+        if sys.platform == "darwin":
+            self.skipTest("a Mac runs its own sample, never the stand-in")
+        self.sampler = "sample"
+        return self.need_sampler(**leaf)
+
+    def compile(self, name, source, *flags):
+        """Builds one of tests/data/programs in the scratch folder, and returns its path."""
+        self.need("cc")
+        subprocess.run(["cc", *flags, "-o", self.folder / name, FIXTURES / "programs" / source], check=True)
+        return self.folder / name
+
     def need_root(self):
         if os.geteuid() != 0:
             self.skipTest("this needs root")
@@ -126,7 +160,8 @@ class Case(unittest.TestCase):
     def xctop(self, *arguments, status=0, env=None, stdin=b"", program=XCTOP):
         """Runs to the end, checks the exit status, and returns text in .stdout and .stderr."""
         done = subprocess.run([str(program), *map(str, arguments)], cwd=self.folder, input=stdin,
-                              env=environment(env), capture_output=True, timeout=PATIENCE)
+                              env=environment({**self.env, **(env or {})}), capture_output=True,
+                              timeout=PATIENCE)
         done.stdout = done.stdout.decode(errors="replace")
         done.stderr = done.stderr.decode(errors="replace")
         self.assertEqual(done.returncode, status, done.stderr)
@@ -138,6 +173,6 @@ class Case(unittest.TestCase):
 
     def screen(self, *arguments, size=(80, 24), env=None, program=XCTOP):
         self.need("tmux")
-        terminal = Terminal(self.folder, [program, *arguments], size, env or {})
+        terminal = Terminal(self.folder, [program, *arguments], size, {**self.env, **(env or {})})
         self.addCleanup(terminal.close)
         return terminal

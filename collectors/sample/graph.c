@@ -38,12 +38,13 @@ struct node {
 
 struct graph {
     struct reader_options options;
-    int64_t anchor_ns;
+    struct graph_window window;
     struct buffer line;
     size_t line_number;
     enum section section;
     struct title_line title;
-    uint32_t ticks; /* the most that any thread has */
+    struct map ticks_by_tid;
+    uint64_t ticks; /* the most that any thread has */
 
     struct node *nodes; /* in the report's order: each follows its ancestors */
     size_t node_count, node_capacity;
@@ -53,11 +54,11 @@ struct graph {
     struct arena arena;
 };
 
-struct graph *graph_open(const struct reader_options *options, int64_t anchor_ns)
+struct graph *graph_open(const struct reader_options *options, struct graph_window window)
 {
     struct graph *graph = xcalloc(1, sizeof *graph);
     graph->options = *options;
-    graph->anchor_ns = anchor_ns;
+    graph->window = window;
     return graph;
 }
 
@@ -80,6 +81,18 @@ static int count_in_parent(struct graph *graph, const struct graph_line *line, s
     return 0;
 }
 
+/* A thread may be listed once for each dispatch queue that it served, and once for none. */
+static int count_ticks(struct graph *graph, uint64_t tid, uint32_t count, struct error *error)
+{
+    uint64_t ticks = count + map_get(&graph->ticks_by_tid, tid);
+    if (ticks > SAMPLE_WEIGHT_LIMIT / (uint64_t)graph->title.interval_ns)
+        return error_set(error, "a count stands for more than 78 hours");
+    if (tid)
+        map_put(&graph->ticks_by_tid, tid, ticks);
+    graph->ticks = ticks > graph->ticks ? ticks : graph->ticks;
+    return 0;
+}
+
 static int add_node(struct graph *graph, char *text, struct error *error)
 {
     struct graph_line line;
@@ -88,8 +101,6 @@ static int add_node(struct graph *graph, char *text, struct error *error)
                                 "it, without wrapping its lines");
     if (graph->node_count == NODE_LIMIT)
         return error_set(error, "the call graph has more than %d lines", NODE_LIMIT);
-    if (line.count > SAMPLE_WEIGHT_LIMIT / (uint64_t)graph->title.interval_ns)
-        return error_set(error, "a count stands for more than 78 hours");
     if (line.level && count_in_parent(graph, &line, error) < 0)
         return -1;
 
@@ -104,7 +115,8 @@ static int add_node(struct graph *graph, char *text, struct error *error)
     } else {
         node.thread = lines_thread(line.text);
         node.thread.name = pooled(graph, node.thread.name);
-        graph->ticks = line.count > graph->ticks ? line.count : graph->ticks;
+        if (count_ticks(graph, node.thread.tid, line.count, error) < 0)
+            return -1;
     }
     graph->nodes =
         xreserve(graph->nodes, &graph->node_capacity, graph->node_count + 1, sizeof node);
@@ -121,8 +133,11 @@ static void add_image(struct graph *graph, char *text)
     uintptr_t name = (uintptr_t)pooled(graph, text_base_name(image.path));
     if (map_get(&graph->images, name))
         return;
+    const struct paths *paths = graph->window.paths;
+    const char *real_path =
+        paths ? paths_find(paths, image.start, text_base_name(image.path)) : NULL;
     image.id = pooled(graph, image.id);
-    image.path = pooled(graph, image.path);
+    image.path = pooled(graph, real_path ? real_path : image.path);
     map_put_pointer(&graph->images, name, arena_copy(&graph->arena, &image, sizeof image));
 }
 
@@ -179,6 +194,7 @@ struct placed {
     struct batch *batch;
     struct map images; /* an index plus one, by pooled name */
     uint32_t thread;
+    int64_t time_ns; /* of every sample */
 };
 
 static uint32_t place_image(struct placed *placed, const char *name, const struct image_line *line)
@@ -210,12 +226,27 @@ static uint32_t place_frame(const struct graph *graph, const struct node *node,
     return batch_add_frame(placed->batch, &frame);
 }
 
+static bool is_hold(const struct graph *graph, const struct node *node)
+{
+    return graph->window.begins_held && node->level && lines_is_unstarted(&node->frame);
+}
+
 static bool is_counted(const struct graph *graph, const struct node *node)
 {
-    const struct frame_text *leaf = node->level ? &node->frame : NULL;
-    bool waits = leaf && leaf->name && leaf->image &&
-                 strcmp(leaf->image, "libsystem_kernel.dylib") == 0 && lines_is_waiting(leaf->name);
-    return node->self && (!waits || graph->options.keep_waiting);
+    bool waits = node->level && lines_is_waiting(&node->frame);
+    return node->self && !is_hold(graph, node) && (!waits || graph->options.keep_waiting);
+}
+
+static struct range covered_range(const struct graph *graph)
+{
+    uint64_t held = 0;
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (is_hold(graph, &graph->nodes[i]))
+            held += graph->nodes[i].self;
+    held = held < graph->ticks ? held : graph->ticks;
+    int64_t start_ns = graph->window.start_ns, interval_ns = graph->title.interval_ns;
+    return (struct range){start_ns + (int64_t)held * interval_ns,
+                          start_ns + (int64_t)graph->ticks * interval_ns};
 }
 
 /* `path` now holds indexes into the batch's frames. */
@@ -224,8 +255,7 @@ static void add_sample(const struct graph *graph, const struct node *node, struc
     uint32_t *frames = arena_alloc(&placed->batch->arena, node->level * sizeof *frames);
     for (uint32_t i = 0; i < node->level; i++)
         frames[i] = graph->path[node->level - i];
-    int64_t middle_ns = graph->anchor_ns + graph->ticks * graph->title.interval_ns / 2;
-    batch_add(placed->batch, EVENT_SAMPLE, middle_ns, 0)->sample = (struct sample_event){
+    batch_add(placed->batch, EVENT_SAMPLE, placed->time_ns, 0)->sample = (struct sample_event){
         .tick = {.weight = node->self * (uint64_t)graph->title.interval_ns,
                  .count = node->self,
                  .cpu = CPU_UNKNOWN},
@@ -235,9 +265,9 @@ static void add_sample(const struct graph *graph, const struct node *node, struc
     };
 }
 
-static int64_t add_samples(struct graph *graph, struct batch *batch)
+static int64_t add_samples(struct graph *graph, struct batch *batch, int64_t time_ns)
 {
-    struct placed placed = {batch};
+    struct placed placed = {.batch = batch, .time_ns = time_ns};
     int64_t paths = 0;
     for (size_t i = 0; i < graph->node_count; i++) {
         struct node *node = &graph->nodes[i];
@@ -265,15 +295,16 @@ int64_t graph_finish(struct graph *graph, struct batch *batch, struct error *err
         return error_set(error, "%s %s; sample the process again", graph->options.name,
                          graph->section == SECTION_GRAPH ? "is cut off in its call graph"
                                                          : "has no call graph");
-    int64_t length_ns = graph->ticks * graph->title.interval_ns;
+    struct range covered = covered_range(graph);
+    int64_t length_ns = range_length(covered);
     batch_add_fact(batch, FACT_SOURCE, "sample", 0);
     batch_add_fact(batch, FACT_ESTIMATE, NULL, 1);
     batch_add_fact(batch, FACT_UNIT, NULL, UNIT_NS);
     batch_add_fact(batch, FACT_RATE, NULL, NS_PER_S / graph->title.interval_ns);
     batch_add_fact(batch, FACT_CLOCK_ERROR, NULL, length_ns / 2);
-    batch_add(batch, EVENT_COVERED, graph->anchor_ns, length_ns);
-    batch->complete_ns = graph->anchor_ns + length_ns;
-    return add_samples(graph, batch);
+    batch_add(batch, EVENT_COVERED, covered.start_ns, length_ns);
+    batch->complete_ns = covered.end_ns;
+    return add_samples(graph, batch, covered.start_ns + length_ns / 2);
 }
 
 void graph_state_target(const struct graph *graph, struct batch *batch)
@@ -286,6 +317,7 @@ void graph_close(struct graph *graph)
 {
     buffer_release(&graph->line);
     free(graph->nodes);
+    map_release(&graph->ticks_by_tid);
     map_release(&graph->images);
     string_pool_release(&graph->strings);
     arena_release(&graph->arena);

@@ -4,12 +4,19 @@
  */
 #pragma once
 
+#include "collectors/sample/paths.h"
 #include "core/reader.h"
 
 struct graph;
 
-/* The report's time starts at `anchor_ns`. */
-struct graph *graph_open(const struct reader_options *options, int64_t anchor_ns);
+/* What a live source knows and the report does not. All zero for a saved report. */
+struct graph_window {
+    int64_t start_ns;
+    bool begins_held;          /* the time that xctop held the command is no part of the run */
+    const struct paths *paths; /* outlives the graph */
+};
+
+struct graph *graph_open(const struct reader_options *options, struct graph_window window);
 int graph_feed(struct graph *graph, const char *bytes, size_t size, struct error *error);
 
 /* Returns the number of call paths that had samples, or -1. */

@@ -107,8 +107,18 @@ struct thread lines_thread(char *text)
     return thread;
 }
 
+static bool is_named_in(const struct frame_text *frame, const char *image)
+{
+    return frame->name && frame->image && strcmp(frame->image, image) == 0;
+}
+
+bool lines_is_unstarted(const struct frame_text *leaf)
+{
+    return is_named_in(leaf, "dyld") && strcmp(leaf->name, "_dyld_start") == 0;
+}
+
 /* read() and write() are left out: they are as likely to be working as waiting. */
-bool lines_is_waiting(const char *name)
+static bool only_waits(const char *name)
 {
     static const char *const calls[] = {
         "__accept",
@@ -149,4 +159,10 @@ bool lines_is_waiting(const char *name)
             return true;
     }
     return false;
+}
+
+bool lines_is_waiting(const struct frame_text *leaf)
+{
+    return lines_is_unstarted(leaf) ||
+           (is_named_in(leaf, "libsystem_kernel.dylib") && only_waits(leaf->name));
 }

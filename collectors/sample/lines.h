@@ -45,4 +45,7 @@ struct frame_text lines_frame(char *text);
 struct thread lines_thread(char *text);
 
 /* Whether a thread whose innermost frame this is was blocked. */
-bool lines_is_waiting(const char *name);
+bool lines_is_waiting(const struct frame_text *leaf);
+
+/* Whether it had yet to run its first instruction: it was held, by a launcher or by Gatekeeper. */
+bool lines_is_unstarted(const struct frame_text *leaf);

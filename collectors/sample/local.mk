@@ -1,6 +1,7 @@
 libxctop_a_SOURCES += \
 	%D%/graph.c %D%/graph.h \
 	%D%/lines.c %D%/lines.h \
+	%D%/paths.c %D%/paths.h \
 	%D%/reader.c \
 	%D%/source.c
 

@@ -15,7 +15,7 @@ static bool recognises(const char *head, size_t size)
 
 static void *open_reader(const struct reader_options *options)
 {
-    return graph_open(options, 0);
+    return graph_open(options, (struct graph_window){0});
 }
 
 static int feed(void *graph, const char *bytes, size_t size, struct batch *batch,

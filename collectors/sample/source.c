@@ -35,9 +35,14 @@ struct sampler {
 
     struct call *call;
     int64_t started_ns;
-    bool has_begun; /* sample has said so, and `started_ns` is when */
+    bool has_begun;   /* sample has said so, and `started_ns` is when */
+    bool begins_held; /* the window began before the command was let go */
     bool is_ready, is_ending, is_hurried;
     unsigned failures; /* in a row */
+
+    struct paths paths; /* only errands touch them, and one at a time */
+    bool is_scanning;
+    void (*after_scan)(void *sampler);
 
     struct batch *batch; /* the errand's result; NULL if it has none */
     struct error problem;
@@ -75,6 +80,7 @@ static void on_cleared(void *context)
     struct sampler *sampler = context;
     sampler->sink.phase(sampler->sink.context, NULL);
     sampler->sink.ended(sampler->sink.context, sampler->has_failed ? &sampler->problem : NULL);
+    paths_release(&sampler->paths);
     free(sampler->report_path);
     free(sampler);
 }
@@ -125,7 +131,10 @@ static void read_report(void *context)
 {
     struct sampler *sampler = context;
     struct reader_options options = {"sample's report", sampler->request->keep_waiting};
-    struct graph *graph = graph_open(&options, sampler->started_ns);
+    struct graph_window window = {.start_ns = sampler->started_ns,
+                                  .begins_held = sampler->begins_held,
+                                  .paths = &sampler->paths};
+    struct graph *graph = graph_open(&options, window);
     if (sampler->request->capture_folder)
         scratch_copy_out(sampler->report_path, sampler->request->capture_folder, "sample.txt");
     sampler->batch = batch_new();
@@ -151,6 +160,36 @@ static void on_report(void *context)
     go_on(sampler);
 }
 
+static void take_report(void *context)
+{
+    struct sampler *sampler = context;
+    errand_run(sampler->loop, read_report, on_report, sampler);
+}
+
+static void scan(void *context)
+{
+    struct sampler *sampler = context;
+    paths_scan(&sampler->paths, sampler->request->xnu, sampler->pid);
+}
+
+static void on_scanned(void *context)
+{
+    struct sampler *sampler = context;
+    void (*next)(void *sampler) = sampler->after_scan;
+    sampler->is_scanning = false;
+    sampler->after_scan = NULL;
+    if (next)
+        next(sampler);
+}
+
+static void once_scanned(struct sampler *sampler, void (*next)(void *sampler))
+{
+    if (sampler->is_scanning)
+        sampler->after_scan = next;
+    else
+        next(sampler);
+}
+
 static void explain_failure(struct sampler *sampler, const struct call_result *result)
 {
     if (strstr(result->text, "cannot examine process")) {
@@ -170,17 +209,21 @@ static void on_ended(void *context, const struct call_result *result)
     struct sampler *sampler = context;
     sampler->call = NULL;
     if (!sampler->is_hurried && !result->signal && access(sampler->report_path, F_OK) == 0) {
-        errand_run(sampler->loop, read_report, on_report, sampler);
+        once_scanned(sampler, take_report);
         return;
     }
     if (!sampler->is_hurried && !process_has_ended(sampler->pid))
         explain_failure(sampler, result);
-    go_on(sampler);
+    once_scanned(sampler, go_on);
 }
 
 static void on_poll(void *context, const char *text)
 {
     struct sampler *sampler = context;
+    if (!sampler->is_scanning) {
+        sampler->is_scanning = true;
+        errand_run(sampler->loop, scan, on_scanned, sampler);
+    }
     if (!sampler->has_begun && strstr(text, "Sampling process")) {
         sampler->has_begun = true;
         sampler->started_ns = os_now_ns();
@@ -201,11 +244,13 @@ static void run_window(struct sampler *sampler)
     snprintf(interval_ms, sizeof interval_ms, "%u", rate_hz < 1000 ? 1000 / rate_hz : 1);
 
     /* -mayDie reads the symbols first, so a target that exits still gets its names. */
-    const char *argv[] = {program_of(request),  pid, seconds, interval_ms, "-mayDie", "-file",
-                          sampler->report_path, NULL};
+    const char *argv[] = {
+        program_of(request),  pid, seconds, interval_ms, "-mayDie", "-fullPaths", "-file",
+        sampler->report_path, NULL};
     unlink(sampler->report_path);
     sampler->started_ns = os_now_ns();
     sampler->has_begun = false;
+    sampler->begins_held = request->target == TARGET_COMMAND && !sampler->is_ready;
     sampler->call = call_start(
         sampler->loop, &(struct call_options){argv, sampler, on_poll, on_ended}, &sampler->problem);
     if (sampler->call) {
@@ -216,10 +261,11 @@ static void run_window(struct sampler *sampler)
     }
 }
 
-static void sweep(void *context)
+static void prepare(void *context)
 {
-    const struct sampler *sampler = context;
+    struct sampler *sampler = context;
     scratch_sweep(&sampler->scratch);
+    scan(sampler);
 }
 
 static void begin(void *context)
@@ -242,7 +288,7 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     struct sampler *sampler = xmalloc(sizeof *sampler);
     *sampler = (struct sampler){request,     *sink,   loop,
                                 subject.pid, scratch, xasprintf("%s/report.txt", scratch.path)};
-    errand_run(loop, sweep, begin, sampler);
+    errand_run(loop, prepare, begin, sampler);
     return sampler;
 }
 

@@ -90,6 +90,11 @@ bool choice_covers_children(const struct choice *choice)
     return choice->source == &kperf_source || choice->source == &perf_source;
 }
 
+bool choice_counts_stopped_threads(const struct choice *choice)
+{
+    return choice->source == &sample_source;
+}
+
 int session_list(const struct request *request, struct error *error)
 {
     const struct source_type *source = request->xnu ? &kperf_source : &perf_source;

@@ -25,3 +25,6 @@ int choice_move_on(struct choice *choice, const char *reason, struct error *erro
 
 /* True if the source follows a launched command into the processes that it starts. */
 bool choice_covers_children(const struct choice *choice);
+
+/* Whether the source takes a thread that a signal has stopped for a running one. */
+bool choice_counts_stopped_threads(const struct choice *choice);

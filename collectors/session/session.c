@@ -36,6 +36,7 @@ struct session {
     struct silence silence; /* of the latest crew */
     bool has_samples;       /* from any crew */
     bool is_ready;          /* the crew is sampling */
+    bool was_released;      /* the present process is past the hold at its start */
     bool awaits_exit;       /* the sampler saw the target go, and we have yet to */
     bool is_being_replaced; /* the crew is stopping, and the choice has moved on */
     bool warned_of_silence, warned_of_children;
@@ -130,14 +131,27 @@ static void on_duration(uv_timer_t *timer)
     session_stop(timer->data, STOP_FINISH);
 }
 
+static void release_target(struct session *session)
+{
+    session->was_released = true;
+    if (session->target->type->release)
+        session->target->type->release(session->target);
+}
+
+static void suspend_target(struct session *session)
+{
+    if (session->target->type->suspend && !session->is_stopping)
+        session->target->type->suspend(session->target);
+}
+
 static void on_ready(void *context)
 {
     struct session *session = context;
     session->is_ready = true;
     if (session->is_stopping || session->request.target == TARGET_FILE)
         return;
-    if (session->target->type->release && !session->wants_pause)
-        session->target->type->release(session->target);
+    if (!session->wants_pause)
+        release_target(session);
     if (session->request.duration_ns && !uv_is_active((uv_handle_t *)&session->deadline)) {
         uv_update_time(session->loop);
         uv_timer_start(&session->deadline, on_duration,
@@ -195,7 +209,7 @@ static void turn_to_next_process(struct session *session)
     struct target *target = session->target;
     int pid = target->pid;
     bool has_next = target->type->next(target);
-    session->awaits_exit = false;
+    session->awaits_exit = session->was_released = false;
     set_target_exited(session, !has_next || target->is_followed);
     if (!has_next)
         session_stop(session, STOP_FINISH);
@@ -234,6 +248,7 @@ static void pause_sampling(struct session *session)
         crew_stop(session->crew, session->request.only_end_result ? STOP_FINISH : STOP_NOW);
     } else if (!session->is_paused) {
         session->is_paused = true;
+        suspend_target(session);
         call_hook(session, session->hooks.paused);
     }
 }
@@ -429,8 +444,8 @@ void session_pause(struct session *session)
     if (session->status.has_ended)
         return;
     session->wants_pause = true;
-    if (session->target->type->suspend && !session->is_stopping)
-        session->target->type->suspend(session->target);
+    if (!choice_counts_stopped_threads(&session->choice))
+        suspend_target(session);
     ask_to_advance(session);
 }
 
@@ -439,10 +454,12 @@ void session_resume(struct session *session)
     if (session->status.has_ended)
         return;
     session->wants_pause = session->is_paused = false;
-    if (session->crew && crew_is_stopping(session->crew))
-        session->is_being_replaced = true;
-    else if (session->is_ready && session->target->type->release)
-        session->target->type->release(session->target);
+    bool crew_is_ending = session->crew && crew_is_stopping(session->crew);
+    bool must_not_be_held =
+        session->was_released && choice_counts_stopped_threads(&session->choice);
+    session->is_being_replaced |= crew_is_ending;
+    if (must_not_be_held || (session->is_ready && !crew_is_ending))
+        release_target(session);
     ask_to_advance(session);
 }
 

@@ -2,9 +2,10 @@
 
 import json
 import os
-import sys
+import signal
+import subprocess
 
-from harness import FIXTURES, STANDINS, Case
+from harness import FIXTURES, PATIENCE, XCTOP, Case, environment, wait_until
 
 
 class Reports(Case):
@@ -30,19 +31,21 @@ class Reports(Case):
 class Live(Case):
     def setUp(self):
         super().setUp()
-        if sys.platform == "darwin":
-            self.skipTest("a Mac runs its own sample, never the stand-in")
+        self.source = self.need_sample_stand_in()
+        self.log = self.folder / "sample.log"
+        self.log.touch()
+        self.env.update(TMPDIR=str(self.folder), SAMPLE_LOG=str(self.log))
 
     def sample(self, runs, *arguments, status=0):
-        env = {"PATH": f"{STANDINS}:{os.environ['PATH']}", "TMPDIR": str(self.folder), "SAMPLE_RUNS": runs}
-        done = self.xctop("--source", "sample", "--json", "--summary", *arguments, env=env, status=status)
+        done = self.xctop(*self.source, "--json", "--summary", *arguments, env={"SAMPLE_RUNS": runs}, status=status)
         self.assertEqual(list(self.folder.glob("xctop*")), [])
         return done
 
     def calls(self):
-        return (self.folder / "sample.log").read_text().splitlines()
+        return self.log.read_text().splitlines()
 
     def test_it_runs_back_to_back_and_a_bad_report_costs_one_window(self):
+        self.env["SAMPLE_REPORT"] = str(FIXTURES / "sample" / "viewer.txt")
         wait = 'until [ "$(wc -l <sample.log)" -ge 3 ]; do sleep 0.05; done'
         done = self.sample("ok,cut,ok", "-F", "500", "--", "sh", "-c", wait)
         report = json.loads(done.stdout)
@@ -50,6 +53,35 @@ class Live(Case):
         self.assertEqual(report["samples"], 90 * (len(self.calls()) - 1))
         self.assertRegex(self.calls()[0], r"^\d+ 1 2$")
         self.assertIn("cut off", done.stderr)
+
+    def test_the_hold_at_a_commands_start_is_neither_counted_nor_covered(self):
+        program = self.compile("spenders", "spenders.c", "-pthread")
+        for options in [], ["--waiting"]:
+            report = json.loads(self.sample("ok", *options, "--", program, "briefly", 300).stdout)
+            names = {symbol["name"] for symbol in report["symbols"]}
+            self.assertIn("work", names)
+            self.assertNotIn("_dyld_start", names)
+        self.assertEqual(report["weight"], report["covered_ns"])  # of one thread, with all its waits
+
+    def test_a_command_that_ctrl_z_has_stopped_is_not_counted(self):
+        program = self.compile("spenders", "spenders.c", "-pthread")
+        with open(self.folder / "out", "w") as out:
+            # In a process group of its own whose parent is outside it, or SIGTSTP would stop nothing.
+            xctop = subprocess.Popen([XCTOP, *self.source, "--json", "--summary", "--", program, "briefly", "600000"],
+                                     env=environment(self.env), stdout=out, preexec_fn=os.setpgrp)
+        self.addCleanup(xctop.wait)
+        self.addCleanup(xctop.kill)
+        wait_until(lambda: len(self.calls()) >= 2, "a second window")
+        xctop.send_signal(signal.SIGTSTP)
+        wait_until(lambda: os.waitpid(xctop.pid, os.WUNTRACED | os.WNOHANG)[0], "xctop to stop")
+        before = len(self.calls())
+        xctop.send_signal(signal.SIGCONT)
+        wait_until(lambda: len(self.calls()) > before, "a window after the stop")
+        xctop.send_signal(signal.SIGINT)
+        self.assertEqual(xctop.wait(PATIENCE), 0)
+        names = {symbol["name"] for symbol in json.loads((self.folder / "out").read_text())["symbols"]}
+        self.assertIn("work", names)
+        self.assertNotIn("stopped_here", names)
 
     def test_a_refusal_names_its_fix(self):
         self.assertIn("with sudo", self.sample("deny", "-p", os.getpid(), status=1).stderr)

@@ -196,8 +196,8 @@ class MachO(Exports):
         self.tool(self.llvm / "dsymutil", "arm64", "-o", "symbols/shade.dSYM")
         self.tool(self.llvm / "llvm-lipo", "-create", "x86_64", "arm64", "-output", "shade")
 
-        uuid = self.tool(self.llvm / "llvm-dwarfdump", "--uuid", "arm64").split()[1]
-        self.binary = f'UUID="{uuid}" arch="arm64" path="{self.folder}/shade"'
+        self.uuid = self.tool(self.llvm / "llvm-dwarfdump", "--uuid", "arm64").split()[1]
+        self.binary = f'UUID="{self.uuid}" arch="arm64" path="{self.folder}/shade"'
         self.division = re.search(r"(\w+):\s+udiv", self.tool("llvm-objdump", "-d", "--no-show-raw-insn", "arm64"))[1]
         self.offset = int(self.division, 16) - (1 << 32)
         self.write_export([(3, "shade", self.offset), (1, "shade", self.offset + 4)], self.binary)
@@ -218,6 +218,31 @@ class MachO(Exports):
         self.wait_for_selected(screen, rf"75.0% +{self.division} +udiv +x\d+, ")
         screen.press("G")
         self.wait_for_selected(screen, " ret")
+
+    def sample_until_it_exits(self, **leaf):
+        """Has `sample` see a process that runs the binary, and that is gone before the report is read."""
+        source = self.need_sample_stand_in(name="shade", image=f"{self.folder}/shade", uuid=self.uuid,
+                                           offset=self.offset, **leaf)
+        script = ("import mmap, os\n"
+                  "code = mmap.mmap(os.open('shade', os.O_RDONLY), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC)\n"
+                  "print(flush=True)\n"
+                  "while not os.path.exists('log'): pass")
+        with subprocess.Popen([sys.executable, "-Sc", script], cwd=self.folder, stdout=subprocess.PIPE) as target:
+            try:
+                target.stdout.readline()
+                self.xctop(*source, "-p", target.pid, "-o", "run.xctop", env={"SAMPLE_LOG": "log"})
+            finally:
+                target.kill()
+
+    def test_a_binary_whose_path_sample_redacts(self):
+        self.sample_until_it_exits()
+        screen = self.annotate("-i", "run.xctop", env=self.with_atos)
+        screen.press("Tab")
+        screen.wait_for(rf"100.0% +{self.division} +udiv", absent="No binary")
+
+    def test_a_source_file_that_sample_names(self):
+        self.sample_until_it_exits(file=str(self.sources / "shade.c"), line=10)
+        self.annotate("-i", "run.xctop", env=self.with_atos).wait_for(r"100.0% +10 +colour = mix")
 
     def test_a_sample_that_is_named_after_the_inlined_function(self):
         self.write_export([(1, "mix", self.offset)], self.binary)

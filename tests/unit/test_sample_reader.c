@@ -41,6 +41,25 @@ static void a_report_pasted_with_crlf_is_read(void **state)
                 "sample 3000000 cpu -1? a/1 -/2: f <a ");
 }
 
+static void a_process_that_has_yet_to_start_is_waiting(void **state)
+{
+    (void)state;
+    /* Until macOS 12, _dyld_start is also the caller of all that dyld does. */
+    expect_text(HEAD "    9 Thread_2: Main Thread\n"
+                     "      7 _dyld_start  (in dyld) + 0  [0x10]\n"
+                     "      2 _dyld_start  (in dyld) + 37  [0x35]\n"
+                     "        2 load  (in dyld) + 4  [0x90]\n\n",
+                "0+9000 covered\n4500+0 sample 2000000 ");
+}
+
+static void a_thread_that_is_listed_for_each_queue_covers_their_sum(void **state)
+{
+    (void)state;
+    expect_text(HEAD "    3 Thread_2: Main Thread\n    4 Thread_3\n"
+                     "    2 Thread_2   DispatchQueue_1: com.apple.main-thread  (serial)\n\n",
+                "0+5000 covered");
+}
+
 static void damage_is_named(void **state)
 {
     (void)state;
@@ -68,6 +87,8 @@ int main(void)
         cmocka_unit_test(counts_become_samples_and_waiting_is_left_out),
         cmocka_unit_test(the_cut_of_the_input_does_not_matter),
         cmocka_unit_test(a_report_pasted_with_crlf_is_read),
+        cmocka_unit_test(a_process_that_has_yet_to_start_is_waiting),
+        cmocka_unit_test(a_thread_that_is_listed_for_each_queue_covers_their_sum),
         cmocka_unit_test(damage_is_named),
         cmocka_unit_test(input_past_a_limit_is_refused),
     };
