@@ -1,32 +1,32 @@
 """`xctop -p`: by pid and by name."""
 
 import json
-import shutil
 import signal
 import subprocess
 
-from harness import PATIENCE, XCTOP, Case, environment, wait_until
+from harness import PATIENCE, XCTOP, Case, environment, through_sample, wait_until
 
 
 class Attach(Case):
     def setUp(self):
         super().setUp()
-        self.need_perf()
+        self.source = self.need_sampler()
         self.name = self.folder.name + "-a-long-name"
-        shutil.copy(shutil.which("sh"), self.folder / self.name)
+        self.program = self.compile(self.name, "spenders.c", "-pthread")
 
     def start(self, argv, **options):
-        process = subprocess.Popen(argv, cwd=self.folder, env=environment(), **options)
+        process = subprocess.Popen(argv, cwd=self.folder, env=environment(self.env), **options)
         self.addCleanup(process.communicate)
         self.addCleanup(process.kill)
         return process
 
-    def start_target(self, script="while :; do :; done"):
-        return self.start([self.folder / self.name, "-c", script], stdin=subprocess.PIPE)
+    def start_target(self, way="briefly", amount=600000):
+        return self.start([self.program, way, str(amount)], stdout=subprocess.DEVNULL)
 
     def watch(self, process):
         with open(self.folder / "out", "w") as out, open(self.folder / "err", "w") as err:
-            return self.start([XCTOP, "--json", "-d", "0.1", "-p", str(process)], stdout=out, stderr=err)
+            return self.start([XCTOP, *self.source, "--json", "-d", "0.1", "-p", str(process)],
+                              stdout=out, stderr=err)
 
     def wait_for_samples_of(self, process):
         def is_reported():
@@ -55,12 +55,16 @@ class Attach(Case):
         self.assertIsNone(second.poll())
 
     def test_an_ambiguous_name_lists_the_candidates(self):
-        targets = [self.start_target("read line") for _ in range(2)]
-        message = self.xctop("-b", "-p", self.name, status=1).stderr
+        targets = [self.start_target("threads", 0) for _ in range(2)]
+        message = self.xctop(*self.source, "-b", "-p", self.name, status=1).stderr
         self.assertIn(f"2 processes are named {self.name}", message)
         for target in targets:
             self.assertIn(f"\n  {target.pid}  {self.name}", message)
 
     def test_a_pid_that_nobody_has_is_refused(self):
         for pid in ["2147483647", "4294967297", "9" * 30]:
-            self.assertIn(f"no process has the pid {pid}", self.xctop("-b", "-p", pid, status=1).stderr)
+            message = self.xctop(*self.source, "-b", "-p", pid, status=1).stderr
+            self.assertIn(f"no process has the pid {pid}", message)
+
+
+AttachThroughSample = through_sample(Attach)

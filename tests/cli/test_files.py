@@ -8,7 +8,7 @@ import subprocess
 
 from cli import recordings
 from cli.recordings import MS, Recording, block, header, record
-from harness import FIXTURES, PATIENCE, XCTOP, Case, wait_until
+from harness import FIXTURES, PATIENCE, XCTOP, Case, environment, through_sample, wait_until
 
 EXPORT = FIXTURES / "xctrace" / "viewer.xml"
 OTHER_USER, STRANGER = 4242, 4343
@@ -103,34 +103,11 @@ class Output(FileCase):
                 wanted = self.report("-i", source, "-o", "run.xctop")
                 self.assertEqual(self.report("-i", "run.xctop"), wanted)
 
-    def test_a_live_run_reports_the_same_from_its_recording(self):
-        self.need_perf()
-        for flags in (["--json"], []):
-            live = self.xctop("--demo", "--duration", "0.3", "--summary", *flags, "-o", "run.xctop")
-            again = self.xctop("-i", "run.xctop", *flags)
-            self.assertEqual((again.stdout, again.stderr), (live.stdout, ""))
-        self.assertGreater(self.report("-i", "run.xctop")["samples"], 0)
-
     def test_the_whole_machine_keeps_its_name(self):
         self.need_perf()
         self.need_root()
         live = self.xctop("--duration", "0.1", "--summary", "-o", "run.xctop")
         self.assertEqual(self.xctop("-i", "run.xctop").stdout, live.stdout)
-
-    def test_after_kill_9_what_was_flushed_opens(self):
-        self.need_perf()
-        target = subprocess.Popen(["sh", "-c", "while :; do :; done"])
-        self.addCleanup(target.wait)
-        self.addCleanup(target.kill)
-        process = self.start("-p", target.pid, "-o", "run.xctop", stdout=subprocess.DEVNULL,
-                             stderr=subprocess.DEVNULL)
-        wait_until(lambda: (self.folder / "run.xctop").exists() and self.report("-i", "run.xctop")["samples"],
-                   "samples in the recording")
-        process.send_signal(signal.SIGKILL)
-        process.wait()
-        done = self.xctop("-i", "run.xctop", "--json")
-        self.assertGreater(json.loads(done.stdout)["samples"], 0)
-        self.assertRegex(done.stderr, r"run.xctop was cut short at byte \d+: all after the first .* is missing")
 
     def test_an_export_of_cut_stacks_says_so_and_keeps_its_weight(self):
         recording = Recording()
@@ -233,3 +210,32 @@ class Output(FileCase):
             self.assertIn("belongs to another user", self.refusal("-i", EXPORT, "-o", path, env=SUDO))
         self.xctop("-i", EXPORT, "-o", "hard.svg", env=SUDO)
         self.assertEqual((victim.read_bytes(), victim.stat().st_uid), (b"precious", 0))
+
+
+class Live(FileCase):
+    def test_a_live_run_reports_the_same_from_its_recording(self):
+        source = self.need_sampler()
+        for flags in (["--json"], []):
+            live = self.xctop(*source, "--demo", "--duration", "0.3", "--summary", *flags, "-o", "run.xctop")
+            again = self.xctop("-i", "run.xctop", *flags)
+            self.assertEqual((again.stdout, again.stderr), (live.stdout, ""))
+        self.assertGreater(self.report("-i", "run.xctop")["samples"], 0)
+
+    def test_after_kill_9_what_was_flushed_opens(self):
+        source = self.need_sampler()
+        self.env["TMPDIR"] = str(self.folder)  # for the scratch folder that the kill leaves
+        target = subprocess.Popen(["sh", "-c", "while :; do :; done"])
+        self.addCleanup(target.wait)
+        self.addCleanup(target.kill)
+        process = self.start(*source, "-p", target.pid, "-o", "run.xctop", env=environment(self.env),
+                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_until(lambda: (self.folder / "run.xctop").exists() and self.report("-i", "run.xctop")["samples"],
+                   "samples in the recording")
+        process.send_signal(signal.SIGKILL)
+        process.wait()
+        done = self.xctop("-i", "run.xctop", "--json")
+        self.assertGreater(json.loads(done.stdout)["samples"], 0)
+        self.assertRegex(done.stderr, r"run.xctop was cut short at byte \d+: all after the first .* is missing")
+
+
+LiveThroughSample = through_sample(Live)

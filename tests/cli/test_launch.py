@@ -4,13 +4,18 @@ import json
 import os
 import plistlib
 import pwd
+import shlex
 import signal
 import subprocess
+import sys
 
-from harness import PATIENCE, XCTOP, Case, environment, wait_until
+from harness import PATIENCE, XCTOP, Case, environment, through_sample, wait_until
 
 # It ignores SIGTERM, as does its child. Both pids and the feed's path are written last of all.
 STUBBORN = 'trap "" TERM; sleep 300 & echo $$ $! "$XCTOP_FRAMES" >new; mv new started; wait'
+
+# Linux holds a command before its exec, so a failure there is the command's own. A Mac holds it after.
+STATUS_OF_A_FAILED_EXEC = 126 if sys.platform == "linux" else 1
 
 
 def state_of(pid):
@@ -22,10 +27,13 @@ def state_of(pid):
 class Launch(Case):
     def setUp(self):
         super().setUp()
-        self.need_perf()
+        self.source = self.need_sampler()
+
+    def launch(self, *arguments, **keywords):
+        return self.xctop(*self.source, *arguments, **keywords)
 
     def shell(self, script, *options, **keywords):
-        return self.xctop("--json", "--summary", *options, "--", "sh", "-c", script, **keywords)
+        return self.launch("--json", "--summary", *options, "--", "sh", "-c", script, **keywords)
 
     def program(self, name, script):
         path = self.folder / name
@@ -35,8 +43,9 @@ class Launch(Case):
 
     def start_stubborn(self):
         self.need("ps")
-        xctop = subprocess.Popen([XCTOP, "-b", "--", "sh", "-c", STUBBORN], cwd=self.folder,
-                                 env=environment(), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        xctop = subprocess.Popen([XCTOP, *self.source, "-b", "--", "sh", "-c", STUBBORN], cwd=self.folder,
+                                 env=environment(self.env), stdin=subprocess.DEVNULL,
+                                 stdout=subprocess.DEVNULL)
         self.addCleanup(xctop.wait)
         self.addCleanup(xctop.kill)
         wait_until((self.folder / "started").exists, "the command to start")
@@ -64,16 +73,14 @@ class Launch(Case):
 
     def test_output_goes_to_stderr_and_never_blocks(self):
         done = self.shell("head -c 3000000 /dev/zero | tr '\\0' x; echo fin >/dev/stderr")
-        self.assertEqual(json.loads(done.stdout)["source"], "perf")
+        self.assertEqual(json.loads(done.stdout)["source"], self.sampler)
         self.assertIn("fin\n", done.stderr)
         self.assertGreaterEqual(done.stderr.count("x"), 3000000)
 
     def test_it_has_default_signals_and_none_of_our_descriptors(self):
-        ignored = self.shell("grep SigIgn /proc/self/status").stderr.split("SigIgn:")[1].split()[0]
-        kept_by_glibc = 0b11 << 31  # signals 32 and 33, which make leaves ignored and libc will not reset
-        self.assertEqual(int(ignored, 16) & ~kept_by_glibc, 0)
-        done = self.shell("ls /proc/$$/fd", "--repeat", "2")
-        self.assertEqual([word for word in done.stderr.split() if word.isdigit()], list("012012"))
+        done = self.launch("--summary", "--repeat", "2", "--", self.compile("heir", "heir.c"))
+        self.assertEqual([line for line in done.stderr.splitlines() if line.startswith("inherited")],
+                         ["inherited descriptor 0", "inherited descriptor 1", "inherited descriptor 2"] * 2)
 
     def test_input_and_output_files_serve_every_run(self):
         (self.folder / "in put").write_text("line\n")
@@ -84,10 +91,11 @@ class Launch(Case):
 
     def test_variables_reach_the_command_and_not_the_helper(self):
         (self.folder / "vars").write_text("A=file\nB='two words'\nDYLD_LIBRARY_PATH=/x\n")
-        done = self.xctop("--summary", "--env", "A=flag", "--env", "LD_PRELOAD=/absent.so",
-                          "--env-file", "vars", "--", "env")
+        # Not env(1), from which macOS removes DYLD_ variables.
+        done = self.launch("--summary", "--env", "A=flag", "--env", "LD_PRELOAD=/absent.so",
+                           "--env-file", "vars", "--", self.compile("heir", "heir.c"))
         self.assertLessEqual({"A=flag", "B=two words", "DYLD_LIBRARY_PATH=/x"}, set(done.stderr.splitlines()))
-        self.assertEqual(done.stderr.count("cannot be preloaded"), 1)
+        self.assertEqual(done.stderr.count("cannot be preloaded"), 1 if sys.platform == "linux" else 0)
         self.assertNotIn("XCTOP_LAUNCH", done.stderr)
 
     def test_what_real_shells_save_comes_back_the_same(self):
@@ -102,10 +110,10 @@ class Launch(Case):
     def test_an_app_is_run_by_its_own_program(self):
         self.program("My App.app/Contents/MacOS/My App", '#!/bin/sh\necho "plain $1"\n')
         self.program("My App.app/Contents/MacOS/Electron", '#!/bin/sh\necho "declared $1"\n')
-        self.assertIn("plain arg", self.xctop("--summary", "--", "My App.app", "arg").stderr)
+        self.assertIn("plain arg", self.launch("--summary", "--", "My App.app", "arg").stderr)
         plist = {"CFBundleName": "x", "CFBundleExecutable": "Electron"}
         (self.folder / "My App.app/Contents/Info.plist").write_bytes(plistlib.dumps(plist))
-        self.assertIn("declared arg", self.xctop("--summary", "--", "My App.app/", "arg").stderr)
+        self.assertIn("declared arg", self.launch("--summary", "--", "My App.app/", "arg").stderr)
 
     def test_what_cannot_run_is_explained(self):
         self.program("here", "#!/bin/sh\n")
@@ -116,13 +124,13 @@ class Launch(Case):
             (["--", "absent"], 1, "it is not in PATH"),
             (["--", "here"], 1, "write ./here"),
             (["--", "./plain"], 1, "chmod +x"),
-            (["--", "./crlf"], 126, "check its #! line"),
+            (["--", "./crlf"], STATUS_OF_A_FAILED_EXEC, "check its #! line"),
             (["--", "Empty.app"], 1, "has no program at Contents/MacOS/Empty"),
             (["--target-stdin", "absent", "--", "true"], 1, "cannot open absent for --target-stdin"),
             (["--env-file", "absent", "--", "true"], 1, "cannot open absent for --env-file"),
         ]:
             with self.subTest(arguments):
-                self.assertIn(part, self.xctop("-b", *arguments, status=status).stderr)
+                self.assertIn(part, self.launch("-b", *arguments, status=status).stderr)
 
     def test_under_sudo_the_command_and_its_files_are_the_users(self):
         self.need_root()
@@ -130,19 +138,23 @@ class Launch(Case):
         self.folder.chmod(0o777)
         self.shell('id -u; id -G; echo $USER; echo 1 >>"$XCTOP_FRAMES"', "--target-stdout", "out",
                    env={"SUDO_UID": str(user.pw_uid), "SUDO_GID": str(user.pw_gid)})
-        self.assertEqual((self.folder / "out").read_text().split(), [str(user.pw_uid), str(user.pw_gid), "nobody"])
+        uid, groups = (self.xctop(flag, "nobody", program="id").stdout.split() for flag in ("-u", "-G"))
+        self.assertCountEqual((self.folder / "out").read_text().split(), [*uid, *groups, "nobody"])
         self.assertEqual((self.folder / "out").stat().st_uid, user.pw_uid)
 
     def test_ctrl_z_suspends_the_command_until_fg(self):
         self.need("bash", "ps")
         terminal = self.screen("--norc", program="bash")
-        terminal.type(f"'{XCTOP}' -- sh -c 'echo $$ >new; mv new pid; exec sleep 300'\n")
+        terminal.type(shlex.join([XCTOP, *self.source]) + " -- sh -c 'echo $$ >new; mv new pid; exec sleep 300'\n")
         wait_until((self.folder / "pid").exists, "the command to start")
         pid = (self.folder / "pid").read_text().strip()
         terminal.press("C-z")
         terminal.wait_for("Stopped")
         wait_until(lambda: state_of(pid) == "T", "the command to stop")
         terminal.type("fg\n")
-        wait_until(lambda: state_of(pid) == "S", "the command to go on")
+        wait_until(lambda: state_of(pid) in ("S", "I"), "the command to go on")
         terminal.press("C-c")
         wait_until(lambda: not state_of(pid), "the command to end")
+
+
+LaunchThroughSample = through_sample(Launch)

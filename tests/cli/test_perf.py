@@ -6,17 +6,14 @@ import random
 import shutil
 import subprocess
 
-from harness import FIXTURES, XCTOP, Case
+from harness import XCTOP, Case
 
 
 class PerfCase(Case):
     def setUp(self):
         super().setUp()
         self.need_perf()
-        self.need("cc")
-        self.spenders = self.folder / "spenders"
-        subprocess.run(["cc", "-O0", "-pthread", "-o", self.spenders, FIXTURES / "programs" / "spenders.c"],
-                       check=True)
+        self.spenders = self.compile("spenders", "spenders.c", "-O0", "-pthread")
 
     def start_threads(self, sleepers, prefix=()):
         process = subprocess.Popen([*prefix, self.spenders, "threads", str(sleepers)], stdout=subprocess.PIPE)

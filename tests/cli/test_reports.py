@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 
-from harness import FIXTURES, PATIENCE, XCTOP, Case, environment
+from harness import FIXTURES, PATIENCE, XCTOP, Case, environment, through_sample
 
 VIEWER = FIXTURES / "xctrace" / "viewer.xml"
 BLEND = "blend(Tile<float> const&)"
@@ -97,20 +97,20 @@ class FromFile(Case):
 class Live(Case):
     def setUp(self):
         super().setUp()
-        self.need_perf()
+        self.source = self.need_sampler()
 
     def start(self, *arguments):
-        process = subprocess.Popen([XCTOP, *arguments], env=environment(), stdout=subprocess.PIPE,
-                                   stderr=subprocess.PIPE)
+        process = subprocess.Popen([XCTOP, *self.source, *arguments], env=environment(self.env),
+                                   stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
 
     def test_without_a_terminal_the_demo_prints_three_reports(self):
-        self.assertEqual(self.xctop("--demo", "-d", "0.2").stdout.count("xctop  demo"), 3)
+        self.assertEqual(self.xctop(*self.source, "--demo", "-d", "0.2").stdout.count("xctop  demo"), 3)
 
     def test_each_report_is_later_and_no_longer_than_the_span(self):
-        lines = self.xctop("--demo", "--json", "-n", "4", "-d", "0.1", "--span", "0.2").stdout
+        lines = self.xctop(*self.source, "--demo", "--json", "-n", "4", "-d", "0.1", "--span", "0.2").stdout
         reports = [json.loads(line) for line in lines.splitlines()]
         ends = [report["end_ns"] for report in reports]
         self.assertEqual((len(ends), ends), (4, sorted(set(ends))))
@@ -130,3 +130,6 @@ class Live(Case):
         process.stdout.close()
         self.assertEqual(process.wait(PATIENCE), 0)
         self.assertNotIn(b"cannot write", process.stderr.read())
+
+
+LiveThroughSample = through_sample(Live)

@@ -6,7 +6,7 @@ import shlex
 import signal
 import sys
 
-from harness import FIXTURES, XCTOP, Case, wait_until
+from harness import FIXTURES, XCTOP, Case, through_sample, wait_until
 
 VIEWER = FIXTURES / "xctrace" / "viewer.xml"
 
@@ -171,14 +171,14 @@ class WaysOut(Case):
 class Live(Case):
     def setUp(self):
         super().setUp()
-        self.need_perf()
+        self.source = self.need_sampler(name="detect_collisions")
 
     def samples(self, terminal):
         found = re.search(r"([\d,]+) samples?", terminal.text())
         return int(found[1].replace(",", "")) if found else 0
 
     def test_sampling_goes_on_behind_a_frozen_screen_and_reset_starts_afresh(self):
-        terminal = self.screen("--demo", "-d", "0.1", "--span", "all", "-o", "run.xctop", size=(100, 24))
+        terminal = self.screen(*self.source, "--demo", "-d", "0.1", "--span", "all", "-o", "run.xctop", size=(100, 24))
         terminal.wait_for("live$", "detect_collisions")
         terminal.press("f")
         frozen = terminal.wait_for("frozen$")
@@ -192,7 +192,7 @@ class Live(Case):
         terminal.wait_for(r"\A.* last .*live$")
 
     def test_the_range_moves_into_the_past_and_back(self):
-        terminal = self.screen("--demo", "-d", "0.1", "--span", "0.2")
+        terminal = self.screen(*self.source, "--demo", "-d", "0.1", "--span", "0.2")
         terminal.wait_for("last 200 ms")
         terminal.press("Left")
         terminal.wait_for(r"200 ms at \d.*past$")
@@ -203,19 +203,19 @@ class Live(Case):
 
     def test_results_stay_when_the_command_exits_and_its_status_is_passed_on(self):
         loop = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done; exit 3"
-        terminal = self.screen("--", "sh", "-c", loop)
+        terminal = self.screen(*self.source, "--", "sh", "-c", loop)
         self.assertTrue(symbols_on(terminal.wait_for("exited with 3$", " all ")))
         terminal.press("q")
         self.assertEqual(terminal.wait_for_exit(), "3")
 
     def test_a_duration_leaves_a_report_behind(self):
-        terminal = self.screen("--demo", "--duration", "0.3", "-E", "3")
+        terminal = self.screen(*self.source, "--demo", "--duration", "0.3", "-E", "3")
         self.assertEqual(terminal.wait_for_exit(), "0")
         terminal.wait_for(r"Total  Image +Symbol")
 
     def test_ctrl_z_gives_the_terminal_back_and_leaves_a_gap(self):
         terminal = self.screen("--norc", "-i", program="bash", env={"PS1": "$ ", "HISTFILE": ""})
-        terminal.type(shlex.join([XCTOP, "--demo", "-d", "0.1", "--span", "all"]) + "\r")
+        terminal.type(shlex.join([XCTOP, *self.source, "--demo", "-d", "0.1", "--span", "all"]) + "\r")
         terminal.wait_for("live$", "detect_collisions")
         terminal.press("C-z")
         terminal.wait_for("Stopped")
@@ -224,3 +224,6 @@ class Live(Case):
         terminal.wait_for("live$", r"\d% covered", absent="old")
         terminal.press("q")
         terminal.wait_for(r"^\$$", absent="live$")
+
+
+LiveThroughSample = through_sample(Live)

@@ -6,7 +6,7 @@ import random
 import re
 from xml.sax.saxutils import quoteattr
 
-from harness import Case, wait_until
+from harness import Case, through_sample, wait_until
 
 Stack = collections.namedtuple("Stack", "frames count process pid tid core",
                                defaults=("app", 10, 100, "P"))
@@ -267,10 +267,10 @@ class Threads(ViewCase):
 
 class Output(ViewCase):
     def test_follows_scrolls_and_keeps_the_screen_clean(self):
-        self.need_perf()
+        source = self.need_sampler()
         script = (r"printf '\033[2J\033[31mred\033[0m\n10%%\rdone\n'; seq 1 100; echo oops >&2;"
                   "while [ ! -e go ]; do sleep 0.1; done; printf '%0100d\n' 7; exec sleep 1000")
-        terminal = self.screen("-d", "0.1", "--", "sh", "-c", script, size=(60, 16))
+        terminal = self.screen(*source, "-d", "0.1", "--", "sh", "-c", script, size=(60, 16))
         terminal.wait_for("quit")
         self.expect(terminal, "6", rows("99", "100", "oops"))
         self.expect(terminal, "g", rows("Output from line 1", "red", "done", "1"))
@@ -282,8 +282,8 @@ class Output(ViewCase):
         terminal.wait_for_exit()
 
     def test_is_bounded_and_never_blocks_the_command(self):
-        self.need_perf()
-        terminal = self.screen("--", "awk", "BEGIN { for (i = 1; i <= 400000; i++) print i }")
+        source = self.need_sampler()
+        terminal = self.screen(*source, "--", "awk", "BEGIN { for (i = 1; i <= 400000; i++) print i }")
         terminal.wait_for("exited")
         screen = self.expect(terminal, "6 g", r"from line [\d,]+, [\d,]+ earlier lines dropped\n\d+$")
         first, dropped, text = re.search(r"line (\S+), (\S+) earlier.*\n(\d+)", screen).groups()
@@ -293,6 +293,9 @@ class Output(ViewCase):
 
     def test_says_that_a_file_has_none(self):
         self.expect(self.show_stacks(APP), "6", "Only a launched command has output")
+
+
+OutputThroughSample = through_sample(Output)
 
 
 class Together(ViewCase):
