@@ -18,6 +18,12 @@ enum {
     ATTEMPT_LIMIT = 1500, /* half a minute: a large process can take seconds to die */
 };
 
+/*
+ * Apple's killall and pkill go by argv[0], and `pkill -f` by all the arguments, so none of them may
+ * hold xctop's name.
+ */
+#define GUARD_NAME "kperf-guard"
+
 struct guard {
     uv_process_t process;
     int pipe;
@@ -50,7 +56,7 @@ static int spawn(uv_loop_t *loop, struct guard *guard, char *program, int input)
                     &(uv_process_options_t){
                         .exit_cb = on_exit_of_guard,
                         .file = program,
-                        .args = (char *[]){program, HELPER_GUARD, parent, NULL},
+                        .args = (char *[]){GUARD_NAME, HELPER_GUARD, parent, NULL},
                         .flags = UV_PROCESS_DETACHED,
                         .stdio_count = COUNT_OF(stdio),
                         .stdio = stdio,
@@ -119,7 +125,7 @@ int kperf_guard_main(char **arguments, const struct xnu *xnu)
     long parent = arguments[0] ? strtol(arguments[0], NULL, 10) : 0;
     if (!xnu || parent <= 0)
         return 2;
-    /* `killall xctop` reaches the guard too. */
+    /* A signal to all of root's processes must not end the guard before xctop. */
     signal(SIGHUP, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGQUIT, SIG_IGN);
