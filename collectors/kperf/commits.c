@@ -22,10 +22,11 @@ static struct open_commit *make_room(struct commits *commits)
     return oldest;
 }
 
-void commits_begin(struct commits *commits, uint64_t tid, int64_t time_ns)
+void commits_begin(struct commits *commits, uint64_t tid, int64_t time_ns, int64_t now_ns)
 {
     struct open_commit *open = find_open(commits, tid);
-    *(open ? open : make_room(commits)) = (struct open_commit){tid, time_ns};
+    *(open ? open : make_room(commits)) =
+        (struct open_commit){.tid = tid, .start_ns = time_ns, .heard_ns = now_ns};
 }
 
 void commits_end(struct commits *commits, int32_t pid, uint64_t tid, int64_t time_ns,
@@ -57,9 +58,9 @@ int64_t commits_oldest_ns(const struct commits *commits, int64_t now_ns)
 {
     int64_t oldest_ns = INT64_MAX;
     for (size_t i = 0; i < commits->open_count; i++) {
-        int64_t start_ns = commits->open[i].start_ns;
-        if (start_ns < oldest_ns && now_ns - start_ns < COMMIT_PATIENCE_NS)
-            oldest_ns = start_ns;
+        int64_t heard_ns = commits->open[i].heard_ns;
+        if (heard_ns < oldest_ns && now_ns - heard_ns < COMMIT_PATIENCE_NS)
+            oldest_ns = heard_ns;
     }
     return oldest_ns;
 }

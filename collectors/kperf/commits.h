@@ -18,15 +18,17 @@ struct commits {
     struct open_commit {
         uint64_t tid;
         int64_t start_ns;
+        int64_t heard_ns;
     } open[OPEN_COMMIT_LIMIT];
 };
 
-void commits_begin(struct commits *commits, uint64_t tid, int64_t time_ns);
+/* `time_ns` is the record's own. `now_ns` is later if the record was read late. */
+void commits_begin(struct commits *commits, uint64_t tid, int64_t time_ns, int64_t now_ns);
 void commits_end(struct commits *commits, int32_t pid, uint64_t tid, int64_t time_ns,
                  struct batch *batch);
 
 /* Says that commits were watched for this range, but only once there have been any. */
 void commits_cover(const struct commits *commits, struct range range, struct batch *batch);
 
-/* The start of the oldest commit that is worth waiting for at this time, or INT64_MAX. */
+/* When the oldest commit that is still worth waiting for was heard of, or INT64_MAX. */
 int64_t commits_oldest_ns(const struct commits *commits, int64_t now_ns);

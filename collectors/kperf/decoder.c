@@ -5,6 +5,7 @@
 
 #include "collectors/kperf/commits.h"
 #include "collectors/kperf/messages.h"
+#include "collectors/kperf/overflow.h"
 
 enum {
     SAMPLE_USER_DEFERRED = 0x1, /* among the flags of a bracket's start */
@@ -33,16 +34,20 @@ struct cpu {
     uint64_t tid;
     uint64_t instructions; /* the thread's totals */
     uint64_t cycles;
-    uint64_t counter_total; /* at its last overflow; 0 if unknown */
-    uint64_t counted;       /* between its last two; 0 if unknown */
-    uint64_t overflows;
+    bool has_overflowed; /* so the next tick is the counter's and not the timer's */
+    struct overflow overflow;
+    struct overflow_load load;
+    struct fixed_rate fixed_rate;
     struct stack_words stack;
 };
 
 struct kperf_decoder {
     struct kperf_decoder_options options;
     struct kperf_decoder_status status;
-    uint64_t weight; /* of a tick; 0 while unknown */
+    uint64_t weight;          /* of a tick; 0 while unknown */
+    enum fixed_counter fixed; /* that weighs the timer's ticks in the kernel */
+    uint64_t usual_fixed_rate;
+    bool counts_kernel; /* the counter does so itself */
     uint32_t gaps;
     uint64_t timer_period; /* in ticks */
     int64_t now_ns;        /* never goes back */
@@ -105,13 +110,21 @@ void kperf_decoder_set_weight(struct kperf_decoder *decoder, uint64_t weight)
     decoder->weight = weight;
 }
 
-uint64_t kperf_decoder_take_busiest(struct kperf_decoder *decoder)
+void kperf_decoder_weigh_kernel(struct kperf_decoder *decoder, enum fixed_counter fixed,
+                                uint64_t usual)
 {
-    uint64_t most = 0;
+    decoder->fixed = fixed;
+    decoder->usual_fixed_rate = usual;
+}
+
+struct overflow_load kperf_decoder_take_load(struct kperf_decoder *decoder)
+{
+    struct overflow_load most = {0};
     for (uint32_t i = 0; i < decoder->cpu_count; i++) {
-        if (decoder->cpus[i]->overflows > most)
-            most = decoder->cpus[i]->overflows;
-        decoder->cpus[i]->overflows = 0;
+        struct overflow_load *load = &decoder->cpus[i]->load;
+        most.watched = load->watched > most.watched ? load->watched : most.watched;
+        most.all = load->all > most.all ? load->all : most.all;
+        *load = (struct overflow_load){0};
     }
     return most;
 }
@@ -164,7 +177,8 @@ static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss
 
     for (uint32_t i = 0; i < decoder->cpu_count; i++) {
         decoder->cpus[i]->bracket = BRACKET_NONE;
-        decoder->cpus[i]->counter_total = 0;
+        decoder->cpus[i]->has_overflowed = false;
+        decoder->cpus[i]->overflow.total = 0;
     }
     waiting_drop_all(&decoder->waiting);
     messages_drop_all(decoder->messages);
@@ -187,32 +201,57 @@ static void count_since_last_tick(const struct kperf_decoder *decoder, const str
     thread->gaps = decoder->gaps;
 }
 
-static uint64_t weight_of_tick(const struct kperf_decoder *decoder, const struct cpu *cpu)
+static bool is_counting(const struct kperf_decoder *decoder)
 {
-    if (cpu->counted)
-        return cpu->counted;
-    if (decoder->weight)
-        return decoder->weight;
-    return decoder->status.overflows ? 1 : NS_PER_MS;
+    return decoder->fixed != FIXED_NONE || decoder->status.overflows;
+}
+
+static uint64_t weigh_overflow(const struct kperf_decoder *decoder, struct cpu *cpu)
+{
+    cpu->load.watched++;
+    if (cpu->overflow.counted)
+        return cpu->overflow.counted;
+    return decoder->weight ? decoder->weight : 1;
+}
+
+/* 0 for a tick whose events the counter has too. */
+static uint64_t weigh_timer(const struct kperf_decoder *decoder, struct cpu *cpu, bool is_in_kernel)
+{
+    if (!is_counting(decoder))
+        return decoder->weight ? decoder->weight : NS_PER_MS;
+    if (decoder->fixed == FIXED_NONE || decoder->counts_kernel)
+        return 0;
+    uint64_t total = decoder->fixed == FIXED_CYCLES ? cpu->cycles : cpu->instructions;
+    fixed_rate_take(&cpu->fixed_rate, cpu->tid, total, decoder->now_ns,
+                    decoder->status.timer_period_ns);
+    if (!is_in_kernel)
+        return 0;
+    return cpu->fixed_rate.per_period ? cpu->fixed_rate.per_period : decoder->usual_fixed_rate;
 }
 
 static void end_tick(struct kperf_decoder *decoder, struct cpu *cpu, struct traced_thread *thread,
                      const struct kdebug_record *record, struct batch *batch)
 {
     keep_up(decoder, record, batch);
+    struct overflow cause = cpu->has_overflowed ? cpu->overflow : (struct overflow){0};
+    uint16_t kernel_depth = stack_finish_kernel(&cpu->stack);
+    uint64_t weight = cpu->has_overflowed ? weigh_overflow(decoder, cpu)
+                                          : weigh_timer(decoder, cpu, kernel_depth > 0);
+    if (!weight)
+        return;
+    /* The event was in user mode, and its interrupt came after the thread had left it. */
+    if (cause.is_user_only && thread->process->pid != 0)
+        kernel_depth = 0;
     decoder->status.ticks++;
     struct raw_sample_event sample = {
-        .tick = {.weight = weight_of_tick(decoder, cpu),
-                 .count = 1,
-                 .cpu = (int16_t)record->cpu,
-                 .core_kind = cpu->kind},
+        .tick = {.weight = weight, .count = 1, .cpu = (int16_t)record->cpu, .core_kind = cpu->kind},
         .pid = thread->process->pid,
         .tid = thread->tid,
-        .kernel_depth = stack_finish_kernel(&cpu->stack),
+        .kernel_depth = kernel_depth,
         .addresses = cpu->stack.words,
     };
     count_since_last_tick(decoder, cpu, thread, &sample.tick);
-    waiting_add(&decoder->waiting, decoder->now_ns, &sample, batch);
+    waiting_add(&decoder->waiting, decoder->now_ns, &sample, cause.user_pc, batch);
     if (sample.pid == 0)
         waiting_finish(&decoder->waiting, sample.tid, NULL, batch);
 }
@@ -258,22 +297,23 @@ static void take_timer(struct kperf_decoder *decoder, const struct kdebug_record
     if (period_ns > 0 && (uint64_t)period_ns <= SAMPLE_WEIGHT_LIMIT) {
         decoder->timer_period = record->args[2];
         decoder->status.timer_period_ns = period_ns;
-        decoder->weight = (uint64_t)period_ns;
+        if (!is_counting(decoder))
+            decoder->weight = (uint64_t)period_ns;
     }
 }
 
-/* The record has the CPU's running total, so a weight is right even when the period changes. */
 static void take_overflow(struct kperf_decoder *decoder, struct cpu *cpu,
                           const struct kdebug_record *record, struct batch *batch)
 {
     keep_up(decoder, record, batch);
-    uint64_t counted = record->args[1] - cpu->counter_total;
-    cpu->counted = cpu->counter_total && counted <= SAMPLE_WEIGHT_LIMIT ? counted : 0;
-    cpu->counter_total = record->args[1];
-    cpu->overflows++;
+    overflow_take(&cpu->overflow, record);
+    cpu->has_overflowed = true;
+    cpu->load.all++;
     decoder->status.overflows++;
-    if (cpu->counted)
-        decoder->weight = cpu->counted;
+    decoder->status.saw_user_only |= cpu->overflow.is_user_only;
+    decoder->counts_kernel = cpu->overflow.counts_kernel;
+    if (cpu->overflow.counted)
+        decoder->weight = cpu->overflow.counted;
 }
 
 static void take_stack(struct kperf_decoder *decoder, struct cpu *cpu, enum bracket owner,
@@ -318,6 +358,9 @@ static void take_kperf(struct kperf_decoder *decoder, struct cpu *cpu,
     case KDEBUG_TIMER:
         take_timer(decoder, record, batch);
         break;
+    case KDEBUG_TIMER_ON_CPU:
+        cpu->has_overflowed = false;
+        break;
     case KDEBUG_OVERFLOW:
         if (record->id & KDEBUG_START)
             take_overflow(decoder, cpu, record, batch);
@@ -333,11 +376,12 @@ static void take_commit(struct kperf_decoder *decoder, const struct kdebug_recor
     const struct traced_thread *thread = lineage_find(&decoder->lineage, record->tid);
     if (!thread || !thread->process->is_watched || !decoder->options.frame_ns)
         return;
-    move_to(decoder, to_ns(decoder, record->time));
+    int64_t time_ns = to_ns(decoder, record->time);
+    move_to(decoder, time_ns);
     if (record->id & KDEBUG_START)
-        commits_begin(&decoder->commits, record->tid, decoder->now_ns);
+        commits_begin(&decoder->commits, record->tid, time_ns, decoder->now_ns);
     if (record->id & KDEBUG_END)
-        commits_end(&decoder->commits, thread->process->pid, record->tid, decoder->now_ns, batch);
+        commits_end(&decoder->commits, thread->process->pid, record->tid, time_ns, batch);
 }
 
 static void take(struct kperf_decoder *decoder, const struct kdebug_record *record,

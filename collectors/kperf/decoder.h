@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collectors/kperf/kdebug.h"
+#include "collectors/kperf/pace.h"
 #include "collectors/os/os.h"
 #include "core/batch.h"
 
@@ -26,6 +27,7 @@ struct kperf_decoder_status {
     uint64_t overflows;      /* of a hardware counter */
     uint64_t ticks;
     uint64_t losses;
+    bool saw_user_only;        /* an overflow of a counter that leaves out the kernel */
     bool saw_deep_stack;       /* one of more than STACK_WORD_LIMIT words; it was ignored */
     bool saw_too_many_threads; /* alive at once; the newest were ignored */
 };
@@ -43,8 +45,15 @@ void kperf_decoder_set_core_kind(struct kperf_decoder *decoder, uint32_t cpu, ch
  */
 void kperf_decoder_set_weight(struct kperf_decoder *decoder, uint64_t weight);
 
-/* The most overflows that one CPU has had since the last call. */
-uint64_t kperf_decoder_take_busiest(struct kperf_decoder *decoder);
+/*
+ * A timer runs beside the counter. While the counter leaves out the kernel, the timer's ticks there
+ * stand in for it, and weigh what `fixed` counts in a period, or `usual` until that is measured.
+ */
+void kperf_decoder_weigh_kernel(struct kperf_decoder *decoder, enum fixed_counter fixed,
+                                uint64_t usual);
+
+/* The overflows since the last call. */
+struct overflow_load kperf_decoder_take_load(struct kperf_decoder *decoder);
 
 void kperf_decoder_take_thread_map(struct kperf_decoder *decoder, const struct kdebug_thread *map,
                                    size_t count, struct batch *batch);

@@ -28,6 +28,13 @@ enum {
     KDEBUG_THREAD_LIMIT = 1 << 18, /* the largest Macs allow 81,920 threads */
 };
 
+/* Each tick has its thread's totals of these, which include the kernel on every macOS. */
+enum fixed_counter {
+    FIXED_NONE,
+    FIXED_INSTRUCTIONS,
+    FIXED_CYCLES,
+};
+
 enum kdebug_event {
     KDEBUG_NEW_THREAD = 0x07000004,
     KDEBUG_EXEC = 0x07000008,
@@ -55,6 +62,7 @@ enum kdebug_event {
     KDEBUG_KERNEL_HEADER = 0x25020014,
     KDEBUG_USER_HEADER = 0x25020018,
     KDEBUG_TIMER = 0x25030000,
+    KDEBUG_TIMER_ON_CPU = 0x25030008,
     KDEBUG_OVERFLOW = 0x25060000,
 
     KDEBUG_COMMIT = 0x31ca0004,

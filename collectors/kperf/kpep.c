@@ -12,6 +12,8 @@
 enum {
     CLASS_CONFIGURABLE = 2,
     IN_EVERY_MODE = 0,
+    /* Apple's counters 5 to 7 capture the pc of the event. The configurable ones begin at 2. */
+    FIRST_CAPTURING_SLOT = 3,
     OTHER_EVENTS_PER_S = 100000000,
 };
 
@@ -22,17 +24,20 @@ static const struct short_name {
     enum unit unit;
     uint64_t usual_per_s;
     const char *events[4]; /* the first that the CPU has */
+    enum fixed_counter fixed;
 } short_names[] = {
     {"cycles",
      "cycles of a core that is awake",
      UNIT_CYCLES,
      3000000000,
-     {"CORE_ACTIVE_CYCLE", "CPU_CLK_UNHALTED.THREAD_P"}},
+     {"CORE_ACTIVE_CYCLE", "CPU_CLK_UNHALTED.THREAD_P"},
+     FIXED_CYCLES},
     {"instructions",
      "retired instructions",
      UNIT_EVENTS,
      6000000000,
-     {"INST_ALL", "INST_RETIRED.ANY_P"}},
+     {"INST_ALL", "INST_RETIRED.ANY_P"},
+     FIXED_INSTRUCTIONS},
     {"branch-misses",
      "mispredicted branches",
      UNIT_EVENTS,
@@ -153,27 +158,47 @@ static void *find_event(const struct database *database, const char *name)
     return NULL;
 }
 
-/* False for an event that no configurable counter can count. */
+/* Adds the event to one more counter, and plans on that one. False if none is left for it. */
+static bool place_again(const struct framework *apple, void *config, void *event,
+                        struct counter_plan *plan)
+{
+    uint64_t words[COUNTER_LIMIT] = {0};
+    size_t count = 0;
+    uint32_t classes = 0;
+    uint32_t conflicts = 0;
+    if (apple->kpep_config_add_event(config, &event, IN_EVERY_MODE, &conflicts) != 0 ||
+        apple->kpep_config_kpc_classes(config, &classes) != 0 || classes != CLASS_CONFIGURABLE ||
+        apple->kpep_config_kpc_count(config, &count) != 0 || count > COUNTER_LIMIT ||
+        apple->kpep_config_kpc(config, words, sizeof words) != 0)
+        return false;
+    for (size_t slot = plan->word_count ? plan->slot + 1 : 0; slot < count; slot++) {
+        if (!words[slot])
+            continue;
+        plan->words[plan->slot] = 0;
+        plan->words[slot] = words[slot];
+        plan->slot = slot;
+        plan->word_count = count;
+        return true;
+    }
+    return false;
+}
+
+/*
+ * False for an event that no configurable counter can count. The framework does not say which
+ * counters can, so the event is added until it lands on one that captures the pc.
+ */
 static bool place_event(const struct database *database, void *event, struct counter_plan *plan)
 {
     const struct framework *apple = &database->apple;
     void *config = NULL;
-    uint32_t classes = 0;
-    uint32_t conflicts = 0;
     *plan = (struct counter_plan){.unit = UNIT_EVENTS, .usual_per_s = OTHER_EVENTS_PER_S};
     if (!event || apple->kpep_config_create(database->handle, &config) != 0)
         return false;
-    bool placed = apple->kpep_config_force_counters(config) == 0 &&
-                  apple->kpep_config_add_event(config, &event, IN_EVERY_MODE, &conflicts) == 0 &&
-                  apple->kpep_config_kpc_classes(config, &classes) == 0 &&
-                  classes == CLASS_CONFIGURABLE &&
-                  apple->kpep_config_kpc_count(config, &plan->word_count) == 0 &&
-                  plan->word_count <= COUNTER_LIMIT &&
-                  apple->kpep_config_kpc(config, plan->words, sizeof plan->words) == 0;
+    if (apple->kpep_config_force_counters(config) == 0)
+        while (plan->slot < FIRST_CAPTURING_SLOT && place_again(apple, config, event, plan))
+            continue;
     apple->kpep_config_free(config);
-    while (placed && plan->slot < plan->word_count && !plan->words[plan->slot])
-        plan->slot++;
-    return placed && plan->slot < plan->word_count;
+    return plan->word_count > 0;
 }
 
 /* Returns the database's name for the event, or NULL. */
@@ -183,6 +208,7 @@ static const char *place_short_name(const struct database *database, const struc
     for (size_t i = 0; i < COUNT_OF(name->events) && name->events[i]; i++) {
         if (place_event(database, find_event(database, name->events[i]), plan)) {
             plan->unit = name->unit;
+            plan->fixed = name->fixed;
             plan->usual_per_s = name->usual_per_s;
             return name->events[i];
         }

@@ -1,6 +1,7 @@
 /* The hardware events of this Mac's CPU, from the system's own database in /usr/share/kpep. */
 #pragma once
 
+#include "collectors/kperf/kdebug.h"
 #include "collectors/os/os.h"
 #include "core/buffer.h"
 #include "core/error.h"
@@ -16,7 +17,8 @@ struct counter_plan {
     size_t word_count;
     size_t slot; /* the counter that has the event */
     enum unit unit;
-    uint64_t usual_per_s; /* a guess at how many a busy core has, to start from */
+    enum fixed_counter fixed; /* that counts the same */
+    uint64_t usual_per_s;     /* a guess at how many a busy core has, to start from */
 };
 
 /* `name` is a short name such as "cycles", or one from the database, in either case. */

@@ -139,7 +139,10 @@ static int set_filter(const struct xnu *xnu, const struct ktrace_plan *plan)
     allow_subclass(filter, KDEBUG_SAMPLE);
     allow_subclass(filter, KDEBUG_THREAD_INFO);
     allow_subclass(filter, KDEBUG_USER_WORDS);
-    allow_subclass(filter, plan->counter ? KDEBUG_OVERFLOW : KDEBUG_TIMER);
+    if (plan->timer_period)
+        allow_subclass(filter, KDEBUG_TIMER);
+    if (plan->counter)
+        allow_subclass(filter, KDEBUG_OVERFLOW);
     allow_subclass(filter, KDEBUG_MAP);
     if (plan->with_commits)
         allow_subclass(filter, KDEBUG_COMMIT);
@@ -193,9 +196,9 @@ int ktrace_open(struct ktrace *ktrace, const struct ktrace_plan *plan, struct er
     if (check(ktrace, set_filter(xnu, plan), "filter its trace", error) < 0 ||
         check(ktrace, set_action(xnu, plan), "set up kperf's action", error) < 0)
         return -1;
-    if (plan->counter)
+    if (!plan->timer_period)
         return 0;
-    return check(ktrace, set_timer(ktrace, plan->period), "set up kperf's timer", error);
+    return check(ktrace, set_timer(ktrace, plan->timer_period), "set up kperf's timer", error);
 }
 
 struct kdebug_thread *ktrace_enable(struct ktrace *ktrace, size_t *count, struct error *error)
@@ -250,7 +253,7 @@ int ktrace_start_sampling(struct ktrace *ktrace, const struct ktrace_plan *plan,
     if (!plan->counter)
         return 0;
     note_change(ktrace, CHANGED_COUNTERS);
-    return kpc_start(ktrace->xnu, plan->counter, plan->period, ACTION, error);
+    return kpc_start(ktrace->xnu, plan->counter, plan->counter_period, ACTION, error);
 }
 
 int ktrace_stop_sampling(struct ktrace *ktrace, struct error *error)

@@ -19,8 +19,9 @@ struct ktrace_plan {
     unsigned rate_hz;
     int32_t only_pid; /* or PID_UNKNOWN */
     bool with_commits;
-    const struct counter_plan *counter; /* NULL samples by timer */
-    uint64_t period;                    /* in the counter's events, or in the timer's ticks */
+    uint64_t timer_period;              /* in ticks; 0 for no timer */
+    const struct counter_plan *counter; /* or NULL */
+    uint64_t counter_period;            /* in its events */
 };
 
 /* Zero it, and set the first two members. */
@@ -51,7 +52,10 @@ int ktrace_start_sampling(struct ktrace *ktrace, const struct ktrace_plan *plan,
                           struct error *error);
 int ktrace_stop_sampling(struct ktrace *ktrace, struct error *error);
 
-/* `*count` is the room going in, and the number of records coming out. It never blocks. */
+/*
+ * `*count` is the room going in, and the number of records coming out. It never blocks, and may
+ * give few or none of the records that are there.
+ */
 int ktrace_read(struct ktrace *ktrace, struct kdebug_record *records, size_t *count,
                 struct error *error);
 

@@ -10,6 +10,8 @@ libxctop_a_SOURCES += \
 	%D%/ktrace.c %D%/ktrace.h \
 	%D%/lineage.c %D%/lineage.h \
 	%D%/messages.c %D%/messages.h \
+	%D%/overflow.c %D%/overflow.h \
+	%D%/pace.c %D%/pace.h \
 	%D%/sampler.c %D%/sampler.h \
 	%D%/source.c \
 	%D%/stack.c %D%/stack.h \

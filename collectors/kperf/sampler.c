@@ -9,6 +9,7 @@
 enum {
     READ_RECORDS = 4096, /* few enough to be decoded while they are still in the cache */
     READS_PER_BATCH = 64,
+    STAMPING_MS = 1, /* ample for a CPU to finish a record, even if it is interrupted */
     ASSUMED_FPS = 60,
     OVERFLOWS_TO_JUDGE_BY = 32,
 };
@@ -17,7 +18,6 @@ enum {
 #define FIRST_WAIT_NS (25 * NS_PER_MS)
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)
 #define SILENCE_NS NS_PER_S
-#define LONGEST_COUNTER_PERIOD (UINT64_C(1) << 40)
 
 struct sampler {
     const struct request *request;
@@ -25,21 +25,30 @@ struct sampler {
     struct relay *relay;
     struct ktrace_plan plan;
     struct counter_plan counter;
+    struct pace pace;
     struct kperf_decoder_options decoding;
     struct kperf_decoder *decoder;
     struct capture capture;
     struct batch *batch; /* being filled */
 
+    bool owes_user_only_notice;
     bool is_behind;   /* the last drain left records in the kernel */
     uint64_t losses;  /* after which tracing has been switched on again */
     int64_t heard_ns; /* when the last record was read */
-    int64_t read_ns;  /* when the last read began */
+    int64_t drain_ns; /* when the last drain began */
     int64_t paced_ns; /* when the counter was last judged */
     struct kdebug_record records[READ_RECORDS];
 };
 
 static void post(struct sampler *sampler)
 {
+    if (sampler->owes_user_only_notice && kperf_decoder_status(sampler->decoder)->saw_user_only) {
+        sampler->owes_user_only_notice = false;
+        batch_add_notice(sampler->batch,
+                         "this macOS counts %s only in user mode; -e cycles and -e instructions "
+                         "include the kernel",
+                         sampler->request->event);
+    }
     sampler->batch->origin = ADDRESSES_DARWIN;
     sampler->batch->complete_ns = kperf_decoder_complete_ns(sampler->decoder);
     relay_post(sampler->relay, sampler->batch);
@@ -81,6 +90,27 @@ static uint64_t ticks_per_s(const struct sampler *sampler)
     return NS_PER_S * sampler->decoding.denominator / sampler->decoding.numerator;
 }
 
+/*
+ * From macOS 15, Apple silicon's configurable counters leave out the kernel. The fixed ones do not,
+ * and the timer's ticks carry them.
+ */
+static void plan_counting(struct sampler *sampler)
+{
+    struct ktrace_plan *plan = &sampler->plan;
+    uint64_t usual = sampler->counter.usual_per_s / plan->rate_hz;
+    plan->counter = &sampler->counter;
+    plan->counter_period = usual | 1;
+    sampler->pace = (struct pace){.rate_hz = plan->rate_hz,
+                                  .is_filtered = plan->only_pid != PID_UNKNOWN,
+                                  .shortest = plan->counter_period};
+    if (sampler->decoding.is_arm && sampler->counter.fixed != FIXED_NONE) {
+        kperf_decoder_weigh_kernel(sampler->decoder, sampler->counter.fixed, usual);
+    } else {
+        plan->timer_period = 0;
+        sampler->owes_user_only_notice = true;
+    }
+}
+
 static int plan_sampling(struct sampler *sampler, struct subject subject, struct error *error)
 {
     const struct request *request = sampler->request;
@@ -90,16 +120,15 @@ static int plan_sampling(struct sampler *sampler, struct subject subject, struct
         /* The kernel's filter does not follow children. */
         .only_pid = request->target == TARGET_PROCESS ? subject.pid : PID_UNKNOWN,
         .with_commits = sampler->decoding.frame_ns > 0,
-        .period = ticks_per_s(sampler) / kperf_rate_hz(request),
+        .timer_period = ticks_per_s(sampler) / kperf_rate_hz(request),
     };
     if (request->event && kpc_has_counters(request->xnu)) {
         if (kpep_plan(request->xnu, request->event, &sampler->counter, error) < 0)
             return -1;
-        plan->counter = &sampler->counter;
-        plan->period = sampler->counter.usual_per_s / plan->rate_hz | 1;
+        plan_counting(sampler);
     }
-    kperf_decoder_set_weight(sampler->decoder,
-                             plan->counter ? plan->period : (uint64_t)NS_PER_S / plan->rate_hz);
+    kperf_decoder_set_weight(sampler->decoder, plan->counter ? plan->counter_period
+                                                             : (uint64_t)NS_PER_S / plan->rate_hz);
     return 0;
 }
 
@@ -157,41 +186,54 @@ static int begin(struct sampler *sampler, struct subject subject, struct error *
     return 0;
 }
 
-static int read_records(struct sampler *sampler, struct error *error)
+static bool has_reached(const struct sampler *sampler, const struct kdebug_record *record,
+                        int64_t time_ns)
 {
+    const struct kperf_decoder_options *clock = &sampler->decoding;
+    return (__uint128_t)record->time * clock->numerator >=
+           (__uint128_t)time_ns * clock->denominator;
+}
+
+/*
+ * Reads the records from before `until_ns`, or a batch of them. A read ends at a slot that a CPU
+ * has claimed and not yet stamped, whatever the other CPUs hold. So a short read proves nothing,
+ * and an empty one only if it is still empty a moment later.
+ */
+static int drain(struct sampler *sampler, int64_t until_ns, struct error *error)
+{
+    bool was_empty = false;
+    sampler->drain_ns = until_ns;
     sampler->is_behind = true;
     for (int reads = 0; reads < READS_PER_BATCH && sampler->is_behind; reads++) {
         size_t count = READ_RECORDS;
-        sampler->read_ns = os_now_ns();
+        if (was_empty)
+            uv_sleep(STAMPING_MS);
         if (ktrace_read(sampler->ktrace, sampler->records, &count, error) < 0)
             return -1;
         kperf_decoder_feed(sampler->decoder, sampler->records, count, sampler->batch);
         capture_add(&sampler->capture, sampler->records, count, sampler->batch);
         if (count)
-            sampler->heard_ns = sampler->read_ns;
-        sampler->is_behind = count == READ_RECORDS;
+            sampler->heard_ns = until_ns;
+        sampler->is_behind =
+            count ? !has_reached(sampler, &sampler->records[count - 1], until_ns) : !was_empty;
+        was_empty = count == 0;
     }
     return 0;
 }
 
-/*
- * Nobody knows beforehand how often an event happens, so the period grows while a core has more
- * than twice the samples asked for. It never shrinks: a burst after a lull would flood the machine.
- */
 static void pace_counter(struct sampler *sampler)
 {
-    double seconds = (double)(sampler->read_ns - sampler->paced_ns) / NS_PER_S;
-    double wanted = seconds * sampler->plan.rate_hz;
-    if (wanted < OVERFLOWS_TO_JUDGE_BY)
+    struct ktrace_plan *plan = &sampler->plan;
+    double seconds = (double)(sampler->drain_ns - sampler->paced_ns) / NS_PER_S;
+    if (seconds * plan->rate_hz < OVERFLOWS_TO_JUDGE_BY)
         return;
-    sampler->paced_ns = sampler->read_ns;
-    double excess = (double)kperf_decoder_take_busiest(sampler->decoder) / wanted;
-    double period = (double)sampler->plan.period * excess;
-    if (excess < 2 || period > LONGEST_COUNTER_PERIOD)
-        return;
-    /* An odd period keeps out of step with loops. If the call fails, the next drain tries again. */
-    if (kpc_set_period(sampler->request->xnu, &sampler->counter, (uint64_t)period | 1) == 0)
-        sampler->plan.period = (uint64_t)period | 1;
+    sampler->paced_ns = sampler->drain_ns;
+    uint64_t period = pace_next_period(&sampler->pace, plan->counter_period,
+                                       kperf_decoder_take_load(sampler->decoder), seconds);
+    /* If the call fails, the next drain tries again. */
+    if (period != plan->counter_period &&
+        kpc_set_period(sampler->request->xnu, &sampler->counter, period) == 0)
+        plan->counter_period = period;
 }
 
 /* When the buffer fills during a read, the kernel switches tracing off and reports it as on. */
@@ -199,15 +241,15 @@ static int catch_up(struct sampler *sampler, struct error *error)
 {
     if (kperf_decoder_status(sampler->decoder)->losses != sampler->losses)
         return enable(sampler, NULL, error);
-    kperf_decoder_advance(sampler->decoder, sampler->read_ns, sampler->batch);
-    return sampler->read_ns - sampler->heard_ns > SILENCE_NS ? enable(sampler, NULL, error) : 0;
+    kperf_decoder_advance(sampler->decoder, sampler->drain_ns, sampler->batch);
+    return sampler->drain_ns - sampler->heard_ns > SILENCE_NS ? enable(sampler, NULL, error) : 0;
 }
 
 static int drain_until_stopped(struct sampler *sampler, struct error *error)
 {
     int64_t wait_ns = FIRST_WAIT_NS;
     while (relay_wait(sampler->relay, sampler->is_behind ? 0 : wait_ns)) {
-        if (read_records(sampler, error) < 0 ||
+        if (drain(sampler, os_now_ns(), error) < 0 ||
             (!sampler->is_behind && catch_up(sampler, error) < 0))
             return -1;
         if (sampler->plan.counter)
@@ -219,12 +261,13 @@ static int drain_until_stopped(struct sampler *sampler, struct error *error)
     int64_t stopped_ns = os_now_ns();
     if (ktrace_stop_sampling(sampler->ktrace, error) < 0)
         return -1;
-    /* Counters go on firing, so the buffer may never be found empty. */
+    /* Counters go on firing, so this ends at a time and not with an empty buffer. */
+    int64_t until_ns = os_now_ns();
     do {
-        if (read_records(sampler, error) < 0)
+        if (drain(sampler, until_ns, error) < 0)
             return -1;
-    } while (sampler->is_behind && sampler->read_ns - stopped_ns < NS_PER_S / 2);
-    if (!sampler->is_behind && kperf_decoder_status(sampler->decoder)->losses == sampler->losses)
+    } while (sampler->is_behind);
+    if (kperf_decoder_status(sampler->decoder)->losses == sampler->losses)
         kperf_decoder_advance(sampler->decoder, stopped_ns, sampler->batch);
     return 0;
 }

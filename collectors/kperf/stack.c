@@ -8,9 +8,6 @@ enum {
     FIRST_CODE_ADDRESS = 0x1000,
 };
 
-/* The bits above hold the signature of pointer authentication. */
-#define USER_ADDRESS_MASK UINT64_C(0x00007fffffffffff)
-
 void stack_clear(struct stack_words *stack)
 {
     stack->flags = stack->physical = stack->wanted = stack->count = 0;

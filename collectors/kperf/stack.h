@@ -9,6 +9,9 @@ enum {
     STACK_WORD_LIMIT = 512 /* the kernel stops at 256 */
 };
 
+/* The bits above hold the signature of pointer authentication. */
+#define USER_ADDRESS_MASK UINT64_C(0x00007fffffffffff)
+
 struct stack_words {
     uint32_t flags;
     uint32_t physical; /* words from the frame-pointer chain, and the fix-up word after them */

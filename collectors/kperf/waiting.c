@@ -11,6 +11,7 @@ struct waiting_tick {
     TAILQ_ENTRY(waiting_tick) by_age;
     struct waiting_tick *next; /* a ring of the thread's ticks: the newest points to the oldest */
     int64_t time_ns;
+    uint64_t user_pc;
     struct raw_sample_event sample;
     uint64_t kernel[];
 };
@@ -35,12 +36,17 @@ static void add_sample(const struct waiting_tick *tick, const struct user_stack 
                        struct batch *batch)
 {
     struct raw_sample_event sample = tick->sample;
+    const struct user_stack only_pc = {.addresses = &tick->user_pc, .depth = 1};
+    if (tick->user_pc && !(user && user->depth))
+        user = &only_pc;
     size_t depth = sample.kernel_depth + (user ? user->depth : 0);
     uint64_t *addresses = depth ? arena_alloc(&batch->arena, depth * sizeof *addresses) : NULL;
     if (addresses)
         memcpy(addresses, tick->kernel, sample.kernel_depth * sizeof *addresses);
     if (addresses && user) {
         memcpy(addresses + sample.kernel_depth, user->addresses, user->depth * sizeof *addresses);
+        if (tick->user_pc)
+            addresses[sample.kernel_depth] = tick->user_pc;
         sample.user_depth = user->depth;
         sample.translated = user->translated;
         sample.link = user->link_needs_syscall && !sample.kernel_depth ? 0 : user->link;
@@ -68,7 +74,7 @@ static bool finish_oldest(struct waiting *waiting, uint64_t tid, const struct us
 }
 
 void waiting_add(struct waiting *waiting, int64_t time_ns, const struct raw_sample_event *sample,
-                 struct batch *batch)
+                 uint64_t user_pc, struct batch *batch)
 {
     if (waiting->count == WAITING_LIMIT)
         finish_oldest(waiting, TAILQ_FIRST(&waiting->by_age)->sample.tid, NULL, batch);
@@ -76,6 +82,7 @@ void waiting_add(struct waiting *waiting, int64_t time_ns, const struct raw_samp
     size_t kernel_size = sample->kernel_depth * sizeof *sample->addresses;
     struct waiting_tick *tick = xmalloc(sizeof *tick + kernel_size);
     tick->time_ns = time_ns;
+    tick->user_pc = user_pc;
     tick->sample = *sample;
     memcpy(tick->kernel, sample->addresses, kernel_size);
 

@@ -19,9 +19,12 @@ struct waiting {
 
 void waiting_init(struct waiting *waiting);
 
-/* Copies a sample that has only its kernel part. Times must not go back. */
+/*
+ * Copies a sample that has only its kernel part. Times must not go back. A `user_pc` other than 0
+ * replaces the leaf of the user stack.
+ */
 void waiting_add(struct waiting *waiting, int64_t time_ns, const struct raw_sample_event *sample,
-                 struct batch *batch);
+                 uint64_t user_pc, struct batch *batch);
 
 /* Makes samples of all the thread's ticks. `user` is NULL if no user stack will come. */
 void waiting_finish(struct waiting *waiting, uint64_t tid, const struct user_stack *user,

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -29,6 +30,24 @@ class Files(Case):
         report = self.report("-i", path)
         self.assertIn("app", [process["name"] for process in report["processes"]])
         self.assertEqual(self.report("-i", "-", stdin=gzip.compress(path.read_bytes())), report)
+
+
+def killall_matches(name, arguments):
+    """As in Apple's shell_cmds-329: the last part of argv[0], and not the program's file."""
+    return os.path.basename(arguments.split(" --")[0]) == name
+
+
+def pkill_matches(pattern, arguments):
+    """As `pkill -f` in Apple's adv_cmds-237. Without -f it searches only the last part of argv[0]."""
+    return re.search(pattern, arguments)
+
+
+def family(pid):
+    """The arguments of this process and of its children, by pid, children first."""
+    lines = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="],
+                                    text=True, errors="replace").splitlines()
+    rows = [row for row in (line.split(None, 2) for line in lines) if str(pid) in row[:2]]
+    return {int(row[0]): row[2] for row in sorted(rows, key=lambda row: row[0] == str(pid))}
 
 
 class OnModel(Case):
@@ -106,6 +125,19 @@ class OnModel(Case):
                     wait_until(lambda: self.model.ask("describe") == self.as_booted, "the guard")
                 self.assertEqual(self.model.ask("describe"), self.as_booted)
 
+    def test_the_guard_outlives_killing_by_name(self):
+        self.boot()
+        for matches, name in (killall_matches, "xctop-on-model"), (pkill_matches, "xctop"):
+            with self.subTest(tool=matches.__name__):
+                xctop = self.sampling()
+                processes = family(xctop.pid)
+                self.assertEqual(len(processes), 2)
+                victims = [pid for pid, arguments in processes.items() if matches(name, arguments)]
+                self.assertEqual(victims, [xctop.pid])
+                xctop.kill()
+                xctop.wait(PATIENCE)
+                wait_until(lambda: self.model.ask("describe") == self.as_booted, "the guard")
+
     def test_a_stalled_xctop_counts_the_gap_and_goes_on(self):
         self.boot(ram_records=4000)
         self.model.start("run", name="app")
@@ -149,10 +181,30 @@ class OnModel(Case):
         self.model.ask("set", "translated=1")
         self.assertIn("Rosetta", self.refusal())
 
-    def test_sampling_on_cycles(self):
-        self.boot()
-        report = self.launched("-e", "cycles", name="app", ticks=40)
-        self.assertEqual((report["unit"], report["samples"], report["weight"]), ("cycles", 40, 40 * 3_000_001))
+    def own_weights(self, event):
+        """Of 40 ms at 3 GHz and two instructions a cycle, a tenth of it in the kernel."""
+        report = self.launched("-e", event, name="app", ticks=40)
+        return report["unit"], {symbol["name"]: symbol["self"] for symbol in report["symbols"] if symbol["self"]}
+
+    def test_cycles_and_instructions_have_their_exact_pc_and_include_the_kernel(self):
+        for event, unit, per_ms in ("cycles", "cycles", 3_000_000), ("instructions", "events", 6_000_000):
+            with self.subTest(event=event):
+                self.boot()
+                self.assertEqual(self.own_weights(event),
+                                 (unit, {"0x104001000": 35 * (per_ms + 1), "[kernel]": 4 * per_ms}))
+
+    def test_a_counter_that_includes_the_kernel_does_not_count_it_twice(self):
+        self.boot(counts_kernel=1)
+        self.assertEqual(sum(self.own_weights("cycles")[1].values()), 39 * 3_000_001)
+
+    def test_an_event_that_leaves_out_the_kernel_says_so(self):
+        for counts_kernel in 0, 1:
+            self.boot(counts_kernel=counts_kernel)
+            done = self.xctop("--json", "--summary", "-e", "l1d-misses", "--",
+                              *self.model.command("run", name="app", ticks=40), **self.on_model)
+            self.assertEqual(done.stderr.count("only in user mode"), 1 - counts_kernel)
+            self.assertEqual({symbol["name"] for symbol in json.loads(done.stdout)["symbols"] if symbol["self"]},
+                             {"0x104001000", "[kernel]"} if counts_kernel else {"0x104001000"})
 
     def test_events_come_from_the_database(self):
         self.boot(root=0)

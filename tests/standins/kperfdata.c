@@ -9,6 +9,7 @@
 enum {
     BAD_ARGUMENT = 1,
     BUFFER_TOO_SMALL = 4,
+    CONFLICTING_EVENTS = 12,
     MUST_BE_FORCED = 13,
     CONFIGURABLE_COUNT = 8,
     FIXED_SLOTS = 0x3,
@@ -36,8 +37,8 @@ static const struct event events[] = {
 
 struct config {
     int is_forced;
-    const struct event *event;
-    uint32_t user_only;
+    uint32_t taken; /* slots */
+    uint64_t words[CONFIGURABLE_COUNT];
 };
 
 int kpep_db_create(const char *cpu, void **database);
@@ -120,31 +121,36 @@ int kpep_config_add_event(struct config *config, const struct event **event, uin
     *conflicts = 0;
     if (!config->is_forced)
         return MUST_BE_FORCED;
-    config->event = *event;
-    config->user_only = user_only;
+    uint32_t free_slots = (*event)->slots & ~config->taken;
+    if (!free_slots) {
+        *conflicts = 1;
+        return CONFLICTING_EVENTS;
+    }
+    int slot = __builtin_ctz(free_slots);
+    config->taken |= 1U << slot;
+    if (slot >= 2)
+        config->words[slot - 2] = (*event)->number | (user_only ? 0x20000 : 0x60000);
     return 0;
 }
 
 int kpep_config_kpc_classes(const struct config *config, uint32_t *classes)
 {
-    *classes = config->event->slots & FIXED_SLOTS ? 1 : 2;
+    *classes = config->taken & FIXED_SLOTS ? 1 : 2;
     return 0;
 }
 
 int kpep_config_kpc_count(const struct config *config, size_t *count)
 {
-    *count = config->event->slots & FIXED_SLOTS ? 0 : CONFIGURABLE_COUNT;
+    *count = config->taken & FIXED_SLOTS ? 0 : CONFIGURABLE_COUNT;
     return 0;
 }
 
 int kpep_config_kpc(const struct config *config, uint64_t *words, size_t size)
 {
-    if (config->event->slots & FIXED_SLOTS)
+    if (config->taken & FIXED_SLOTS)
         return 0;
     if (size < CONFIGURABLE_COUNT * sizeof *words)
         return BUFFER_TOO_SMALL;
-    memset(words, 0, CONFIGURABLE_COUNT * sizeof *words);
-    words[__builtin_ctz(config->event->slots) - 2] =
-        config->event->number | (config->user_only ? 0x20000 : 0x60000);
+    memcpy(words, config->words, sizeof config->words);
     return 0;
 }

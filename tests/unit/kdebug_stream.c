@@ -174,6 +174,7 @@ const char *decode(bool with_coverage)
 {
     struct kperf_decoder *decoder = kperf_decoder_new(&stream.options);
     struct batch *batch = batch_new();
+    kperf_decoder_weigh_kernel(decoder, stream.fixed, 7);
     kperf_decoder_take_thread_map(decoder, threads, COUNT_OF(threads), batch);
     size_t first = batch->event_count;
     kperf_decoder_feed(decoder, stream.records.data, stream.records.size / 64, batch);

@@ -22,6 +22,7 @@ struct test_stream {
     uint64_t time, tid;
     uint32_t cpu;
     struct kperf_decoder_options options;
+    enum fixed_counter fixed; /* usually 7 to a period */
     struct buffer said;
 };
 

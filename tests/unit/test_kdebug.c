@@ -148,6 +148,56 @@ TEST(an_overflow_weighs_what_its_cpu_has_counted)
                    "sample 50/500 cpu0 weight=800; ");
 }
 
+static void overflow(uint64_t flags, uint64_t pc)
+{
+    put(0x25060001, flags << 48 | UINT64_C(5) << 32, 0, pc, 0);
+}
+
+TEST(a_captured_user_pc_is_the_leaf)
+{
+    overflow(0xe, 0x5000);
+    sample(WORDS(0x1000, 0x2000, 0, 0));
+    overflow(0x6, 0x5000);
+    sample(WORDS(0x1000, 0x2000, 0, 0));
+    overflow(0xe, 0xfe0007a01000); /* what is left of a kernel address */
+    sample(WORDS(0x1000, 0x2000, 0, 0));
+    overflow(0xe, 0x5000);
+    tick(NO_WORDS);
+    assert_decodes("sample 50/500 cpu0 5000 2000 weight=1; sample 50/500 cpu0 1000 2000 weight=1; "
+                   "sample 50/500 cpu0 1000 2000 weight=1; sample 50/500 cpu0 5000 weight=1; ");
+}
+
+TEST(a_user_event_is_not_blamed_on_the_kernel)
+{
+    for (uint64_t counts_kernel = 0; counts_kernel <= 2; counts_kernel += 2) {
+        overflow(0xd | counts_kernel, 0);
+        tick(WORDS(0xf1, 0));
+        user_half(WORDS(0x1000, 0, 0));
+    }
+    assert_decodes("sample 50/500 cpu0 1000 weight=1; sample 50/500 cpu0 kf1 1000 weight=1; ");
+}
+
+static void timer_tick(uint64_t cycles, const uint64_t *kernel, size_t count)
+{
+    stream.time += MS;
+    put(0x25030000, 0, 0, MS, 1);
+    put(0x25030009, 0, 0, 0, 0);
+    counted_tick(0, cycles, kernel, count);
+}
+
+TEST(a_timer_tick_in_the_kernel_weighs_a_period_of_the_fixed_counter)
+{
+    stream.fixed = FIXED_CYCLES;
+    timer_tick(5000, WORDS(0xf1, 0));
+    timer_tick(5100, NO_WORDS);
+    overflow(0xc, 0x5000); /* in a process that the kernel's filter turns away */
+    timer_tick(5400, WORDS(0xf2, 0));
+    stream.time += 50 * MS;
+    timer_tick(9000, WORDS(0xf3, 0));
+    assert_decodes("sample 50/500 cpu0 kf1 weight=7; sample 50/500 cpu0 kf2 0/400 weight=300; "
+                   "sample 50/500 cpu0 kf3 0/3600 weight=300; ");
+}
+
 TEST(a_loss_is_a_gap_that_nothing_is_joined_across)
 {
     tick(NO_WORDS);
@@ -270,6 +320,29 @@ TEST(only_a_commit_longer_than_a_frame_is_marked)
         put(0x31ca0006, 0, 0, 0, 0);
     }
     assert_decodes("fact 11 commits 0; fact 12 - 16666666; commit 1016+17; frames 1000+33; ");
+}
+
+TEST(a_commit_that_is_read_late_keeps_its_own_times)
+{
+    put(0x31ca0005, 0, 0, 0, 0);
+    stream.time += MS;
+    put(0x31ca0006, 0, 0, 0, 0);
+    put(0x31ca0005, 0, 0, 0, 0);
+    stream.time += 20 * MS;
+    put(0x31ca0006, 0, 0, 0, 0);
+    struct kperf_decoder *decoder = kperf_decoder_new(&stream.options);
+    struct batch *batch = batch_new();
+    kperf_decoder_take_thread_map(decoder, threads + 1, 1, batch);
+    kperf_decoder_restart(decoder, 1000 * NS_PER_MS, batch);
+    kperf_decoder_feed(decoder, stream.records.data, 1, batch);
+    kperf_decoder_advance(decoder, 1150 * NS_PER_MS, batch);
+    kperf_decoder_feed(decoder, stream.records.data + 64, 2, batch);
+    assert_int_equal(kperf_decoder_complete_ns(decoder), 1150 * NS_PER_MS);
+    kperf_decoder_feed(decoder, stream.records.data + 3 * 64, 1, batch);
+    say_batch(&stream.said, batch);
+    assert_contains(stream.said.data, "16666666; commit 1001+20; ");
+    batch_free(batch);
+    kperf_decoder_free(decoder);
 }
 
 static struct buffer as_file(void)
@@ -405,6 +478,9 @@ int main(void)
         CASE(counts_are_differences_that_span_no_loss),
         CASE(a_tick_weighs_the_period_of_its_timer),
         CASE(an_overflow_weighs_what_its_cpu_has_counted),
+        CASE(a_captured_user_pc_is_the_leaf),
+        CASE(a_user_event_is_not_blamed_on_the_kernel),
+        CASE(a_timer_tick_in_the_kernel_weighs_a_period_of_the_fixed_counter),
         CASE(a_loss_is_a_gap_that_nothing_is_joined_across),
         CASE(a_process_exits_after_the_last_sample_of_its_last_thread),
         CASE(the_image_left_by_an_exec_does_not_end_the_process),
@@ -414,6 +490,7 @@ int main(void)
         CASE(a_thread_names_itself),
         CASE(dyld_reports_images_and_the_cache),
         CASE(only_a_commit_longer_than_a_frame_is_marked),
+        CASE(a_commit_that_is_read_late_keeps_its_own_times),
         CASE(a_file_reads_the_same_however_it_is_cut),
         CASE(so_does_the_constructed_stream),
         CASE(a_real_user_half_is_read),

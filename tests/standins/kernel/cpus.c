@@ -1,4 +1,4 @@
-/* What a timer or a counter makes the kernel log: after action.c, callstack.c and thread.c. */
+/* What a timer or a counter makes the kernel log: after action.c, callstack.c and arm64/kpc.c. */
 #include "tests/standins/kernel/state.h"
 
 #include <string.h>
@@ -8,6 +8,38 @@
 enum {
     TICKS_PER_S = 24000000,
     CYCLES_PER_TICK = 125, /* 3 GHz, at two instructions a cycle */
+    SKID = 0x40,           /* bytes of code that run between an overflow and its interrupt */
+    CONFIG_IN_KERNEL = 0x40000,
+
+    PC_IS_KERNEL = 0x1,
+    COUNTS_KERNEL = 0x2,
+    COUNTS_USER = 0x4,
+    PC_IS_CAPTURED = 0x8,
+};
+
+/* Where an interrupt finds a thread. */
+struct spot {
+    bool is_in_kernel;
+    bool stays_in_kernel; /* until the next interrupt, so no user stack follows this one */
+    uint64_t skid;
+};
+
+/* A thread and the CPU that it has for one step of the clock. */
+struct runner {
+    const struct task *task;
+    struct script *script;
+};
+
+struct timer {
+    uint64_t period; /* in ticks; 0 if there is none */
+    uint32_t action;
+};
+
+struct counter {
+    uint64_t period; /* in events; 0 if there is none */
+    uint32_t action;
+    uint64_t number, event, per_s;
+    bool counts_kernel;
 };
 
 static void say_stack(struct script *script, uint32_t header, uint32_t flags, const uint64_t *stack)
@@ -20,34 +52,52 @@ static void say_stack(struct script *script, uint32_t header, uint32_t flags, co
     }
 }
 
-static void say_sample(const struct state *state, struct script *script, const struct task *task,
-                       uint32_t action_id)
+static struct spot spot_of(const struct task *task)
+{
+    uint64_t phase = task->ticks_taken % 20;
+    return (struct spot){.is_in_kernel = phase == 8 || phase == 9, .stays_in_kernel = phase == 8};
+}
+
+static void say_user_half(struct runner runner, uint32_t action_id, const uint64_t *stack,
+                          uint64_t skid)
+{
+    uint64_t words[1 + 256];
+    memcpy(words, stack, (1 + stack[0]) * sizeof *words);
+    if (stack[0])
+        words[1] += skid;
+    say(runner.script, 0x25000000 | START, 0x9, action_id, 0, 0);
+    say_stack(runner.script, 0x25020018, 0x45, words);
+    say(runner.script, 0x25010004, (uint64_t)runner.task->is.pid, runner.script->tid, 0,
+        0xfffc0003);
+    say(runner.script, 0x25000000 | END, 0x9, 0, 0, 0);
+}
+
+static void say_sample(const struct state *state, struct runner runner, uint32_t action_id,
+                       struct spot spot, const uint64_t *stack)
 {
     static const uint64_t in_user[] = {0};
     static const uint64_t in_kernel[] = {3, 0xfffffe0007a01000, 0xfffffe0007a02004, 0};
+    if (action_id > (uint32_t)state->kperf.action_count)
+        return;
     const struct action *action = &state->kperf.actions[action_id - 1];
+    struct script *script = runner.script;
     uint32_t samplers = action->samplers;
-    uint64_t pid = (uint64_t)task->is.pid;
-    uint64_t phase = task->ticks_taken % 20;
-    if (action->pid_filter != -1 && action->pid_filter != task->is.pid)
+    if (action->pid_filter != -1 && action->pid_filter != runner.task->is.pid)
         return;
     if (samplers & ~0x208U) {
         say(script, 0x25000000 | START, samplers, action_id, 0, script->cpu ? 0x1 : 0x21);
         if (samplers & 0x1)
-            say(script, 0x25010004, pid, script->tid, 0, 0xfffe0001);
+            say(script, 0x25010004, (uint64_t)runner.task->is.pid, script->tid, 0, 0xfffe0001);
         if (samplers & 0x4)
-            say_stack(script, 0x25020014, 0x4c, phase == 8 || phase == 9 ? in_kernel : in_user);
+            say_stack(script, 0x25020014, 0x4c, spot.is_in_kernel ? in_kernel : in_user);
         uint64_t cycles = state->clock * CYCLES_PER_TICK;
         if (samplers & 0x1000 && state->knobs.counters)
             say(script, 0x25010044, 2 * cycles, cycles, 0, 0);
-        say(script, 0x25000000 | END, samplers, phase == 9 ? 0 : 2, 0, 0);
+        bool was_pending = spot.is_in_kernel && runner.task->ticks_taken % 20 == 9;
+        say(script, 0x25000000 | END, samplers, was_pending ? 0 : 2, 0, 0);
     }
-    if (samplers & 0x8 && phase != 8) {
-        say(script, 0x25000000 | START, 0x9, action_id, 0, 0);
-        say_stack(script, 0x25020018, 0x45, task_next_stack(state, task));
-        say(script, 0x25010004, pid, script->tid, 0, 0xfffc0003);
-        say(script, 0x25000000 | END, 0x9, 0, 0, 0);
-    }
+    if (samplers & 0x8 && !spot.stays_in_kernel)
+        say_user_half(runner, action_id, stack, spot.skid);
 }
 
 static void say_commit(struct script *script, uint64_t tick)
@@ -58,71 +108,126 @@ static void say_commit(struct script *script, uint64_t tick)
         say(script, 0x31ca0004 | END, 0, 0, 0, 0);
 }
 
-/* The timer, or else the counter, that fires an action. */
-struct trigger {
-    uint64_t interval; /* in ticks; 0 if there is none */
-    uint32_t action;
-    uint64_t events; /* 0 for a timer */
-    uint64_t config;
-};
+static void say_timer(struct state *state, struct runner runner, struct timer timer)
+{
+    struct spot spot = spot_of(runner.task);
+    if (runner.script->cpu == 0)
+        say(runner.script, 0x25030000, 0, 0, timer.period, timer.action);
+    say(runner.script, 0x25030008 | START, 0, 0, 0, 0);
+    say_sample(state, runner, timer.action, spot,
+               spot.stays_in_kernel ? NULL : task_next_stack(state, runner.task));
+    state->knobs.ticks++;
+}
 
-static struct trigger find_trigger(const struct state *state)
+/*
+ * The interrupt comes late: further on in the code, or in the system call that follows. Counters 5
+ * to 7 capture the pc, of which 48 bits are kept, so that unsliding it in the kernel gives 0. The
+ * record is logged before the action's pid filter is asked.
+ */
+static void say_overflow(struct state *state, struct runner runner, struct counter counter)
+{
+    struct spot spot = spot_of(runner.task);
+    spot.is_in_kernel |= runner.task->ticks_taken % 20 == 7;
+    spot.skid = spot.is_in_kernel ? 0 : SKID;
+    const uint64_t *stack = task_next_stack(state, runner.task);
+    bool captures = counter.number >= 5 && counter.number <= 7;
+    uint64_t pc =
+        spot.is_in_kernel ? (captures ? 0 : 0xfffffe0007a01000) : stack[1] + (captures ? 0 : SKID);
+    uint64_t flags = COUNTS_USER | (counter.counts_kernel ? COUNTS_KERNEL : 0) |
+                     (spot.is_in_kernel ? PC_IS_KERNEL : 0) | (captures ? PC_IS_CAPTURED : 0);
+    say(runner.script, 0x25060000 | START, counter.event | counter.number << 32 | flags << 48,
+        state->counted[runner.script->cpu].at_overflow, pc, 0);
+    say_sample(state, runner, counter.action, spot, stack);
+}
+
+static struct timer find_timer(const struct state *state)
 {
     for (int i = 0; i < state->kperf.timer_count && state->kperf.sampling; i++)
         if (state->kperf.timers[i].period && state->kperf.timers[i].action)
-            return (struct trigger){state->kperf.timers[i].period,
-                                    (uint32_t)state->kperf.timers[i].action};
-    for (int i = 0; i < PMC_MAX && state->kpc.counting & 2; i++) {
-        uint64_t event = state->kpc.config[i] & 0xffff;
-        uint64_t per_s = event == 0x02 ? 3000000000 : event == 0x8c ? 6000000000 : 60000000;
-        uint64_t period = state->kpc.period[i];
-        if (event && period && state->kpc.action[i])
-            return (struct trigger){period * TICKS_PER_S / per_s + 1, state->kpc.action[i], period,
-                                    event | (uint64_t)(i + 2) << 32};
-    }
-    return (struct trigger){0};
+            return (struct timer){state->kperf.timers[i].period,
+                                  (uint32_t)state->kperf.timers[i].action};
+    return (struct timer){0};
 }
 
-static void fire(struct state *state, struct trigger trigger)
+static struct counter find_counter(const struct state *state)
+{
+    for (int i = 0; i < PMC_MAX && state->kpc.counting & 2; i++) {
+        uint64_t event = state->kpc.config[i] & 0xffff;
+        if (event && state->kpc.period[i] && state->kpc.action[i])
+            return (struct counter){
+                .period = state->kpc.period[i],
+                .action = state->kpc.action[i],
+                .number = (uint64_t)i + 2,
+                .event = event,
+                .per_s = event == 0x02   ? 3000000000
+                         : event == 0x8c ? 6000000000
+                                         : 60000000,
+                .counts_kernel =
+                    state->knobs.counts_kernel && state->kpc.config[i] & CONFIG_IN_KERNEL,
+            };
+    }
+    return (struct counter){0};
+}
+
+static void count(struct state *state, struct runner runner, struct counter counter, uint64_t ticks)
+{
+    uint64_t events = counter.per_s * ticks / TICKS_PER_S;
+    if (spot_of(runner.task).is_in_kernel && !counter.counts_kernel)
+        return;
+    uint32_t cpu = runner.script->cpu;
+    state->counted[cpu].since +=
+        runner.task->is.pid == state->knobs.quiet_pid ? events / 16 : events;
+    while (state->counted[cpu].since >= counter.period) {
+        state->counted[cpu].since -= counter.period;
+        state->counted[cpu].at_overflow += counter.period;
+        /* A script has room for one sample. */
+        log_scripts(state, runner.script, 1);
+        runner.script->count = 0;
+        say_overflow(state, runner, counter);
+    }
+}
+
+static void step(struct state *state, struct timer timer, struct counter counter, uint64_t ticks)
 {
     static struct script scripts[CPU_MAX];
     uint32_t busy = 0;
-    bool has_action = trigger.action <= (uint32_t)state->kperf.action_count;
-    state->counted += trigger.events;
     for (struct task *task = state->tasks; task < state->tasks + MODEL_TASK_LIMIT; task++) {
         if (task->state != TASK_RUNNING || task->is.ticks == 0)
             continue;
         for (int i = 0; i < task->is.threads && busy < state->knobs.cpus; i++) {
-            struct script *script = &scripts[busy];
-            script->count = 0;
-            script->cpu = busy++;
-            script->tid = task->first_tid + i;
-            if (!trigger.events && script->cpu == 0)
-                say(script, 0x25030000, 0, 0, trigger.interval, trigger.action);
-            if (trigger.events)
-                say(script, 0x25060000 | START, trigger.config, state->counted, 0, 0);
-            else
-                say(script, 0x25030008 | START, 0, 0, 0, 0);
-            if (has_action)
-                say_sample(state, script, task, trigger.action);
+            struct runner runner = {task, &scripts[busy]};
+            runner.script->count = 0;
+            runner.script->cpu = busy++;
+            runner.script->tid = task->first_tid + i;
+            if (counter.period)
+                count(state, runner, counter, ticks);
+            if (timer.period) {
+                log_scripts(state, runner.script, 1);
+                runner.script->count = 0;
+                say_timer(state, runner, timer);
+            }
             if (task->is.commits && i == 0)
-                say_commit(script, task->ticks_taken);
-            state->knobs.ticks++;
+                say_commit(runner.script, task->ticks_taken);
         }
         task_tick(state, task);
     }
     log_scripts(state, scripts, busy);
 }
 
+/* The clock steps by the timer's period, or else by the time that the counter takes to overflow. */
 void cpus_run(struct state *state)
 {
     uint64_t now = model_now();
-    struct trigger trigger = find_trigger(state);
-    if (!trigger.interval)
+    struct timer timer = find_timer(state);
+    struct counter counter = find_counter(state);
+    uint64_t ticks = timer.period;
+    if (!ticks && counter.period)
+        ticks = counter.period * TICKS_PER_S / counter.per_s + 1;
+    if (!ticks)
         state->clock = now;
-    while (trigger.interval && state->clock + trigger.interval <= now) {
-        state->clock += trigger.interval;
-        fire(state, trigger);
+    while (ticks && state->clock + ticks <= now) {
+        state->clock += ticks;
+        step(state, timer, counter, ticks);
     }
     tasks_log_changes(state);
 }

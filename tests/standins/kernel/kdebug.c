@@ -17,6 +17,7 @@ enum {
 static struct {
     struct record *records;
     size_t capacity, first, count;
+    unsigned reads_of_backlog; /* since the buffer was last empty */
     unsigned char map[2 * CPU_MAX * MAP_ENTRY_SIZE];
 } own;
 
@@ -97,9 +98,25 @@ static int enable(struct state *state, int value)
     if (value && !state->kdebug.has_map)
         take_thread_map(state);
     if (value)
-        own.first = own.count = 0;
+        own.first = own.count = own.reads_of_backlog = 0;
     state->kdebug.is_enabled = state->kdebug.says_enabled = value;
     return 0;
+}
+
+/*
+ * A read ends at a slot that some CPU has claimed and not yet stamped, however much the other CPUs
+ * hold. Here that cuts the first read of each backlog in half, and leaves the second empty.
+ */
+static size_t count_before_unstamped_slot(void)
+{
+    switch (own.count ? own.reads_of_backlog++ : 0) {
+    case 0:
+        return (own.count + 1) / 2;
+    case 1:
+        return 0;
+    default:
+        return own.count;
+    }
 }
 
 static int read_records(struct state *state, struct record *out, size_t *size)
@@ -112,12 +129,14 @@ static int read_records(struct state *state, struct record *out, size_t *size)
     if (state->kdebug.is_wrapped)
         out[(*size)++] = (struct record){state->kdebug.oldest_time, .debugid = 0x07020008};
     state->kdebug.is_wrapped = false;
-    for (; *size < room && own.count; own.count--, own.first = (own.first + 1) % own.capacity) {
+    for (size_t left = count_before_unstamped_slot(); *size < room && left; left--) {
         out[(*size)++] = own.records[own.first];
         state->kdebug.oldest_time = own.records[own.first].time;
+        own.first = (own.first + 1) % own.capacity;
+        own.count--;
     }
     if (own.count == 0)
-        own.first = 0;
+        own.first = own.reads_of_backlog = 0;
     /* The end of the read brings back the filter, and with it the word that tracing is on. */
     if (state->knobs.jam) {
         state->knobs.jam = state->kdebug.is_enabled = false;

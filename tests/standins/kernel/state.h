@@ -24,6 +24,8 @@ struct knobs {
     int64_t ram_records;       /* the buffer is quietly capped at this */
     int64_t free_records;      /* and a larger one than this cannot be allocated */
     int64_t jam;               /* the buffer runs out during the next read */
+    int64_t counts_kernel;     /* configurable counters do, as before macOS 15 */
+    int64_t quiet_pid;         /* this process has a sixteenth of the others' events */
     int64_t fault, fault_call; /* enum model_fault, at this value of `calls` */
 
     /* What has happened. */
@@ -69,7 +71,9 @@ struct state {
     } kpc;
 
     uint64_t clock; /* in ticks: how far the CPUs have run */
-    uint64_t counted;
+    struct {
+        uint64_t at_overflow, since;
+    } counted[CPU_MAX];
     struct task tasks[MODEL_TASK_LIMIT];
 };
 
