@@ -151,6 +151,12 @@ static void cover_until(struct kperf_decoder *decoder, int64_t end_ns, struct ba
     decoder->covered_ns = end_ns;
 }
 
+static void expire(struct kperf_decoder *decoder, int64_t before_ns, struct batch *batch)
+{
+    lineage_expire(&decoder->lineage, before_ns, batch);
+    waiting_expire(&decoder->waiting, before_ns, batch);
+}
+
 /* For each record that shows the sampler at work. */
 static void keep_up(struct kperf_decoder *decoder, const struct kdebug_record *record,
                     struct batch *batch)
@@ -160,13 +166,14 @@ static void keep_up(struct kperf_decoder *decoder, const struct kdebug_record *r
         decoder->covered_ns = decoder->now_ns;
     if (decoder->now_ns - decoder->covered_ns >= COVERAGE_STEP_NS)
         cover_until(decoder, decoder->now_ns, batch);
-    waiting_expire(&decoder->waiting, decoder->now_ns - USER_STACK_PATIENCE_NS, batch);
+    expire(decoder, decoder->now_ns - USER_STACK_PATIENCE_NS, batch);
 }
 
 /* Records are missing up to this time, so nothing that has begun can be trusted to end right. */
 static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss,
                     struct batch *batch)
 {
+    lineage_expire(&decoder->lineage, INT64_MAX, batch);
     int64_t start_ns = decoder->now_ns ? decoder->now_ns : time_ns;
     cover_until(decoder, start_ns, batch);
     move_to(decoder, time_ns);
@@ -272,7 +279,8 @@ static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
     }
     bool translated = lineage_is_translated(&decoder->lineage, thread->process);
     struct user_stack user = stack_finish_user(&cpu->stack, decoder->options.is_arm, translated);
-    waiting_finish(&decoder->waiting, thread->tid, &user, batch);
+    waiting_finish(&decoder->waiting, thread->tid, &user,
+                   lineage_batch_for(&decoder->lineage, thread, batch));
 }
 
 static void begin_bracket(struct cpu *cpu, const struct kdebug_record *record)
@@ -431,13 +439,13 @@ void kperf_decoder_restart(struct kperf_decoder *decoder, int64_t time_ns, struc
 void kperf_decoder_advance(struct kperf_decoder *decoder, int64_t time_ns, struct batch *batch)
 {
     move_to(decoder, time_ns);
-    waiting_expire(&decoder->waiting, decoder->now_ns - USER_STACK_PATIENCE_NS, batch);
+    expire(decoder, decoder->now_ns - USER_STACK_PATIENCE_NS, batch);
     cover_until(decoder, decoder->now_ns, batch);
 }
 
 void kperf_decoder_finish(struct kperf_decoder *decoder, struct batch *batch)
 {
-    waiting_expire(&decoder->waiting, INT64_MAX, batch);
+    expire(decoder, INT64_MAX, batch);
     decoder->commits.open_count = 0;
     /* An interval does not include its end, and the last tick may lie right there. */
     cover_until(decoder, ++decoder->now_ns, batch);
@@ -447,6 +455,7 @@ int64_t kperf_decoder_complete_ns(const struct kperf_decoder *decoder)
 {
     const int64_t pending[] = {
         waiting_oldest_ns(&decoder->waiting),
+        lineage_oldest_ns(&decoder->lineage),
         commits_oldest_ns(&decoder->commits, decoder->now_ns),
         decoder->covered_ns == NOT_COVERING ? 0 : decoder->covered_ns,
     };

@@ -228,6 +228,7 @@ void cpus_run(struct state *state)
     while (ticks && state->clock + ticks <= now) {
         state->clock += ticks;
         step(state, timer, counter, ticks);
+        tasks_log_changes(state);
     }
     tasks_log_changes(state);
 }
