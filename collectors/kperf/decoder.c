@@ -314,6 +314,9 @@ static void take_overflow(struct kperf_decoder *decoder, struct cpu *cpu,
                           const struct kdebug_record *record, struct batch *batch)
 {
     keep_up(decoder, record, batch);
+    /* In a file, a timer may have fired first. Its period is no count of events. */
+    if (!is_counting(decoder) && decoder->timer_period)
+        decoder->weight = 0;
     overflow_take(&cpu->overflow, record);
     cpu->has_overflowed = true;
     cpu->load.all++;
@@ -449,6 +452,11 @@ void kperf_decoder_finish(struct kperf_decoder *decoder, struct batch *batch)
     decoder->commits.open_count = 0;
     /* An interval does not include its end, and the last tick may lie right there. */
     cover_until(decoder, ++decoder->now_ns, batch);
+}
+
+int64_t kperf_decoder_now_ns(const struct kperf_decoder *decoder)
+{
+    return decoder->now_ns;
 }
 
 int64_t kperf_decoder_complete_ns(const struct kperf_decoder *decoder)

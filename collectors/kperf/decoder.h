@@ -74,5 +74,8 @@ void kperf_decoder_advance(struct kperf_decoder *decoder, int64_t time_ns, struc
 /* No more records will come. */
 void kperf_decoder_finish(struct kperf_decoder *decoder, struct batch *batch);
 
+/* How far the stream has been read. */
+int64_t kperf_decoder_now_ns(const struct kperf_decoder *decoder);
+
 /* No more will be said about earlier times. */
 int64_t kperf_decoder_complete_ns(const struct kperf_decoder *decoder);

@@ -125,7 +125,7 @@ int kperf_guard_main(char **arguments, const struct xnu *xnu)
     long parent = arguments[0] ? strtol(arguments[0], NULL, 10) : 0;
     if (!xnu || parent <= 0)
         return 2;
-    /* A signal to all of root's processes must not end the guard before xctop. */
+    /* A tool that goes by the program's file, and not by argv[0], signals the guard too. */
     signal(SIGHUP, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGQUIT, SIG_IGN);

@@ -20,4 +20,5 @@ libxctop_a_SOURCES += \
 
 UNIT_TESTS += \
 	tests/unit/test_kdebug \
-	tests/unit/test_kperf
+	tests/unit/test_kperf \
+	tests/unit/test_kperf_counters

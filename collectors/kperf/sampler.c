@@ -221,13 +221,15 @@ static int drain(struct sampler *sampler, int64_t until_ns, struct error *error)
     return 0;
 }
 
+/* Rates go by the stream's own time, so a drain that is late or behind does not distort them. */
 static void pace_counter(struct sampler *sampler)
 {
     struct ktrace_plan *plan = &sampler->plan;
-    double seconds = (double)(sampler->drain_ns - sampler->paced_ns) / NS_PER_S;
+    int64_t now_ns = kperf_decoder_now_ns(sampler->decoder);
+    double seconds = (double)(now_ns - sampler->paced_ns) / NS_PER_S;
     if (seconds * plan->rate_hz < OVERFLOWS_TO_JUDGE_BY)
         return;
-    sampler->paced_ns = sampler->drain_ns;
+    sampler->paced_ns = now_ns;
     uint64_t period = pace_next_period(&sampler->pace, plan->counter_period,
                                        kperf_decoder_take_load(sampler->decoder), seconds);
     /* If the call fails, the next drain tries again. */

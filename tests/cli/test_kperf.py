@@ -43,11 +43,11 @@ def pkill_matches(pattern, arguments):
 
 
 def family(pid):
-    """The arguments of this process and of its children, by pid, children first."""
+    """The arguments of this process and of its children, by pid."""
     lines = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="],
                                     text=True, errors="replace").splitlines()
-    rows = [row for row in (line.split(None, 2) for line in lines) if str(pid) in row[:2]]
-    return {int(row[0]): row[2] for row in sorted(rows, key=lambda row: row[0] == str(pid))}
+    rows = (line.split(None, 2) for line in lines)
+    return {int(row[0]): row[2] for row in rows if str(pid) in row[:2]}
 
 
 class OnModel(Case):
@@ -134,7 +134,7 @@ class OnModel(Case):
                 self.assertEqual(len(processes), 2)
                 victims = [pid for pid, arguments in processes.items() if matches(name, arguments)]
                 self.assertEqual(victims, [xctop.pid])
-                xctop.kill()
+                os.kill(victims[0], signal.SIGKILL)
                 xctop.wait(PATIENCE)
                 wait_until(lambda: self.model.ask("describe") == self.as_booted, "the guard")
 

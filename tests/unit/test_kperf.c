@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "collectors/helpers.h"
-#include "collectors/kperf/pace.h"
 #include "collectors/readers.h"
 #include "collectors/source.h"
 #include "tests/standins/kernel/model.h"
@@ -316,17 +315,6 @@ TEST(other_processes_do_not_lengthen_the_period)
     }
 }
 
-TEST(a_flood_from_other_processes_lengthens_the_period_while_it_lasts)
-{
-    struct pace pace = {.rate_hz = 1000, .shortest = 1001};
-    assert_int_equal(pace_next_period(&pace, 1001, (struct overflow_load){10, 8000}, 1), 1001);
-    assert_int_equal(pace_next_period(&pace, 1001, (struct overflow_load){10, 40000}, 1), 10011);
-    assert_int_equal(pace_next_period(&pace, 10011, (struct overflow_load){1, 4000}, 1), 10011);
-    assert_int_equal(pace_next_period(&pace, 10011, (struct overflow_load){1, 1}, 1), 1001);
-    assert_int_equal(pace_next_period(&pace, 1001, (struct overflow_load){3000, 3000}, 1), 3003);
-    assert_int_equal(pace_next_period(&pace, 3003, (struct overflow_load){0, 0}, 1), 3003);
-}
-
 static void count_samples(void *count, struct batch *batch)
 {
     for (size_t i = 0; i < batch->event_count; i++)
@@ -429,7 +417,6 @@ int main(int argc, char **argv)
         CASE(a_smaller_buffer_is_tried_when_memory_is_short),
         CASE(a_frequent_event_gets_a_longer_period_and_keeps_its_weight),
         CASE(other_processes_do_not_lengthen_the_period),
-        CASE(a_flood_from_other_processes_lengthens_the_period_while_it_lasts),
         CASE(a_capture_reads_back_with_the_same_samples),
         CASE(the_kernel_is_restored_whichever_call_fails),
         CASE(the_guard_restores_it_when_all_later_calls_fail_too),
