@@ -151,6 +151,7 @@ static int plan_environment(struct launch *launch, struct request *request, stru
     if (request->metal_hud) {
         add_variable(launch, "MTL_HUD_ENABLED=1");
         add_variable(launch, "MTL_HUD_LOG_ENABLED=1");
+        add_variable(launch, "MTL_HUD_LOGGING_ENABLED=1"); /* its name in Apple's talk of 2022 */
     }
     for (size_t i = 0; i < wanted->environment.count; i++)
         add_variable(launch, wanted->environment.items[i]);

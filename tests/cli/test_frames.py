@@ -85,12 +85,12 @@ class Feed(Case):
 
     def test_the_huds_lines_become_markers_and_the_rest_is_passed_on(self):
         log = shlex.quote(str(FIXTURES / "frames" / "hud.txt"))
-        script = f'echo "hud $MTL_HUD_ENABLED$MTL_HUD_LOG_ENABLED" >&2; cat {log} >&2; sleep 0.4'
+        script = f'echo "hud $MTL_HUD_ENABLED$MTL_HUD_LOG_ENABLED$MTL_HUD_LOGGING_ENABLED" >&2; cat {log} >&2; sleep 0.4'
         done = self.xctop("--json", "--summary", "--metal-hud", "--", "sh", "-c", script)
         report = json.loads(done.stdout)
         self.assertEqual(report["frame_source"], "metal-hud")
         self.assertEqual([marker["frames"] for marker in report["markers"]], [2])
-        self.assertIn("hud 11", done.stderr)
+        self.assertIn("hud 111", done.stderr)
         self.assertNotIn("metal-HUD", done.stderr)
 
 
