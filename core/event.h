@@ -30,6 +30,7 @@ enum event_kind {
     EVENT_SYSTEM,
     EVENT_MARKER,
     EVENT_FRAMES,
+    EVENT_ANCHORED, /* for this interval's samples, `clock_error_ns` replaces FACT_CLOCK_ERROR */
 
     /* A sentence for the user, in `notice`. It is shown, and not kept. */
     EVENT_NOTICE,
@@ -175,6 +176,7 @@ struct marker_event {
     int64_t lead_ns; /* work on the frame began this long before the interval */
     int64_t gpu_ns;  /* 0 if unknown */
     const char *label;
+    bool is_in_trace; /* it was recorded with the samples, so their clock's error is its own too */
 };
 
 /* A frame source was watching for the event's interval. */
@@ -217,6 +219,7 @@ struct event {
         struct system_reading system;
         struct marker_event marker;
         struct frames_event frames;
+        int64_t clock_error_ns;
         const char *notice;
         struct raw_sample_event raw;
         struct task_event task;

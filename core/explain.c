@@ -244,6 +244,8 @@ static bool can_tell(struct explanation *found, struct inquiry *inquiry)
         found->cause = CAUSE_UNWATCHED;
     else if (!samples_tell_time(run, found->length_ns))
         found->cause = CAUSE_UNTIMED;
+    else if (!run_can_align(run, inquiry->marker))
+        found->cause = CAUSE_UNALIGNED;
     else
         return true;
     return false;
@@ -316,6 +318,7 @@ struct explanation *explain(const struct run *run, const struct event *marker, u
         .kind = marker->marker.kind,
         .length_ns = range_length(inquiry.making),
         .gpu_ns = marker->marker.gpu_ns,
+        .clock_error_ns = run_clock_error(run, marker),
         .thermal = readings_system(run->readings, inquiry.making).thermal,
         .thread = EVERY_THREAD,
         .usual_on_cpu_ns = -1,
@@ -324,7 +327,8 @@ struct explanation *explain(const struct run *run, const struct event *marker, u
     };
     if (can_tell(found, &inquiry))
         examine_thread(found, &inquiry, thread_key);
-    if (found->cause != CAUSE_PENDING && gpu_is_to_blame(found, inquiry.period_ns))
+    if (found->cause != CAUSE_PENDING && found->cause != CAUSE_UNALIGNED &&
+        gpu_is_to_blame(found, inquiry.period_ns))
         found->cause = CAUSE_GPU;
     found->suspects = explainer_suspects(inquiry.explainer, marker, EVERY_THREAD);
 

@@ -10,6 +10,7 @@ enum cause {
     CAUSE_FORGOTTEN, /* they have left the history */
     CAUSE_UNWATCHED, /* the sampler was blind for much of the frame */
     CAUSE_UNTIMED,   /* the samples are too few, or say nothing about time */
+    CAUSE_UNALIGNED, /* their clock may be off by more than the frame is long */
 
     CAUSE_GPU,
     CAUSE_OFF_CPU,
@@ -33,6 +34,7 @@ struct explanation {
     enum marker_kind kind;
     int64_t length_ns; /* of the frame's making */
     int64_t gpu_ns;    /* 0 if unknown */
+    int64_t clock_error_ns;
     enum thermal thermal;
     bool has_losses;
 

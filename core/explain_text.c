@@ -60,6 +60,11 @@ void explanation_add_verdict(const struct explanation *explanation, struct buffe
         [CAUSE_ELSEWHERE] = "Nothing unusual on this thread. Is another one drawing?",
     };
     switch (explanation->cause) {
+    case CAUSE_UNALIGNED:
+        buffer_printf(out,
+                      "No explanation: the samples' clock may be off by %s, more than this frame.",
+                      label_duration(explanation->clock_error_ns).text);
+        break;
     case CAUSE_GPU:
         buffer_printf(out, "GPU-bound: the GPU took %s.", label_duration(explanation->gpu_ns).text);
         break;

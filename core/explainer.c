@@ -342,7 +342,8 @@ struct suspects explainer_suspects(struct explainer *explainer, const struct eve
     const struct run *run = explainer->run;
     struct range making = marker_making(marker);
     struct suspects suspects = {0};
-    if (making.end_ns > run->complete_ns || making.start_ns < history_horizon(run->history))
+    if (making.end_ns > run->complete_ns || making.start_ns < history_horizon(run->history) ||
+        !run_can_align(run, marker))
         return suspects;
 
     int64_t scope =

@@ -17,7 +17,8 @@ void explainer_free(struct explainer *explainer);
 
 /*
  * The symbol with the most total weight above its usual share, the deepest on a tie. NULL if the
- * frame has no samples, or not yet all of them. Valid until explainer_free().
+ * frame has no samples, not yet all of them, or none that run_can_align(). Valid until
+ * explainer_free().
  */
 const char *explainer_top(struct explainer *explainer, const struct event *marker);
 

@@ -25,6 +25,7 @@ struct markers {
     size_t marker_bytes;
     uint64_t forgotten;
     struct series watches;
+    struct series anchors;
     struct frame_stats totals;
     struct watch_sums watch_totals;
 };
@@ -44,6 +45,7 @@ void markers_free(struct markers *markers)
         free((char *)markers->markers.events[i].marker.label);
     series_release(&markers->markers);
     series_release(&markers->watches);
+    series_release(&markers->anchors);
     free(markers);
 }
 
@@ -152,6 +154,8 @@ void markers_add(struct markers *markers, const struct event *event)
     } else if (event->kind == EVENT_FRAMES) {
         count_watch(&markers->watch_totals, event, RANGE_ALL);
         series_add_within(&markers->watches, event, markers->budget_bytes / 8);
+    } else if (event->kind == EVENT_ANCHORED) {
+        series_add_within(&markers->anchors, event, markers->budget_bytes / 8);
     }
 }
 
@@ -187,6 +191,19 @@ struct frame_stats markers_stats(const struct markers *markers, struct range ran
     return stats;
 }
 
+int64_t markers_clock_error(const struct markers *markers, struct range range)
+{
+    int64_t error_ns = -1;
+    struct event_list near = series_near(&markers->anchors, range);
+    for (size_t i = 0; i < near.count; i++) {
+        const struct event *anchor = &near.events[i];
+        if (range_length(range_overlap(event_range(anchor), range)) > 0 &&
+            anchor->clock_error_ns > error_ns)
+            error_ns = anchor->clock_error_ns;
+    }
+    return error_ns;
+}
+
 uint64_t markers_forgotten(const struct markers *markers)
 {
     return markers->forgotten;
@@ -196,6 +213,8 @@ void markers_describe(const struct markers *markers, struct batch *batch)
 {
     for (size_t i = 0; i < markers->watches.count; i++)
         *batch_add(batch, EVENT_FRAMES, 0, 0) = markers->watches.events[i];
+    for (size_t i = 0; i < markers->anchors.count; i++)
+        *batch_add(batch, EVENT_ANCHORED, 0, 0) = markers->anchors.events[i];
     for (size_t i = 0; i < markers->markers.count; i++) {
         struct event *copy = batch_add(batch, EVENT_MARKER, 0, 0);
         *copy = markers->markers.events[i];

@@ -1,4 +1,5 @@
-/* Late frames, hangs and signposts in time order, and when frames were watched. */
+/* Late frames, hangs and signposts in time order, when frames were watched, and how well they line
+ * up with samples. */
 #pragma once
 
 #include "core/batch.h"
@@ -8,7 +9,7 @@ struct markers;
 struct markers *markers_new(size_t budget_bytes);
 void markers_free(struct markers *markers);
 
-/* Copies an EVENT_MARKER or EVENT_FRAMES. They may come late. */
+/* Copies an EVENT_MARKER, EVENT_FRAMES or EVENT_ANCHORED. They may come late. */
 void markers_add(struct markers *markers, const struct event *event);
 
 /* EVENT_MARKER events that lie side by side, valid until the next markers_add(). */
@@ -32,6 +33,9 @@ struct frame_stats {
 
 /* Of the markers that start in a range. Exact for the whole run, though old markers are gone. */
 struct frame_stats markers_stats(const struct markers *markers, struct range range);
+
+/* The largest error of the EVENT_ANCHORED intervals that meet a range; -1 if none does. */
+int64_t markers_clock_error(const struct markers *markers, struct range range);
 
 /* How many markers have had to go to stay within the budget. Signposts go first. */
 uint64_t markers_forgotten(const struct markers *markers);

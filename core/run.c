@@ -52,7 +52,8 @@ void run_add(struct run *run, const struct batch *batch)
 
         if (event->kind == EVENT_CORE || event->kind == EVENT_SYSTEM)
             readings_add(run->readings, event);
-        else if (event->kind == EVENT_MARKER || event->kind == EVENT_FRAMES)
+        else if (event->kind == EVENT_MARKER || event->kind == EVENT_FRAMES ||
+                 event->kind == EVENT_ANCHORED)
             markers_add(run->markers, event);
     }
     if (batch->complete_ns > run->complete_ns)
@@ -68,6 +69,19 @@ struct range run_extent(const struct run *run)
         extent.end_ns = time_clamp(run->facts[FACT_END].number);
     extent.end_ns = extent.start_ns + range_length(extent);
     return extent;
+}
+
+int64_t run_clock_error(const struct run *run, const struct event *marker)
+{
+    if (marker->marker.is_in_trace)
+        return 0;
+    int64_t error_ns = markers_clock_error(run->markers, marker_making(marker));
+    return error_ns >= 0 ? error_ns : run->facts[FACT_CLOCK_ERROR].number;
+}
+
+bool run_can_align(const struct run *run, const struct event *marker)
+{
+    return run_clock_error(run, marker) <= range_length(marker_making(marker));
 }
 
 struct profile *run_totals(const struct run *run)

@@ -30,6 +30,12 @@ void run_add(struct run *run, const struct batch *batch);
 /* From the start of the run to its end, or to the latest that is known. */
 struct range run_extent(const struct run *run);
 
+/* By how much the samples around a marker may be shifted against it. */
+int64_t run_clock_error(const struct run *run, const struct event *marker);
+
+/* False if that exceeds the marker's making: the samples in it may then be another frame's. */
+bool run_can_align(const struct run *run, const struct event *marker);
+
 /* The whole run, as a profile for the caller to free. */
 struct profile *run_totals(const struct run *run);
 

@@ -87,6 +87,7 @@ int os_describe_process(int pid, struct os_process *process)
         .parent_pid = (int)info.pbsi_ppid,
         .uid = info.pbsi_uid,
         .is_zombie = info.pbsi_status == SZOMB,
+        .is_stopped = info.pbsi_status == SSTOP,
     };
     char path[PROC_PIDPATHINFO_MAXSIZE];
     if (proc_pidpath(pid, path, sizeof path) > 0)

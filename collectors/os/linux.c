@@ -101,6 +101,7 @@ int os_describe_process(int pid, struct os_process *process)
         .parent_pid = (int)strtol(after + 4, NULL, 10),
         .uid = status.st_uid,
         .is_zombie = after[2] == 'X' || (after[2] == 'Z' && !has_other_threads(pid)),
+        .is_stopped = after[2] == 'T' || after[2] == 't',
     };
     snprintf(process->name, sizeof process->name, "%.*s", (int)(after - name - 1), name + 1);
     if (strlen(process->name) == COMM_LENGTH)

@@ -36,6 +36,7 @@ struct os_process {
     int parent_pid;
     unsigned uid;
     bool is_zombie;
+    bool is_stopped;
     char name[256]; /* of its program; Linux may have cut it to 15 bytes */
 };
 

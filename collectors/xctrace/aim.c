@@ -30,6 +30,17 @@ bool aim_is_gone(const struct aim *aim)
     return aim->pid != PID_UNKNOWN && process_has_ended(aim->pid);
 }
 
+bool aim_is_stopped(const struct aim *aim)
+{
+    struct os_process process;
+    return aim->pid != PID_UNKNOWN && process_find_live(aim->pid, &process) && process.is_stopped;
+}
+
+bool aim_is_phone(const struct aim *aim)
+{
+    return *aim->device.id && !aim->device.is_simulator;
+}
+
 bool aim_follows_name(const struct aim *aim)
 {
     const char *process = aim->request->process;
@@ -77,7 +88,7 @@ int aim_plan(struct aim *aim, bool is_first, struct recording_plan *plan, struct
              struct error *error)
 {
     const struct request *request = aim->request;
-    bool is_phone = *aim->device.id && !aim->device.is_simulator;
+    bool is_phone = aim_is_phone(aim);
     *plan = (struct recording_plan){
         .program = xctrace_program(request),
         .template = xctrace_template(request),

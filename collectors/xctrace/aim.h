@@ -27,6 +27,11 @@ int aim_plan(struct aim *aim, bool is_first, struct recording_plan *plan, struct
 /* Whether a target on this Mac has exited. */
 bool aim_is_gone(const struct aim *aim);
 
+/* Whether a signal or a debugger holds a target on this Mac. */
+bool aim_is_stopped(const struct aim *aim);
+
+bool aim_is_phone(const struct aim *aim);
+
 /* Whether the target is a name on a device, which is waited for. */
 bool aim_follows_name(const struct aim *aim);
 

@@ -27,8 +27,11 @@ enum {
 struct exporter {
     struct export_job job;
     uv_timer_t timer;
-    char *path;
+    char *path, *toc_path;
     struct call *call;
+    struct anchor_search search;
+    bool is_whole;  /* the latest attempt's file */
+    bool may_retry; /* if it is not */
     int attempts;
     bool asks_again; /* for tables of samples alone, raw ones included */
     bool has_markers;
@@ -61,6 +64,7 @@ static void on_closed(uv_handle_t *timer)
 {
     struct exporter *exporter = timer->data;
     free(exporter->path);
+    free(exporter->toc_path);
     free(exporter);
 }
 
@@ -82,15 +86,32 @@ static int read_once(struct exporter *exporter)
     return export_finish(exporter->parser, &exporter->error) < 0 ? -1 : 1;
 }
 
+static void open_parser(struct exporter *exporter)
+{
+    struct export_options options = exporter->job.options;
+    const struct anchor *anchor = &exporter->search.anchor;
+    int64_t error_ns = exporter->job.clock_error_ns;
+    if (range_length(anchor->trace)) {
+        /* A trace runs on while it is being stopped, and need not hold samples of that time. */
+        struct range sampled = {anchor->trace.start_ns, options.anchor_ns + options.length_ns};
+        options.anchor_ns = anchor->trace.start_ns;
+        options.length_ns = range_length(range_overlap(sampled, anchor->trace));
+        error_ns = anchor->error_ns;
+    }
+    if (error_ns)
+        batch_add(exporter->batch, EVENT_ANCHORED, options.anchor_ns, options.length_ns)
+            ->clock_error_ns = error_ns;
+    if (exporter->job.copy_to)
+        scratch_copy_out(exporter->path, exporter->job.copy_to, "xctrace-export.xml");
+    exporter->parser = export_open(&options);
+}
+
 static void read_piece(void *context)
 {
     struct exporter *exporter = context;
-    if (!exporter->parser) {
-        if (exporter->job.copy_to)
-            scratch_copy_out(exporter->path, exporter->job.copy_to, "xctrace-export.xml");
-        exporter->parser = export_open(&exporter->job.options);
-    }
     exporter->batch = batch_new();
+    if (!exporter->parser)
+        open_parser(exporter);
     export_fill(exporter->parser, exporter->batch);
     size_t size = 0;
     do
@@ -172,19 +193,38 @@ static bool open_whole_file(struct exporter *exporter)
            (strstr(tail, "</trace-query-result>") || strstr(tail, "<trace-query-result/>"));
 }
 
+/* After either export has ended. */
+static void proceed(void *context)
+{
+    struct exporter *exporter = context;
+    struct anchor_search *search = &exporter->search;
+    if (exporter->call)
+        return;
+    if (!search->call && exporter->is_whole && !exporter->is_cancelled)
+        anchor_search_try(search, exporter->timer.loop);
+
+    if (search->call)
+        call_watch(search->call,
+                   (struct call_watch){.patience_ns = exporter->job.policy->toc_patience_ns});
+    else if (exporter->is_whole || exporter->is_cancelled)
+        read_on(&exporter->timer);
+    else if (exporter->may_retry)
+        run_export(exporter);
+    else
+        end(exporter, EXPORT_FAILED);
+}
+
 static void on_exported(void *context, const struct call_result *result)
 {
     struct exporter *exporter = context;
     exporter->call = NULL;
-    if (exporter->is_cancelled || open_whole_file(exporter)) {
-        read_on(&exporter->timer);
-        return;
+    exporter->is_whole = open_whole_file(exporter);
+    if (!exporter->is_whole) {
+        enum verdict verdict = messages_explain(result, "xctrace export", &exporter->error);
+        exporter->may_retry =
+            verdict == VERDICT_UNKNOWN && !result->hung && exporter->attempts < ATTEMPTS;
     }
-    enum verdict verdict = messages_explain(result, "xctrace export", &exporter->error);
-    if (verdict == VERDICT_UNKNOWN && !result->hung && exporter->attempts < ATTEMPTS)
-        run_export(exporter);
-    else
-        end(exporter, EXPORT_FAILED);
+    proceed(exporter);
 }
 
 static const char *query(const struct exporter *exporter)
@@ -221,6 +261,8 @@ static void run_export(struct exporter *exporter)
     int64_t spans = 4 + (int64_t)(scratch_size(job->bundle) / BYTES_PER_PATIENCE);
     call_watch(exporter->call,
                (struct call_watch){patience_ns, exporter->path, spans * patience_ns});
+    if (!exporter->search.attempts)
+        anchor_search_try(&exporter->search, exporter->timer.loop);
 }
 
 static void on_start(uv_timer_t *timer)
@@ -236,6 +278,15 @@ struct exporter *exporter_start(uv_loop_t *loop, const struct export_job *job)
     if (job->request->fps >= 1)
         exporter->job.options.frame_period_ns = (int64_t)(NS_PER_S / job->request->fps);
     exporter->path = xasprintf("%s/export.xml", job->folder);
+    exporter->toc_path = xasprintf("%s/toc.xml", job->folder);
+    exporter->search = (struct anchor_search){
+        .program = xctrace_program(job->request),
+        .bundle = job->bundle,
+        .toc_path = exporter->toc_path,
+        .lifetime = job->lifetime,
+        .context = exporter,
+        .ended = proceed,
+    };
     exporter->descriptor = -1;
     uv_timer_init(loop, &exporter->timer);
     exporter->timer.data = exporter;
@@ -248,4 +299,6 @@ void exporter_cancel(struct exporter *exporter)
     exporter->is_cancelled = true;
     if (exporter->call)
         call_abort(exporter->call);
+    if (exporter->search.call)
+        call_abort(exporter->search.call);
 }

@@ -1,9 +1,11 @@
 /*
  * Gets the events out of one bundle. One `xctrace export` writes every table that we want to a
- * file, which is read only once it is whole, so a crash leaves nothing to take back.
+ * file, which is read only once it is whole, so a crash leaves nothing to take back. A second
+ * one runs beside it for the start date; after a crash of either, they take turns.
  */
 #pragma once
 
+#include "collectors/xctrace/anchor.h"
 #include "collectors/xctrace/export.h"
 #include "collectors/xctrace/messages.h"
 #include "collectors/xctrace/policy.h"
@@ -24,6 +26,8 @@ struct export_job {
     const char *bundle;
     const char *folder; /* private, for the export's file */
     struct export_options options;
+    const struct lifetime *lifetime; /* if set, the trace's start date corrects the options */
+    int64_t clock_error_ns;          /* of the options' own anchor; 0 if FACT_CLOCK_ERROR holds */
     bool wants_thermal;
     bool in_pieces;       /* it may be too long for one batch, so a failure can follow some */
     bool needs_samples;   /* without any, the recording has failed */

@@ -1,5 +1,6 @@
 libxctop_a_SOURCES += \
 	%D%/aim.c %D%/aim.h \
+	%D%/anchor.c %D%/anchor.h \
 	%D%/attributes.c %D%/attributes.h \
 	%D%/bundle.c \
 	%D%/cell_type.c %D%/cell_type.h \
@@ -22,6 +23,7 @@ libxctop_a_SOURCES += \
 	%D%/stacks.c %D%/stacks.h
 
 UNIT_TESTS += \
+	tests/unit/test_xctrace_anchor \
 	tests/unit/test_xctrace_disk \
 	tests/unit/test_xctrace_reader \
 	tests/unit/test_xctrace_source

@@ -41,6 +41,7 @@ static struct marker_event marker_of(const struct row *row, enum marker_kind kin
         .pid = thread->pid,
         .tid = thread->tid,
         .label = length ? arena_text(&batch->arena, label, length) : NULL,
+        .is_in_trace = true,
     };
 }
 

@@ -13,6 +13,7 @@ struct xctrace_policy {
     int64_t device_patience_ns; /* in place of that, for a phone */
     int64_t save_patience_ns;   /* to stop and save, without any sign of progress */
     int64_t export_patience_ns; /* likewise */
+    int64_t toc_patience_ns;    /* for the start date, once the samples wait for nothing else */
     int64_t busy_patience_ns;   /* for another profiler to finish */
 
     int64_t interrupt_pause_ns; /* before SIGINT is sent again */

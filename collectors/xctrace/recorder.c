@@ -109,6 +109,7 @@ static void on_ended(void *context, const struct call_result *result)
     bool says_saved = strstr(result->text, "Output file saved");
     bool was_cut_short = result->signal || result->hung || recorder->is_aborted;
     recorder->call = NULL;
+    window->lifetime.end = clock_pair_now();
     end_sampling(recorder);
 
     window->hung = result->hung;
@@ -156,6 +157,7 @@ int recorder_start(struct recorder *recorder, uv_loop_t *loop, struct error *err
     recorder->announced_ns = recorder->interrupted_ns = 0;
     recorder->is_aborted = false;
     leak_expect(&recorder->window->leak);
+    recorder->window->lifetime.start = clock_pair_now();
     recorder->call =
         call_start(loop, &(struct call_options){argv, recorder, on_poll, on_ended}, error);
     if (!recorder->call)
@@ -164,7 +166,7 @@ int recorder_start(struct recorder *recorder, uv_loop_t *loop, struct error *err
     return 0;
 }
 
-void recorder_stop(struct recorder *recorder, enum stop_mode mode)
+void recorder_stop(struct recorder *recorder, enum stop_mode mode, bool is_target_gone)
 {
     if (!recorder->call)
         return;
@@ -174,7 +176,8 @@ void recorder_stop(struct recorder *recorder, enum stop_mode mode)
     } else if (recorder->phase != RECORDER_SAVING && !recorder->interrupted_ns) {
         end_sampling(recorder);
         recorder->interrupted_ns = os_now_ns();
-        call_interrupt(recorder->call);
+        if (!is_target_gone)
+            call_interrupt(recorder->call);
         call_watch(recorder->call, (struct call_watch){recorder->policy->save_patience_ns});
     }
 }

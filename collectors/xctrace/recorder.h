@@ -1,6 +1,7 @@
 /* One `xctrace record`, followed by what it prints. */
 #pragma once
 
+#include "collectors/xctrace/anchor.h"
 #include "collectors/xctrace/leak.h"
 #include "collectors/xctrace/messages.h"
 #include "collectors/xctrace/policy.h"
@@ -21,7 +22,8 @@ struct recording_plan {
 struct window {
     char *path; /* of the bundle */
     struct leak leak;
-    struct range range; /* empty if it never ran */
+    struct lifetime lifetime;
+    struct range range; /* by what xctrace printed; empty if it never ran */
     int only_pid;       /* as in struct export_options */
     bool has_hitches;
 
@@ -52,11 +54,14 @@ struct recorder {
     struct call *call; /* NULL unless it runs */
     enum recorder_phase phase;
     int64_t announced_ns;   /* when xctrace said that it would start; 0 before */
-    int64_t interrupted_ns; /* when SIGINT was last sent; 0 if never */
+    int64_t interrupted_ns; /* when SIGINT was last sent or put off; 0 if never */
     bool is_aborted;
 };
 
 int recorder_start(struct recorder *recorder, uv_loop_t *loop, struct error *error);
 
-/* Has it save what it has recorded, or with STOP_NOW drop that. */
-void recorder_stop(struct recorder *recorder, enum stop_mode mode);
+/*
+ * Has it save what it has recorded, or with STOP_NOW drop that. Once its target is gone xctrace
+ * ends by itself, so SIGINT, which could cut the saving short, is sent only if it does not.
+ */
+void recorder_stop(struct recorder *recorder, enum stop_mode mode, bool is_target_gone);

@@ -37,7 +37,7 @@ void schedule_stop(void *source, enum stop_mode mode)
     struct schedule *schedule = source;
     schedule->is_ending = true;
     schedule->is_hurried |= mode == STOP_NOW;
-    recorder_stop(&schedule->recorder, mode);
+    recorder_stop(&schedule->recorder, mode, aim_is_gone(&schedule->aim));
     if (schedule->device_search)
         call_abort(schedule->device_search);
     if (schedule->exporter && mode == STOP_NOW)
@@ -118,6 +118,9 @@ static void start_export(struct schedule *schedule)
                     .length_ns = range_length(window->range),
                     .only_pid = window->only_pid,
                     .has_hitches = window->has_hitches},
+        /* A phone dates a trace by its own clock. */
+        .lifetime = aim_is_phone(&schedule->aim) ? NULL : &window->lifetime,
+        .clock_error_ns = window->was_quiet ? schedule->policy->quiet_start_ns : 0,
         .wants_thermal = request->xctrace.device,
         .in_pieces = schedule->aim.is_unbroken,
         .needs_samples = window->has_errors,
@@ -172,11 +175,28 @@ static void wait_for_target(struct schedule *schedule)
     schedule->resume_ns = os_now_ns() + schedule->policy->retry_pause_ns;
 }
 
+/* xctrace saves a malformed trace of a process that stays stopped. A held command is let go. */
+static bool wait_while_stopped(struct schedule *schedule)
+{
+    bool is_held = schedule->request->target == TARGET_COMMAND && !schedule->is_ready;
+    if (is_held || !aim_is_stopped(&schedule->aim))
+        return false;
+    buffer_add_text(&schedule->wait_reason, "waiting for the stopped target");
+    if (!schedule->warned_of_stop)
+        schedule_notice(schedule, "The target is stopped; xctrace records it once it continues.",
+                        "");
+    schedule->warned_of_stop = true;
+    announce_ready(schedule); /* or --duration would never start to count */
+    return true;
+}
+
 static void start_recording(struct schedule *schedule)
 {
     struct recorder *recorder = &schedule->recorder;
     struct error error;
     buffer_release(&schedule->wait_reason);
+    if (wait_while_stopped(schedule))
+        return;
     recorder->window = janitor_new_window(&schedule->janitor);
     int planned =
         aim_plan(&schedule->aim, !schedule->saved, &recorder->plan, recorder->window, &error);

@@ -31,7 +31,7 @@ struct schedule {
     struct buffer wait_reason;
     char phase[160];
     bool is_ready;
-    bool warned_of_log, warned_of_leak;
+    bool warned_of_log, warned_of_leak, warned_of_stop;
 
     bool is_ending; /* no more recordings start */
     bool is_hurried;

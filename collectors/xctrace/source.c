@@ -11,6 +11,7 @@ const struct xctrace_policy xctrace_default_policy = {
     .device_patience_ns = 60 * NS_PER_S,
     .save_patience_ns = 30 * NS_PER_S,
     .export_patience_ns = 60 * NS_PER_S,
+    .toc_patience_ns = 5 * NS_PER_S,
     .busy_patience_ns = 120 * NS_PER_S,
     .interrupt_pause_ns = 5 * NS_PER_S,
     .retry_pause_ns = 1500 * NS_PER_MS,

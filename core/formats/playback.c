@@ -30,6 +30,7 @@ struct playback {
     size_t definitions;
     int64_t sample_ns;
     bool has_events;
+    bool has_outside_frames; /* a frame source other than xctrace has spoken */
     struct range extent;
     struct batch *batch;
 
@@ -330,6 +331,8 @@ static void read_fact(struct playback *playback)
     uint64_t key = take_number(playback, UINT64_MAX);
     const char *text = take_text(playback);
     int64_t number = take_signed(playback, INT64_MAX);
+    if (key == FACT_FRAME_SOURCE && text && strcmp(text, "hitches") != 0)
+        playback->has_outside_frames = true;
     if (!playback->fault && is_sound_fact(key, number))
         batch_add_fact(playback->batch, (enum fact_key)key, text, number);
 }
@@ -383,6 +386,14 @@ static void read_system(struct playback *playback)
     add_event(playback, &event);
 }
 
+/* Older files lack the field. In them only hitches come from outside, after their source's name. */
+static bool take_is_in_trace(struct playback *playback, enum marker_kind kind)
+{
+    if (playback->payload.next == playback->payload.end)
+        return kind != MARKER_HITCH || !playback->has_outside_frames;
+    return take_choice(playback, 1);
+}
+
 static void read_marker(struct playback *playback)
 {
     struct event event = take_interval(playback, EVENT_MARKER);
@@ -396,6 +407,7 @@ static void read_marker(struct playback *playback)
     event.marker.lead_ns = take_signed(playback, TIME_LIMIT_NS);
     event.marker.gpu_ns = take_signed(playback, TIME_LIMIT_NS);
     event.marker.label = batch_text(playback->batch, take_text(playback));
+    event.marker.is_in_trace = take_is_in_trace(playback, event.marker.kind);
     add_event(playback, &event);
 }
 
@@ -404,6 +416,13 @@ static void read_frames(struct playback *playback)
     struct event event = take_interval(playback, EVENT_FRAMES);
     int64_t presented = take_signed(playback, INT32_MAX);
     event.frames.presented = presented < 0 ? -1 : (int32_t)presented;
+    add_event(playback, &event);
+}
+
+static void read_anchored(struct playback *playback)
+{
+    struct event event = take_interval(playback, EVENT_ANCHORED);
+    event.clock_error_ns = (int64_t)take_number(playback, TIME_LIMIT_NS);
     add_event(playback, &event);
 }
 
@@ -424,7 +443,7 @@ const char *playback_record(struct playback *playback, uint64_t kind, struct wir
         [RECORD_SAMPLE] = read_sample,       [RECORD_COVERED] = read_covered,
         [RECORD_LOSS] = read_loss,           [RECORD_CORE] = read_core,
         [RECORD_SYSTEM] = read_system,       [RECORD_MARKER] = read_marker,
-        [RECORD_FRAMES] = read_frames,
+        [RECORD_FRAMES] = read_frames,       [RECORD_ANCHORED] = read_anchored,
     };
     playback->payload = payload;
     if (kind < COUNT_OF(readers) && readers[kind])

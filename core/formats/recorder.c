@@ -232,7 +232,11 @@ static void put_event(struct recorder *recorder, const struct event *event)
     case EVENT_MARKER:
         PUT(records, RECORD_MARKER, time, duration, marker->kind, wire_from_signed(marker->pid),
             marker->tid, marker->frames, wire_from_signed(marker->lead_ns),
-            wire_from_signed(marker->gpu_ns), text_id(recorder, marker->label));
+            wire_from_signed(marker->gpu_ns), text_id(recorder, marker->label),
+            marker->is_in_trace);
+        break;
+    case EVENT_ANCHORED:
+        PUT(records, RECORD_ANCHORED, time, duration, (uint64_t)event->clock_error_ns);
         break;
     case EVENT_FRAMES:
         PUT(records, RECORD_FRAMES, time, duration, wire_from_signed(event->frames.presented));

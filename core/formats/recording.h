@@ -42,6 +42,7 @@ enum record_kind {
     RECORD_SYSTEM = 21,
     RECORD_MARKER = 22,
     RECORD_FRAMES = 23,
+    RECORD_ANCHORED = 24,
 };
 
 /* Turns batches into records. Its memory is bounded, however long the run. */

@@ -84,6 +84,76 @@ class Windows(StandInCase):
         self.assertEqual(list(self.folder.glob("xctop-*")), [])
 
 
+class Clock(StandInCase):
+    """The trace's zero lies 0.3 s before xctrace says that it records."""
+
+    def watch_frames(self, *arguments, **faults):
+        (self.folder / "feed").touch()
+        return self.run_xctop("--frames", "feed", "--fps", "50", "-p", os.getpid(), "-n", "1",
+                              "-o", "run.xctop", *arguments, feed="feed", lead=0.3, **{"records": "ok,stall", **faults})
+
+    def tops(self):
+        """Of the feed's late frame, and of the trace's own hitch."""
+        return {marker["frames"]: marker["top"] for marker in self.summary("-i", "run.xctop")["markers"]}
+
+    def test_a_feeds_frame_is_blamed_on_what_ran_in_it(self):
+        self.assertRegex(self.watch_frames("-b").stdout, r"hitch of \S+ ms at \S+ s in late_work\n")
+        self.assertEqual(self.tops(), {2: "late_work", 1: "other_work"})
+
+    def test_the_start_date_is_fetched_beside_the_samples(self):
+        self.watch_frames("-b", tocs="beside-export", exports="beside-toc")
+        self.assertEqual(self.tops()[2], "late_work")
+
+    def test_a_crash_in_fetching_it_is_retried(self):
+        self.watch_frames("-b", tocs="crash,ok", exports="crash,ok")
+        self.assertEqual(self.tops()[2], "late_work")
+
+    def test_without_it_only_the_traces_own_markers_are_explained(self):
+        self.assertRegex(self.watch_frames("-b", tocs="crash").stdout, r"hitch of \S+ ms at \S+ s \(the samples' clock")
+        self.assertEqual(self.tops(), {2: None, 1: "other_work"})
+
+    def test_nor_is_the_error_understated_when_xctrace_never_says_it_began(self):
+        report = self.watch_frames("-b", tocs="crash", records="quiet,stall").stdout
+        self.assertRegex(report, r"may be off by 5(\.0+)? s")
+
+    def test_a_date_outside_the_recording_is_not_believed(self):
+        self.watch_frames("-b", tocs="other-clock")
+        self.assertEqual(self.tops(), {2: None, 1: "other_work"})
+
+    def test_the_screen_says_why_there_is_no_verdict(self):
+        self.watch_frames("-b", tocs="crash")
+        terminal = self.screen("-i", "run.xctop")
+        terminal.wait_for("other_work")
+        terminal.press("5", "Home")
+        screen = terminal.wait_for("^No explanation: the samples' clock may be off by 500 ms", r"hitch +\S+ ms +2 *$")
+        self.assertNotIn("Usually", screen)
+
+
+class Targets(StandInCase):
+    def test_xctrace_is_left_to_end_by_itself_when_the_command_exits(self):
+        self.assertEqual(self.summary("--", "true", records="touchy")["samples"], 10)
+
+    def stopped_process(self):
+        process = subprocess.Popen(["sleep", "600"])
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        return process
+
+    def test_a_stopped_process_is_not_attached_to_and_the_duration_still_ends(self):
+        done = self.run_xctop(*SUMMARY, "-p", self.stopped_process().pid, "--duration", "0.1")
+        self.assertIn("is stopped", done.stderr)
+        self.assertEqual((json.loads(done.stdout)["samples"], self.logged("record")), (0, []))
+
+    def test_it_is_sampled_once_it_continues(self):
+        target = self.stopped_process()
+        process = self.start("--source", "xctrace", "--json", "-n", "1", "--window", "0.1", "-p", target.pid)
+        self.assertIn("is stopped", process.stderr.readline())
+        target.send_signal(signal.SIGCONT)
+        self.assertEqual(json.loads(process.stdout.readline())["samples"], 10)
+
+
 class Bundles(StandInCase):
     def test_a_kept_bundle_opens_again(self):
         self.run_xctop("-o", "my run.trace", "--window", "0.1", "--duration", "0.1", "-p", os.getpid())

@@ -299,6 +299,48 @@ static void a_hitch_in_the_render_server_is_not_put_down_to_the_thread(void **st
     conclude(story, CAUSE_ELSEWHERE);
 }
 
+static void overrun_with_a_clock_error(struct story *story, int64_t error_ms)
+{
+    usual_frames(story);
+    work(story, LATE_AT_MS, LATE_MS, MAIN, "main;frame;decode", 'P');
+    batch_add_fact(story->batch, FACT_CLOCK_ERROR, NULL, error_ms * MS);
+}
+
+static void a_clock_error_longer_than_the_frame_blames_nothing(void **state)
+{
+    struct story *story = *state;
+    overrun_with_a_clock_error(story, LATE_MS + 1);
+    batch_add(story->batch, EVENT_ANCHORED, 0, LATE_AT_MS * MS)->clock_error_ns = MS;
+    assert_contains(conclude(story, CAUSE_UNALIGNED), "clock may be off by 61 ms");
+    assert_int_equal(story->explanation->suspects.count, 0);
+    assert_top(story, "(null)");
+    story->marker.marker.is_in_trace = true;
+    assert_top(story, "decode");
+}
+
+static void one_as_long_as_the_frame_does(void **state)
+{
+    overrun_with_a_clock_error(*state, LATE_MS);
+    conclude(*state, CAUSE_FUNCTION);
+}
+
+static void add_to_run(void *run, const struct batch *batch)
+{
+    run_add(run, batch);
+}
+
+static void an_anchored_window_has_its_own_error_also_when_replayed(void **state)
+{
+    struct story *story = *state;
+    overrun_with_a_clock_error(story, 500);
+    batch_add(story->batch, EVENT_ANCHORED, 1000 * MS, 2000 * MS)->clock_error_ns = 2 * MS;
+    conclude(story, CAUSE_FUNCTION);
+    struct run *copy = run_new(1 << 26);
+    run_replay(story->run, add_to_run, copy);
+    assert_int_equal(run_clock_error(copy, &story->marker), 2 * MS);
+    run_free(copy);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -317,6 +359,9 @@ int main(void)
         TEST(nothing_is_said_before_the_samples_are_complete),
         TEST(a_blind_gap_is_not_sleep),
         TEST(lost_data_is_not_sleep),
+        TEST(a_clock_error_longer_than_the_frame_blames_nothing),
+        TEST(one_as_long_as_the_frame_does),
+        TEST(an_anchored_window_has_its_own_error_also_when_replayed),
         TEST(a_low_rate_is_too_coarse),
         TEST(other_late_frames_are_not_the_usual),
         TEST(a_hitch_in_the_render_server_is_not_put_down_to_the_thread),

@@ -112,6 +112,16 @@ static void a_hung_export_is_ended(void **state)
     assert_contains(NOTICES, "xctrace export hung");
 }
 
+static void a_hung_table_of_contents_does_not_cost_the_window(void **state)
+{
+    struct rig *rig = *state;
+    rig->policy.toc_patience_ns = SHORT_PATIENCE_NS;
+    setenv("XCTRACE_TOCS", "hang", 1);
+    rig_run(rig, "ok,stall", "ok");
+    unsetenv("XCTRACE_TOCS");
+    assert_string_equal(buffer_text(&rig->leaves), "window_1 ");
+}
+
 static void stop_when_ready(struct rig *rig)
 {
     if (rig->is_ready)
@@ -352,6 +362,7 @@ int main(void)
         RIGGED(hangs_at_the_stop_and_in_saving_are_ended),
         RIGGED(saving_that_moves_is_given_time),
         RIGGED(a_hung_export_is_ended),
+        RIGGED(a_hung_table_of_contents_does_not_cost_the_window),
         RIGGED(an_ignored_interrupt_is_sent_again),
         RIGGED(a_recording_that_never_says_it_began_still_counts),
         RIGGED(a_hang_in_the_only_recording_is_an_error),

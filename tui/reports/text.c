@@ -114,6 +114,10 @@ static void add_worst_markers(struct buffer *out, const struct report *report)
         const char *top = explainer_top(explainer, worst[i]);
         buffer_add_text(out, top ? " in " : "");
         text_add_printable(out, top ? top : "");
+        if (marker_making(worst[i]).end_ns <= report->run->complete_ns &&
+            !run_can_align(report->run, worst[i]))
+            buffer_printf(out, " (the samples' clock may be off by %s)",
+                          label_duration(run_clock_error(report->run, worst[i])).text);
         buffer_add_text(out, "\n");
     }
     explainer_free(explainer);
