@@ -9,7 +9,7 @@ import subprocess
 import sys
 from xml.sax.saxutils import escape
 
-from harness import FIXTURES, STANDINS, Case, wait_until
+from harness import FIXTURES, STANDINS, Case, through_sample, wait_until
 
 HOT_SOURCE = r"a = \(\(a / \(b \| 3\)"
 LOAD_ADDRESS = 0x104000000
@@ -136,6 +136,19 @@ class Linux(AnnotateCase):
         sudo = {"SUDO_UID": nobody.pw_uid, "SUDO_GID": nobody.pw_gid, "SUDO_USER": "nobody"}
         screen = self.annotate("-i", "run.xctop", env=sudo)
         screen.wait_for(r"is no text file that you\s+may read", HOT_SOURCE, absent="colour")
+
+
+class Launched(AnnotateCase):
+    def test_the_hot_line_of_a_program_that_this_machine_builds(self):
+        self.need("cc")
+        source = self.need_sampler(name="mix", file=str(self.sources / "mix.h"), line=4, spread=True)
+        # With no inlining, all samplers agree on the function of a line.
+        self.tool("cc", "-O0", "-g", "-o", "shade", self.sources / "shade.c")
+        self.xctop(*source, "-o", "run.xctop", "--", "./shade")
+        self.annotate("-i", "run.xctop", symbol="mix").wait_for(r"% +4 +" + HOT_SOURCE, absent="No source")
+
+
+LaunchedThroughSample = through_sample(Launched)
 
 
 class Exports(AnnotateCase):

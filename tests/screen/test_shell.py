@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import sys
+import termios
 
 from harness import FIXTURES, XCTOP, Case, through_sample, wait_until
 
@@ -135,6 +136,11 @@ class OnAFile(Case):
 class WaysOut(Case):
     """A shell runs xctop, and notes the terminal's modes before and after."""
 
+    def modes(self, name):
+        """A Mac's stty also prints PENDIN, which the kernel sets at any return to canonical mode."""
+        return re.sub(r"lflag=(\w+)", lambda flags: hex(int(flags[1], 16) & ~termios.PENDIN),
+                      (self.folder / name).read_text())
+
     def check(self, leave, status):
         script = ('ulimit -c 0; trap : INT QUIT; stty -g >before; sh -c \'echo $$ >pid; exec "$@"\' - "$@"; '
                   'echo "status $?"; stty -g >after; echo over; exec sleep 600')
@@ -144,7 +150,7 @@ class WaysOut(Case):
         leave(terminal, int((self.folder / "pid").read_text()))
         terminal.wait_for(f"^status {status}$", "^over$")
         self.assertEqual((terminal.ask("alternate_on"), terminal.ask("cursor_flag")), ("0", "1"))
-        self.assertEqual((self.folder / "after").read_text(), (self.folder / "before").read_text())
+        self.assertEqual(self.modes("after"), self.modes("before"))
 
     def test_q(self):
         self.check(lambda terminal, pid: terminal.press("q"), 0)
@@ -203,7 +209,7 @@ class Live(Case):
 
     def test_results_stay_when_the_command_exits_and_its_status_is_passed_on(self):
         loop = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done; exit 3"
-        terminal = self.screen(*self.source, "--", "sh", "-c", loop)
+        terminal = self.screen(*self.source, "--", "bash", "-c", loop)  # a Mac's sh would exec it
         self.assertTrue(symbols_on(terminal.wait_for("exited with 3$", " all ")))
         terminal.press("q")
         self.assertEqual(terminal.wait_for_exit(), "3")
