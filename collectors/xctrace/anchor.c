@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "collectors/os/os.h"
+#include "collectors/scratch.h"
 #include "collectors/xctrace/export.h"
 
 #define SUMMARY(field) "string(/trace-toc/run[@number=\"1\"]/info/summary/" field ")"
@@ -87,6 +88,8 @@ static void on_exported(void *context, const struct call_result *result)
     /* libxml2 would complain of a missing file on stderr. */
     bool is_read = access(search->toc_path, R_OK) == 0 &&
                    anchor_read(&search->anchor, search->toc_path, *search->lifetime) == 0;
+    if (is_read && search->copy_to)
+        scratch_copy_out(search->toc_path, search->copy_to, "xctrace-toc.xml");
     unlink(search->toc_path);
     search->call = NULL;
     search->is_over = is_read || result->hung || search->attempts == ATTEMPTS;

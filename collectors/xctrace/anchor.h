@@ -36,6 +36,7 @@ struct anchor_search {
     const char *program;
     const char *bundle;
     const char *toc_path;            /* for the export's file, which is removed again */
+    const char *copy_to;             /* a folder that keeps it; may be NULL */
     const struct lifetime *lifetime; /* NULL if no anchor is wanted */
     void *context;
     void (*ended)(void *context); /* after each attempt */

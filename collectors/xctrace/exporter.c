@@ -283,6 +283,7 @@ struct exporter *exporter_start(uv_loop_t *loop, const struct export_job *job)
         .program = xctrace_program(job->request),
         .bundle = job->bundle,
         .toc_path = exporter->toc_path,
+        .copy_to = job->copy_to,
         .lifetime = job->lifetime,
         .context = exporter,
         .ended = proceed,

@@ -7,10 +7,13 @@ import signal
 import subprocess
 import sys
 
+from cli.recordings import FACT, MS
 from harness import FIXTURES, STANDINS, XCTOP, Case, environment, wait_until
+from screen.timelines import Timeline, signed
 
 XCTRACE = ("--xctrace", STANDINS / "xctrace")
 SUMMARY = ("--json", "--summary", "-E", "0")
+CLOCK_ERROR = 13
 
 
 class StandInCase(Case):
@@ -119,6 +122,15 @@ class Clock(StandInCase):
     def test_a_date_outside_the_recording_is_not_believed(self):
         self.watch_frames("-b", tocs="other-clock")
         self.assertEqual(self.tops(), {2: None, 1: "other_work"})
+
+    def test_a_recording_whose_markers_do_not_say_where_they_came_from(self):
+        for source, top in [("hitches", "decode"), ("feed", None)]:
+            timeline = Timeline(source)
+            timeline.add(FACT, CLOCK_ERROR, 0, signed(500 * MS))
+            timeline.cover(0, 1000)
+            timeline.work(500, 60, "decode")
+            timeline.marker(500, 60)
+            self.assertEqual([marker["top"] for marker in self.summary("-i", timeline.save(self.folder))["markers"]], [top])
 
     def test_the_screen_says_why_there_is_no_verdict(self):
         self.watch_frames("-b", tocs="crash")

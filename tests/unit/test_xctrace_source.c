@@ -23,6 +23,7 @@ static void each_window_comes_once_from_one_export(void **state)
     rig->request.capture_folder = rig->folder;
     rig_run(rig, "ok,ok,stall", "ok");
     assert_int_equal(count_entries(rig->folder, "xctrace-export.xml"), 1);
+    assert_int_equal(count_entries(rig->folder, "xctrace-toc.xml"), 1);
     assert_string_equal(rig->error.text, "");
     assert_string_equal(buffer_text(&rig->leaves), "window_1 window_2 ");
     assert_int_equal(rig->samples, 20);
