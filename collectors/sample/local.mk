@@ -6,4 +6,5 @@ libxctop_a_SOURCES += \
 	%D%/source.c
 
 UNIT_TESTS += \
+	tests/unit/test_sample_paths \
 	tests/unit/test_sample_reader
