@@ -31,13 +31,6 @@ static bool source_is(const struct run *run, const char *name)
     return source && strcmp(source, name) == 0;
 }
 
-/* The system makes several frames at once, so one's making is longer than the wait for it. */
-int64_t frame_time_ns(const struct run *run, const struct event *marker)
-{
-    return source_is(run, "hitches") ? marker_stall_ns(marker)
-                                     : range_length(marker_making(marker));
-}
-
 struct frame_summary frame_summary(const struct run *run, struct range range)
 {
     struct frame_stats stats = markers_stats(run->markers, range);
@@ -61,9 +54,8 @@ struct frame_summary frame_summary(const struct run *run, struct range range)
         summary.coverage = phrase("%.0f%% covered", covered * 100);
     if (stats.count[MARKER_HANG])
         summary.hangs = counted(stats.count[MARKER_HANG], "hang");
-    int64_t worst_ns = source_is(run, "hitches") ? stats.worst_stall_ns : stats.worst_ns;
-    if (worst_ns)
-        summary.worst = phrase("worst %s", label_duration(worst_ns).text);
+    if (stats.worst_ns)
+        summary.worst = phrase("worst %s", label_duration(stats.worst_ns).text);
     if (!isnan(stats.fps))
         summary.rate = phrase("%.1f fps", stats.fps);
 

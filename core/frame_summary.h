@@ -19,6 +19,3 @@ struct frame_summary {
 };
 
 struct frame_summary frame_summary(const struct run *run, struct range range);
-
-/* The time that a marker is said to have taken: for a hitch, that from one frame to the next. */
-int64_t frame_time_ns(const struct run *run, const struct event *marker);

@@ -60,7 +60,8 @@ struct range marker_making(const struct event *marker)
 
 int64_t marker_stall_ns(const struct event *marker)
 {
-    if (marker->marker.kind != MARKER_HITCH || marker->marker.frames == 0)
+    if (marker->marker.kind != MARKER_HITCH || marker->marker.frames == 0 ||
+        !marker->marker.is_in_trace)
         return range_length(marker_making(marker));
     return marker->duration_ns + marker->duration_ns / marker->marker.frames;
 }
@@ -76,10 +77,8 @@ static void count_marker(struct frame_stats *stats, const struct event *event)
     }
     if (kind != MARKER_HITCH && kind != MARKER_COMMIT)
         return;
-    if (range_length(marker_making(event)) > stats->worst_ns)
-        stats->worst_ns = range_length(marker_making(event));
-    if (marker_stall_ns(event) > stats->worst_stall_ns)
-        stats->worst_stall_ns = marker_stall_ns(event);
+    if (marker_stall_ns(event) > stats->worst_ns)
+        stats->worst_ns = marker_stall_ns(event);
 }
 
 /* Two sources may watch at once, and that time counts once. */

@@ -25,10 +25,9 @@ struct frame_stats {
     int64_t watched_ns; /* by a frame source; with none, no count below proves anything */
     double fps;         /* NAN if the source reports only late frames */
     uint64_t count[MARKER_SIGNPOST + 1];
-    uint64_t dropped;       /* frames; a hitch of unknown size counts as one */
-    int64_t late_ns;        /* of all hitches together */
-    int64_t worst_ns;       /* the longest making of a hitch or commit; 0 if there was none */
-    int64_t worst_stall_ns; /* the same by marker_stall_ns() */
+    uint64_t dropped; /* frames; a hitch of unknown size counts as one */
+    int64_t late_ns;  /* of all hitches together */
+    int64_t worst_ns; /* the longest marker_stall_ns() of a hitch or commit; 0 without any */
 };
 
 /* Of the markers that start in a range. Exact for the whole run, though old markers are gone. */
@@ -43,7 +42,10 @@ uint64_t markers_forgotten(const struct markers *markers);
 /* The time in which the marker's frame was made. */
 struct range marker_making(const struct event *marker);
 
-/* For how long a hitch kept the frame before it on the screen. Of other kinds, the making. */
+/*
+ * The time that a marker is said to have taken, which is its making. But the system makes several
+ * frames at once, so of its hitches it is how long the frame before stayed on the screen.
+ */
 int64_t marker_stall_ns(const struct event *marker);
 
 /* Adds all that is still held to a batch. */

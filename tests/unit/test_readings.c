@@ -158,11 +158,13 @@ static void a_summary_claims_no_more_than_was_watched(void **state)
     assert_string_equal(summary.rate.text, "");
 
     struct event hitch = {EVENT_MARKER, 3 * S, 40 * MS,
-                          .marker = {.frames = 2, .lead_ns = 45 * MS}};
+                          .marker = {.frames = 2, .lead_ns = 45 * MS, .is_in_trace = true}};
     markers_add(run->markers, &hitch);
     assert_string_equal(frame_summary(run, range).worst.text, "worst 60 ms");
     state_source(run, "feed");
-    assert_int_equal(frame_time_ns(run, &hitch), 85 * MS);
+    assert_string_equal(frame_summary(run, range).worst.text, "worst 60 ms");
+    hitch.marker.is_in_trace = false;
+    assert_int_equal(marker_stall_ns(&hitch), 85 * MS);
     run_free(run);
 }
 

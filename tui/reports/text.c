@@ -110,7 +110,7 @@ static void add_worst_markers(struct buffer *out, const struct report *report)
     for (size_t i = 0; i < count; i++) {
         double at = (double)(worst[i]->time_ns - run_extent(report->run).start_ns) / NS_PER_S;
         buffer_printf(out, "  %s of %s at %.2f s", marker_kind_name(worst[i]->marker.kind),
-                      label_duration(frame_time_ns(report->run, worst[i])).text, at);
+                      label_duration(marker_stall_ns(worst[i])).text, at);
         const char *top = explainer_top(explainer, worst[i]);
         buffer_add_text(out, top ? " in " : "");
         text_add_printable(out, top ? top : "");

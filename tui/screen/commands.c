@@ -152,7 +152,7 @@ static void show_marker(struct screen *screen, const struct event *marker)
     struct explanation *explanation = explain(scene->run, marker, scene->render_thread_key);
     explanation_add_verdict(explanation, &verdict);
     screen_say(screen, "%s, %s: %s", marker_kind_name(marker->marker.kind),
-               label_duration(frame_time_ns(scene->run, marker)).text, buffer_text(&verdict));
+               label_duration(marker_stall_ns(marker)).text, buffer_text(&verdict));
     explanation_free(explanation);
     buffer_release(&verdict);
 }

@@ -217,7 +217,7 @@ static void draw_marker(struct pen pen, const struct run *run, const struct even
     enum marker_kind kind = marker->marker.kind;
     pen_text(&pen, KIND_WIDTH, kind == MARKER_SIGNPOST ? STYLE_ACCENT : STYLE_WARM,
              kind == MARKER_COMMIT ? "slow commit" : marker_kind_name(kind));
-    pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN, label_duration(frame_time_ns(run, marker)).text);
+    pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN, label_duration(marker_stall_ns(marker)).text);
     if (is_roomy(pen.canvas))
         pen_number(&pen, DROPPED_WIDTH, STYLE_PLAIN,
                    marker->marker.frames ? label_count(marker->marker.frames).text : "");
