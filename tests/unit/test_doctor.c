@@ -17,6 +17,7 @@ struct scenario {
     const char *caller, *collisions;
     int64_t covered_ns, late_frame_ns; /* the late function runs at 1 s */
     float load, mhz, watts;
+    int64_t clock_error_ns;
 };
 
 static const struct scenario sound = {
@@ -27,6 +28,7 @@ static struct run *make_run(struct scenario scenario)
 {
     struct batch *batch = batch_new();
     batch_add_fact(batch, FACT_UNIT, NULL, UNIT_NS);
+    batch_add_fact(batch, FACT_CLOCK_ERROR, NULL, scenario.clock_error_ns);
     batch_add(batch, EVENT_COVERED, 0, scenario.covered_ns);
     for (int i = 0; i < scenario.samples; i++) {
         const char *leaf = i % 100 < 90 ? "solve_constraints" : "integrate_motion";
@@ -90,6 +92,7 @@ static void each_check_of_a_profile_can_fail(void **state)
     EXPECT_WITH(collisions_percent, 50, "shares", VERDICT_WRONG, "50.0/40.0");
     EXPECT_WITH(late_frame_ns, 0, "frames", VERDICT_WRONG, "has no marker");
     EXPECT_WITH(late_frame_ns, 2 * NS_PER_S, "frames", VERDICT_WRONG, "clocks differ");
+    EXPECT_WITH(clock_error_ns, NS_PER_S / 2, "frames", VERDICT_WRONG, "too uncertain");
 }
 
 static void each_check_of_the_readings_can_fail(void **state)

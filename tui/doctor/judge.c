@@ -100,7 +100,7 @@ static bool judge_shares(const struct run *run, const struct profile *profile,
 
 static bool holds_late_function(const struct run *run, const struct event *marker)
 {
-    int64_t error_ns = run->facts[FACT_CLOCK_ERROR].number;
+    int64_t error_ns = run_clock_error(run, marker);
     struct range making = marker_making(marker);
     struct profile *profile = history_query(
         run->history, (struct range){making.start_ns - error_ns, making.end_ns + error_ns});
@@ -115,11 +115,12 @@ static bool holds_late_function(const struct run *run, const struct event *marke
 static void judge_frames(const struct run *run, struct findings *findings)
 {
     struct marker_list markers = markers_in(run->markers, RANGE_ALL);
-    bool is_marked = false, is_explained = false;
+    bool is_marked = false, is_explained = false, is_aligned = false;
     for (size_t i = 0; i < markers.count && !is_explained; i++) {
         if (markers.events[i].marker.kind != MARKER_HITCH)
             continue;
         is_marked = true;
+        is_aligned = run_can_align(run, &markers.events[i]);
         is_explained = holds_late_function(run, &markers.events[i]);
     }
     if (!is_marked)
@@ -128,6 +129,9 @@ static void judge_frames(const struct run *run, struct findings *findings)
     else if (run->facts[FACT_ESTIMATE].number)
         findings_add(findings, "frames", VERDICT_OK,
                      "the late frame is marked; this source cannot say what ran in it");
+    else if (!is_aligned)
+        findings_add(findings, "frames", VERDICT_WRONG,
+                     "the samples' clock is too uncertain to explain the late frame; " REPORT_IT);
     else if (is_explained)
         findings_add(findings, "frames", VERDICT_OK,
                      "the late frame is marked, and " WORKLOAD_LATE_FUNCTION " ran in it");
