@@ -26,7 +26,7 @@ struct region {
 
 struct process {
     char name[33];
-    bool under_rosetta;
+    bool under_rosetta, is_reslid, is_driverkit;
     unsigned char uuid[16];
     char path[PATH_SIZE];
     struct {
@@ -64,6 +64,15 @@ void libproc_add_process(int pid, const char *name, bool under_rosetta)
 void libproc_remove_process(int pid)
 {
     replace_process(pid, NULL);
+}
+
+void libproc_set_cache(int pid, bool is_reslid, bool is_driverkit)
+{
+    pthread_mutex_lock(&lock);
+    struct process *process = map_get_pointer(&processes, (uint64_t)pid);
+    process->is_reslid = is_reslid;
+    process->is_driverkit = is_driverkit;
+    pthread_mutex_unlock(&lock);
 }
 
 void libproc_reset(void)
@@ -166,7 +175,7 @@ bool libproc_map_image(int pid, const char *path, unsigned slice, uint64_t addre
 static int size_of_flavor(int flavor)
 {
     static const int sizes[] = {
-        [3] = 136, [11] = PATH_SIZE, [15] = 112, [17] = 56, [22] = 1272, [28] = 8};
+        [3] = 136, [11] = PATH_SIZE, [15] = 112, [17] = 56, [22] = 1272, [28] = 8, [30] = 4};
     return flavor >= 0 && flavor < (int)COUNT_OF(sizes) ? sizes[flavor] : 0;
 }
 
@@ -241,6 +250,9 @@ static int answer(int pid, int flavor, uint64_t argument, char *out, int size)
         return size_of_flavor(17);
     case 22:
         return tell_region(process, argument, out);
+    case 30:
+        put(out, 0, 4, process->is_driverkit ? 10 : 1);
+        return size_of_flavor(30);
     default:
         return tell_thread_ids(process, out, size);
     }
@@ -255,4 +267,19 @@ int libproc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int si
         return result;
     errno = -result;
     return 0;
+}
+
+/* rusage_info_v5 is 304 bytes, and ends in ri_flags. */
+int libproc_rusage(int pid, int flavor, void *buffer)
+{
+    pthread_mutex_lock(&lock);
+    const struct process *process = map_get_pointer(&processes, (uint64_t)pid);
+    int failure = !process ? ESRCH : flavor != 5 ? EINVAL : 0;
+    if (!failure) {
+        memset(buffer, 0xff, 304);
+        put(buffer, 296, 8, process->is_reslid);
+    }
+    pthread_mutex_unlock(&lock);
+    errno = failure;
+    return failure ? -1 : 0;
 }

@@ -11,6 +11,9 @@
 void libproc_add_process(int pid, const char *name, bool under_rosetta);
 void libproc_remove_process(int pid);
 
+/* Gives it a shared region other than the usual one. */
+void libproc_set_cache(int pid, bool is_reslid, bool is_driverkit);
+
 /* The first is the main thread. `name` may be NULL. */
 void libproc_add_thread(int pid, uint64_t tid, const char *name);
 
@@ -22,6 +25,7 @@ bool libproc_map_image(int pid, const char *path, unsigned slice, uint64_t addre
 
 /* For struct xnu. */
 int libproc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size);
+int libproc_rusage(int pid, int flavor, void *buffer); /* version 5 alone, and only its flags */
 
 /* How many walks over a process's regions have begun. */
 unsigned libproc_scan_count(void);

@@ -1,5 +1,6 @@
 libtests_a_SOURCES += \
 	%D%/kernel/cpus.c \
+	%D%/kernel/dyld.c %D%/kernel/dyld.h \
 	%D%/kernel/kdebug.c \
 	%D%/kernel/knobs.c \
 	%D%/kernel/kperf.c \

@@ -95,24 +95,26 @@ def cached(image, text_address, linkedit_address):
     return uuid, image[:min(PAGE, linkedit_offset)], image[linkedit_offset:]
 
 
-def write_cache(libraries):
+def write_cache(libraries, destination="shared_cache"):
     """Offsets as in dyld_cache_format.h. Library N has its text in page N + 1."""
     count = len(libraries)
     cache = bytearray((1 + 2 * count) * PAGE)
-    mappings, table, paths = 0x228, 0x300, 0x400
+    mappings, table, path_at = 0x228, 0x300, 0x300 + 32 * count
     struct.pack_into("<16sII", cache, 0, b"dyld_v1  arm64e", mappings, 1)
     cache[0x58:0x68] = bytes(range(16))
     struct.pack_into("<QQ", cache, 0x88, table, count)
     struct.pack_into("<QQQII", cache, mappings, CACHE_BASE, len(cache), 0, 5, 5)
     for number, (name, path) in enumerate(libraries):
-        text_at, linkedit_at, path_at = (1 + number) * PAGE, (1 + count + number) * PAGE, paths + 128 * number
+        text_at, linkedit_at = (1 + number) * PAGE, (1 + count + number) * PAGE
         uuid, text, linkedit = cached(bytearray(pathlib.Path(name).read_bytes()),
                                       CACHE_BASE + text_at, CACHE_BASE + linkedit_at)
         for at, data in ((text_at, text), (linkedit_at, linkedit), (path_at, path.encode())):
             cache[at:at + len(data)] = data
         # The table is in no order of address.
         struct.pack_into("<16sQII", cache, table + 32 * (count - 1 - number), uuid, CACHE_BASE + text_at, PAGE, path_at)
-    pathlib.Path("shared_cache").write_bytes(cache)
+        path_at += len(path) + 1
+    assert path_at <= PAGE
+    pathlib.Path(destination).write_bytes(cache)
 
 
 def build():

@@ -3,17 +3,40 @@
 import os
 import subprocess
 
+from standins.macho_files import CACHE_BASE, PAGE, write_cache
+
 IMAGE_ADDRESS = 0x104000000
 
 
-def build_program(path, names):
-    """Links an arm64 Mach-O program. Returns where each function lies once the model has mapped it."""
-    source = "".join(f".globl _{name}\n_{name}:\n.fill 64, 4, 0xd503201f\n" for name in names)
-    subprocess.run(["clang", "-target", "arm64-apple-macos12", "-fuse-ld=lld", "-nostdlib", "-x", "assembler",
+def link(path, source, *flags):
+    """Links arm64 assembly as a Mach-O file. Returns the address of each symbol."""
+    subprocess.run(["clang", "-target", "arm64-apple-macos12", "-fuse-ld=lld", "-nostdlib", *flags, "-x", "assembler",
                     "-", "-o", path], input=source, text=True, check=True)
     symbols = subprocess.run(["llvm-nm", path], stdout=subprocess.PIPE, text=True, check=True).stdout
-    return {name[1:]: int(address, 16) - (1 << 32) + IMAGE_ADDRESS
-            for address, _, name in map(str.split, symbols.splitlines())}
+    return {name[1:]: int(address, 16) for address, _, name in map(str.split, symbols.splitlines())}
+
+
+def functions(names, instructions=64):
+    return "".join(f".globl _{name}\n_{name}:\n.fill {instructions}, 4, 0xd503201f\n" for name in names)
+
+
+def build_program(path, names):
+    """Links a program. Returns where each function lies once the model has mapped it."""
+    return {name: address - (1 << 32) + IMAGE_ADDRESS for name, address in link(path, functions(names)).items()}
+
+
+def install_system(folder):
+    """Gives the model in this folder dyld, a cache of 200 libraries, and with them kernel names.
+
+    dyld is all `dyld_start`. Returns an address inside `malloc`, as a file of stacks takes it.
+    """
+    link(folder / "dyld", functions(["dyld_start"], 2048), "-shared")
+    malloc = link(folder / "libmalloc", functions(["malloc"]), "-shared")["malloc"]
+    link(folder / "libother", functions(["never_called"], 2048), "-shared")
+    others = [(folder / "libother", f"/usr/lib/lib{number}.dylib") for number in range(198)]
+    write_cache([(folder / "libmalloc", "/usr/lib/system/libsystem_malloc.dylib"), *others,
+                 (folder / "dyld", "/usr/lib/dyld")], folder / "shared_cache")
+    return CACHE_BASE + PAGE + malloc + 8
 
 
 class Model:

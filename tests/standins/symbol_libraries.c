@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct ref {
     const void *data, *object;
@@ -56,10 +57,16 @@ static const struct kernel_symbol {
     {{0xfffffe0007001000, 0x100}, "vm_fault"},
     {{0xfffffe0007002000, 0x100}, NULL},
     {{0xfffffe0007003000, 0x100}, "_ZN10IOWorkLoop10threadMainEv"},
+    {{0xfffffe0007a01000, 0x100}, "copyin"}, /* these two are in the model's samples */
+    {{0xfffffe0007a02000, 0x100}, "unix_syscall"},
 };
 
+/* It takes for as long as the file exists that XCTOP_SLOW_KERNEL names. */
 struct ref CSSymbolicatorCreateWithMachKernel(void)
 {
+    const char *gate = getenv("XCTOP_SLOW_KERNEL");
+    while (gate && access(gate, F_OK) == 0)
+        usleep(10000);
     return (struct ref){malloc(1), kernel_symbols};
 }
 

@@ -2,9 +2,14 @@
  * All of xctop, on the model of the kernel. With `--model` first, it works the model instead:
  *
  *     boot [KNOB=N]...      set [KNOB=N]...      get KNOB      describe
- *     run [FIELD=VALUE]... [-- COMMAND]   be a model_task until its ticks are taken, then run
- * COMMAND write NAME=N...                     write these sysctls as another tool, and stay
+ *     run [FIELD=VALUE]... [exec [FIELD=VALUE]...]... [-- COMMAND]
+ *                          be each model_task until its ticks are taken, then run COMMAND
+ *     write NAME=N...      write these sysctls as another tool, and stay
  */
+#undef _FORTIFY_SOURCE /* which would define open() */
+
+#include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +19,20 @@
 
 #include "tests/standins/kernel/model.h"
 #include "tui/xctop.h"
+
+/* Opening FILE waits while FILE.prompt exists, as macOS does while it asks for permission. */
+int open(const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    int mode = flags & O_CREAT ? va_arg(arguments, int) : 0;
+    va_end(arguments);
+    char *prompt = xasprintf("%s.prompt", path);
+    while (access(prompt, F_OK) == 0)
+        uv_sleep(10);
+    free(prompt);
+    return openat(AT_FDCWD, path, flags, mode);
+}
 
 /* Cuts NAME=VALUE at the sign, and returns the value. */
 static const char *split(char *word)
@@ -34,6 +53,24 @@ static int set_knobs(char **words)
     return 0;
 }
 
+static int64_t *number_field(struct model_task *task, const char *name)
+{
+    const struct {
+        const char *name;
+        int64_t *number;
+    } fields[] = {
+        {"threads", &task->threads},       {"ticks", &task->ticks},
+        {"commits", &task->commits},       {"rosetta", &task->rosetta},
+        {"dyld_ticks", &task->dyld_ticks}, {"old_dyld", &task->old_dyld},
+        {"reslid", &task->reslid},         {"driverkit", &task->driverkit},
+        {"deleted", &task->deleted},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (strcmp(name, fields[i].name) == 0)
+            return fields[i].number;
+    abort();
+}
+
 static void set_field(struct model_task *task, char *word)
 {
     const char *value = split(word);
@@ -43,24 +80,24 @@ static void set_field(struct model_task *task, char *word)
         snprintf(task->image, sizeof task->image, "%s", value);
     else if (strcmp(word, "stacks") == 0)
         snprintf(task->stacks, sizeof task->stacks, "%s", value);
-    else if (strcmp(word, "threads") == 0)
-        task->threads = atoll(value);
-    else if (strcmp(word, "ticks") == 0)
-        task->ticks = atoll(value);
-    else if (strcmp(word, "commits") == 0)
-        task->commits = atoll(value);
     else
-        abort();
+        *number_field(task, word) = atoll(value);
 }
 
 static int run_task(char **words)
 {
-    struct model_task task = {getpid(), getppid(), .threads = 1, .ticks = -1};
-    for (; *words && strcmp(*words, "--") != 0; words++)
-        set_field(&task, *words);
-    int number = model_spawn(&task);
+    const struct model_task plain = {getpid(), getppid(), .threads = 1, .ticks = -1};
+    struct model_task programs[1 + MODEL_EXEC_LIMIT] = {plain};
+    int last = 0;
+    for (; *words && strcmp(*words, "--") != 0; words++) {
+        if (strcmp(*words, "exec") == 0 && last < MODEL_EXEC_LIMIT)
+            programs[++last] = plain;
+        else
+            set_field(&programs[last], *words);
+    }
+    int number = model_spawn_chain(programs, last + 1);
     fputs("running\n", stderr);
-    while (task.ticks < 0)
+    while (programs[last].ticks < 0)
         pause();
     while (model_ticks_left(number))
         uv_sleep(20);

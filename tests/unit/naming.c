@@ -32,7 +32,9 @@ static void *open_library(const char *path)
 
 const struct xnu *naming_xnu(void)
 {
-    static const struct xnu xnu = {.proc_pidinfo = libproc_pidinfo, .open_library = open_library};
+    static const struct xnu xnu = {.proc_pidinfo = libproc_pidinfo,
+                                   .proc_pid_rusage = libproc_rusage,
+                                   .open_library = open_library};
     return &xnu;
 }
 
@@ -40,6 +42,7 @@ struct rig *rig_new(enum address_origin origin)
 {
     struct rig *rig = xcalloc(1, sizeof *rig);
     rig->request.xnu = origin == ADDRESSES_DARWIN ? naming_xnu() : NULL;
+    rig->request.only_end_result = true; /* so that a slow machine changes no name */
     rig->origin = origin;
     rig->now_ns = NS_PER_S;
     rig->pending = batch_new();

@@ -19,6 +19,7 @@
 
 #include "collectors/process.h"
 #include "core/text.h"
+#include "tests/standins/kernel/dyld.h"
 #include "tests/standins/libproc.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -28,7 +29,7 @@ static struct {
     struct state *state;
     int64_t entered_ns;
     pthread_t claimer;
-    bool in_libproc[MODEL_TASK_LIMIT];
+    int stage_in_libproc[MODEL_TASK_LIMIT];
 } file;
 
 static int64_t thread_cpu_ns(void)
@@ -125,19 +126,31 @@ void model_describe(struct buffer *out)
 
 int model_spawn(const struct model_task *task)
 {
+    return model_spawn_chain(task, 1);
+}
+
+int model_spawn_chain(const struct model_task *programs, int count)
+{
     struct state *state = enter();
     int number = 0;
     while (state->tasks[number].state != TASK_UNUSED)
         if (++number == MODEL_TASK_LIMIT)
             abort();
-    state->tasks[number] = (struct task){*task, TASK_BORN, 1000 * (uint64_t)(number + 1)};
+    struct task *task = &state->tasks[number];
+    *task = (struct task){.is = *programs,
+                          .state = TASK_BORN,
+                          .first_tid = 1000 * (uint64_t)(number + 1),
+                          .unique_id = (uint64_t)number + 1,
+                          .later_count = count - 1};
+    memcpy(task->later, programs + 1, (size_t)task->later_count * sizeof *programs);
     leave();
     return number;
 }
 
 int64_t model_ticks_left(int task)
 {
-    int64_t ticks = enter()->tasks[task].is.ticks;
+    const struct task *running = &enter()->tasks[task];
+    int64_t ticks = running->is.ticks + running->later_count - running->execs;
     leave();
     return ticks;
 }
@@ -260,30 +273,45 @@ static int by_number(int *name, unsigned length, void *old, size_t *old_size, vo
                                       : kdebug_sysctl(state, name + 2, length - 2, &call));
 }
 
-static void tell_libproc(const struct task *task, bool *is_told)
+static void add_to_libproc(const struct task *task)
 {
     int pid = (int)task->is.pid;
-    bool exists = task->state == TASK_BORN || task->state == TASK_RUNNING;
-    if (*is_told && !exists)
-        libproc_remove_process(pid);
-    if (!*is_told && exists) {
-        libproc_add_process(pid, task->is.name, task->is.rosetta);
-        for (int i = 0; i < task->is.threads; i++)
-            libproc_add_thread(pid, task->first_tid + i, i ? "worker" : NULL);
-        if (task->is.image[0] && !libproc_map_image(pid, task->is.image, 0, MODEL_IMAGE_ADDRESS))
-            abort();
+    libproc_add_process(pid, task->is.name, task->is.rosetta);
+    libproc_set_cache(pid, task->is.reslid, task->is.driverkit);
+    for (int i = 0; i < task->is.threads; i++)
+        libproc_add_thread(pid, task->first_tid + i, i ? "worker" : NULL);
+    if (task->is.image[0] && !libproc_map_image(pid, task->is.image, 0, MODEL_IMAGE_ADDRESS) &&
+        !task->is.deleted)
+        abort();
+    if (installed_system()->cache && (task->is_launching || dyld_stays_on_disk(task)))
+        libproc_map_image(pid, installed_system()->dyld, 0, MODEL_DYLD_ADDRESS);
+}
+
+/* libproc shows the present, however far the reader of the records is behind. */
+static void update_libproc(const struct state *state)
+{
+    for (int i = 0; i < MODEL_TASK_LIMIT; i++) {
+        const struct task *task = &state->tasks[i];
+        bool exists = task->state == TASK_BORN || task->state == TASK_RUNNING;
+        int stage = exists ? 2 * (task->execs + 1) - task->is_launching : 0;
+        if (stage == file.stage_in_libproc[i])
+            continue;
+        file.stage_in_libproc[i] = stage;
+        if (exists)
+            add_to_libproc(task);
+        else
+            libproc_remove_process((int)task->is.pid);
     }
-    *is_told = exists;
 }
 
 static int pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size)
 {
     const struct state *state = enter();
+    update_libproc(state);
     uint32_t short_info[16] = {0};
     for (int i = 0; i < MODEL_TASK_LIMIT; i++) {
         const struct task *task = &state->tasks[i];
-        tell_libproc(task, &file.in_libproc[i]);
-        if (file.in_libproc[i] && task->is.pid == pid) {
+        if (file.stage_in_libproc[i] && task->is.pid == pid) {
             short_info[0] = (uint32_t)pid;
             short_info[1] = (uint32_t)task->is.parent_pid;
             short_info[8] = task->is.rosetta ? 0x2000010 : 0x10;
@@ -299,13 +327,11 @@ static int pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int siz
     return sizeof short_info;
 }
 
-static int no_rusage(int pid, int flavor, void *buffer)
+static int pid_rusage(int pid, int flavor, void *buffer)
 {
-    (void)pid;
-    (void)flavor;
-    (void)buffer;
-    errno = ESRCH;
-    return -1;
+    update_libproc(enter());
+    leave();
+    return libproc_rusage(pid, flavor, buffer);
 }
 
 static void timebase(uint32_t *numerator, uint32_t *denominator)
@@ -319,15 +345,21 @@ static bool is_root(void)
     return model_get("root");
 }
 
-/* The stand-in libraries lie in tests/standins/ of the build, and programs one folder deep in
- * tests/. */
+static const char *stand_in_for(const char *path)
+{
+    if (strstr(path, "kperfdata"))
+        return "kperfdata";
+    if (strstr(path, "libdyld") || strstr(path, "CoreSymbolication"))
+        return installed_system()->cache ? "symbol_libraries" : NULL;
+    bool is_known = strstr(path, "IOReport") || strstr(path, "IOKit") ||
+                    strstr(path, "CoreFoundation") || strstr(path, "libSystem.");
+    return is_known ? "apple_libraries" : NULL;
+}
+
+/* The stand-ins lie in tests/standins/ of the build, and programs one folder deep in tests/. */
 static void *open_library(const char *path)
 {
-    const char *name = strstr(path, "kperfdata") ? "kperfdata"
-                       : strstr(path, "IOReport") || strstr(path, "IOKit") ||
-                               strstr(path, "CoreFoundation") || strstr(path, "libSystem.")
-                           ? "apple_libraries"
-                           : NULL;
+    const char *name = stand_in_for(path);
     char program[PATH_MAX];
     size_t size = sizeof program;
     if (!name || uv_exepath(program, &size) != 0)
@@ -336,8 +368,12 @@ static void *open_library(const char *path)
         xasprintf("%.*s../standins/%s.so", (int)(text_base_name(program) - program), program, name);
     void *handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
     free(library);
+    if (handle && strstr(path, "libdyld")) {
+        void (*set_cache)(const void *, size_t) = dlsym(handle, "standin_set_shared_cache");
+        set_cache(installed_system()->cache, installed_system()->cache_size);
+    }
     return handle;
 }
 
-const struct xnu model_xnu = {by_number, by_name, pidinfo,     no_rusage,
+const struct xnu model_xnu = {by_number, by_name, pidinfo,     pid_rusage,
                               timebase,  is_root, open_library};

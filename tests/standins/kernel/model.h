@@ -10,10 +10,12 @@
 
 enum {
     MODEL_TASK_LIMIT = 16,
+    MODEL_EXEC_LIMIT = 3, /* after the one that a task is born with */
     MODEL_PATH_SIZE = 256,
 };
 
 #define MODEL_IMAGE_ADDRESS UINT64_C(0x104000000)
+#define MODEL_DYLD_ADDRESS UINT64_C(0x105000000) /* of the one on disk */
 
 enum model_fault {
     FAULT_NONE,
@@ -26,12 +28,16 @@ enum model_fault {
 struct model_task {
     int64_t pid, parent_pid;
     int64_t threads;
-    int64_t ticks;   /* after which its threads block for good; -1 for never */
+    int64_t ticks;   /* after which it execs, or its threads block for good; -1 for never */
     int64_t commits; /* its main thread makes one every 50 ticks: 3 ticks long, then 30, by turns */
     int64_t rosetta;
     char name[32];
     char image[MODEL_PATH_SIZE];  /* a Mach-O file to map at MODEL_IMAGE_ADDRESS, or "" */
     char stacks[MODEL_PATH_SIZE]; /* a file of user stacks, one a line, as hex words; or "" */
+    int64_t dyld_ticks; /* how many of its ticks are in the dyld on disk, before it says anything */
+    int64_t old_dyld;   /* as on macOS 12, there is none in the cache */
+    int64_t reslid, driverkit; /* it has the shared cache elsewhere; it has another one */
+    int64_t deleted;           /* its image is removed once loaded, before a reader can open it */
 };
 
 extern const struct xnu model_xnu;
@@ -48,5 +54,10 @@ void model_describe(struct buffer *out);
 
 /* Returns the task's number. If tracing is on, the owner's next call logs its birth. */
 int model_spawn(const struct model_task *task);
+
+/* The same for a task that execs each of these programs in turn. They have one pid. */
+int model_spawn_chain(const struct model_task *programs, int count);
+
+/* Not 0 until the last program has had its ticks. */
 int64_t model_ticks_left(int task);
 void model_exit(int task);

@@ -4,13 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-#include "tests/standins/kernel/script.h"
+#include "tests/standins/kernel/dyld.h"
 
 enum {
     MOST_WORDS = 256,
     IDLE_TID = 100,
+    TIDS_PER_PROGRAM = 100,
 };
 
 /* Each stack is its length, then its words. */
@@ -18,6 +19,7 @@ static struct stacks {
     char path[MODEL_PATH_SIZE];
     struct buffer words;
     size_t next;
+    uint64_t slid[1 + MOST_WORDS]; /* the last one that was asked for */
 } loaded[MODEL_TASK_LIMIT];
 
 static void load_stacks(struct stacks *stacks, const char *path)
@@ -41,13 +43,18 @@ const uint64_t *task_next_stack(const struct state *state, const struct task *ta
 {
     static const uint64_t plain[] = {4, 0x104001000, 0x104002004, 0, 0x104002004};
     struct stacks *stacks = &loaded[task - state->tasks];
+    static const uint64_t in_dyld[] = {3, MODEL_DYLD_ADDRESS + 0x1000, 0, 0};
+    if (task->is_launching)
+        return in_dyld;
     if (!task->is.stacks[0])
         return plain;
     if (strcmp(stacks->path, task->is.stacks) != 0)
         load_stacks(stacks, task->is.stacks);
     const uint64_t *stack = (const uint64_t *)(const void *)stacks->words.data + stacks->next;
     stacks->next = (stacks->next + 1 + stack[0]) % (stacks->words.size / sizeof *stack);
-    return stack;
+    for (uint64_t i = 0; i <= stack[0]; i++)
+        stacks->slid[i] = dyld_slide(task, stack[i]);
+    return stacks->slid;
 }
 
 void task_tick(struct state *state, struct task *task)
@@ -64,48 +71,39 @@ static void say_name(struct script *script, uint32_t debugid, const struct task 
     say(script, debugid, words[0], words[1], words[2], words[3]);
 }
 
-/* As dyld reports an image. The UUID is left out. */
-static void say_image(struct script *script, const char *path)
+static void say_new_thread(struct script *script, const struct task *task, uint64_t tid,
+                           bool is_for_exec)
 {
-    const uint64_t id = 0x70ac000000000001;
-    uint64_t words[2 + MODEL_PATH_SIZE / 8 + 4] = {0x1f050000, id};
-    size_t size = 16 + strlen(path);
-    memcpy(words + 2, path, size - 16);
-    for (size_t at = 0; at * 8 < size; at += 4)
-        say(script, 0x07010000 | (at ? 0 : START) | ((at + 4) * 8 >= size ? END : 0), words[at],
-            words[at + 1], words[at + 2], words[at + 3]);
-    struct stat file = {0};
-    stat(path, &file);
-    say(script, 0x1f050000, 0, 0, MODEL_IMAGE_ADDRESS, 0);
-    say(script, 0x1f050004, file.st_ino, id, 0x0100000c, 0);
-    say(script, 0x07010000 | START | END, 0x1f050000, id, 0, 0);
+    say(script, 0x07000004, tid, (uint64_t)task->is.pid, is_for_exec, task->unique_id);
+    say_name(script, 0x07010004, task);
 }
 
-static void say_birth(const struct state *state, struct script *script, const struct task *task)
+/* The records are made to bear the id of the program's first thread. */
+static void say_exec(struct script *script, struct task *task)
 {
-    uint64_t pid = (uint64_t)task->is.pid;
+    script->tid = task->first_tid;
+    say(script, 0x07000008, (uint64_t)task->is.pid, 0, 0, 0);
+    say_name(script, 0x07010008, task);
+    for (int i = 1; i < task->is.threads; i++)
+        say_new_thread(script, task, task->first_tid + i, false);
+    task->is_launching = true;
+}
+
+static void say_birth(const struct state *state, struct script *script, struct task *task)
+{
     script->tid = 0;
     for (const struct task *other = state->tasks; other < state->tasks + MODEL_TASK_LIMIT; other++)
         if (other->state >= TASK_RUNNING && other->is.pid == task->is.parent_pid)
             script->tid = other->first_tid;
-    for (int i = 0; i < task->is.threads; i++) {
-        say(script, 0x07000004, task->first_tid + i, pid, 0, task->first_tid);
-        say_name(script, 0x07010004, task);
-        script->tid = task->first_tid;
-        if (i > 0)
-            continue;
-        say(script, 0x07000008, pid, 0, 0, 0);
-        say_name(script, 0x07010008, task);
-        if (task->is.image[0])
-            say_image(script, task->is.image);
-    }
+    say_new_thread(script, task, task->first_tid, false);
+    say_exec(script, task);
 }
 
 static void say_exit(struct script *script, const struct task *task)
 {
     for (int64_t i = task->is.threads - 1; i >= 0; i--) {
         script->tid = task->first_tid + i;
-        say(script, 0x07000010, (uint64_t)task->is.pid, task->first_tid, 0, 0);
+        say(script, 0x07000010, (uint64_t)task->is.pid, task->unique_id, 0, 0);
         if (i == 0)
             say_name(script, 0x0701000c, task);
         script->tid = IDLE_TID;
@@ -113,17 +111,43 @@ static void say_exit(struct script *script, const struct task *task)
     }
 }
 
+/* An exec makes a new task with a new thread. The old one then exits under the same pid. */
+static void exec_next(struct script *script, struct task *task)
+{
+    const struct task old = *task;
+    script->tid = old.first_tid;
+    task->first_tid += TIDS_PER_PROGRAM;
+    say_new_thread(script, task, task->first_tid, true);
+    task->is = old.later[task->execs++];
+    task->ticks_taken = 0;
+    say_exec(script, task);
+    say_exit(script, &old);
+}
+
+static void log_life(struct state *state, struct task *task)
+{
+    struct script script = {0};
+    if (task->state == TASK_BORN)
+        say_birth(state, &script, task);
+    else if (task->state == TASK_EXITING)
+        say_exit(&script, task);
+    else
+        exec_next(&script, task);
+    task->state += task->state != TASK_RUNNING;
+    log_scripts(state, &script, 1);
+}
+
 void tasks_log_changes(struct state *state)
 {
     for (struct task *task = state->tasks; task < state->tasks + MODEL_TASK_LIMIT; task++) {
-        if (task->state != TASK_BORN && task->state != TASK_EXITING)
+        bool must_exec = task->is.ticks == 0 && task->execs < task->later_count;
+        if (task->state == TASK_BORN || task->state == TASK_EXITING || must_exec)
+            log_life(state, task);
+        if (!task->is_launching || (int64_t)task->ticks_taken < task->is.dyld_ticks)
             continue;
-        struct script script = {0};
-        if (task->state == TASK_BORN)
-            say_birth(state, &script, task);
-        else
-            say_exit(&script, task);
-        task->state++;
-        log_scripts(state, &script, 1);
+        task->is_launching = false;
+        dyld_announce(state, task);
+        if (task->is.deleted)
+            unlink(task->is.image);
     }
 }
