@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/symbols/inspector.h"
+
 enum {
     PIDINFO_SHORT = 13, /* PROC_PIDT_SHORTBSDINFO */
     PIDINFO_ROSETTA = 0x2000000,
@@ -330,10 +332,22 @@ void lineage_thread_gone(struct lineage *lineage, const struct kdebug_record *re
         end_process(lineage, process, batch);
 }
 
+static uint64_t newest_tid(const struct traced_process *process)
+{
+    uint64_t newest = 0;
+    for (const struct traced_thread *thread = LIST_FIRST(&process->threads); thread;
+         thread = LIST_NEXT(thread, siblings))
+        if (thread->tid > newest)
+            newest = thread->tid;
+    return newest;
+}
+
 bool lineage_is_translated(const struct lineage *lineage, struct traced_process *process)
 {
     struct short_info info;
-    if (!process->knows_translation && describe(lineage, process->pid, &info))
+    /* If it has execed again by now, only dyld's records can tell. */
+    if (!process->knows_translation && describe(lineage, process->pid, &info) &&
+        libproc_inspector.is_same_program(lineage->xnu, process->pid, newest_tid(process)))
         process->is_translated = info.flags & PIDINFO_ROSETTA;
     process->knows_translation = true;
     return process->is_translated;

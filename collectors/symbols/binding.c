@@ -15,6 +15,10 @@
 /* A configure script replaces its test program many times a second. */
 #define NOTICE_INTERVAL_NS (60 * NS_PER_S)
 
+/* How long to wait for a file to open: while somebody waits for a table, and while nobody does. */
+#define LIVE_PATIENCE_NS (200 * NS_PER_MS)
+#define REPORT_PATIENCE_NS (10 * NS_PER_S)
+
 static uint64_t key_of(const char *path, uint64_t contents)
 {
     return hash_pair(hash_text(path), contents) | 1;
@@ -83,10 +87,32 @@ static struct binary *bind_file(struct library *library, struct mapping *mapping
     return binary;
 }
 
+static void notify(struct library *library, const char *path, const char *trouble)
+{
+    if (library->now_ns < library->quiet_until_ns)
+        return;
+    library->quiet_until_ns = library->now_ns + NOTICE_INTERVAL_NS;
+    buffer_printf(&library->notice, "%s %s", text_base_name(path), trouble);
+}
+
+static bool is_slow(struct library *library, const char *path)
+{
+    const struct request *request = library->request;
+    bool can_wait = request->only_end_result || request->target == TARGET_FILE;
+    if (!request->xnu || slow_files_try(&library->slow_files, path,
+                                        can_wait ? REPORT_PATIENCE_NS : LIVE_PATIENCE_NS))
+        return false;
+    notify(library, path,
+           "is slow to open, so its functions have no names meanwhile; macOS may be asking for "
+           "permission");
+    return true;
+}
+
 static struct binary *bind_path(struct library *library, struct mapping *mapping, const char *path)
 {
     struct open_file file;
-    if (!file_open(&file, path))
+    mapping->is_slow = is_slow(library, path);
+    if (mapping->is_slow || !file_open(&file, path))
         return NULL;
     struct binary *binary = bind_file(library, mapping, &file);
     file_close(&file);
@@ -125,7 +151,9 @@ static struct binary *bind_by_uuid(struct library *library, struct mapping *mapp
         return binary;
     }
     binary = bind_path(library, mapping, source->path);
-    char *dsym = binary ? NULL : dsym_find(source->path, source->id, library->request->dsyms);
+    if (binary || mapping->is_slow)
+        return binary;
+    char *dsym = dsym_find(source->path, source->id, library->request->dsyms);
     if (dsym)
         binary = bind_path(library, mapping, dsym);
     free(dsym);
@@ -158,13 +186,10 @@ static struct binary *bind_nameless(struct library *library, struct mapping *map
         return binary;
     binary = add_binary(library, key, source->path, source->id);
     if (library->origin != ADDRESSES_FOREIGN && library->now_ns >= library->quiet_until_ns &&
-        was_replaced(source)) {
-        library->quiet_until_ns = library->now_ns + NOTICE_INTERVAL_NS;
-        buffer_printf(&library->notice,
-                      "%s has changed on disk since it was loaded, so its functions have no "
-                      "names; restart the program",
-                      binary->image.name);
-    }
+        !mapping->is_slow && was_replaced(source))
+        notify(library, binary->image.path,
+               "has changed on disk since it was loaded, so its functions have no names; restart "
+               "the program");
     return binary;
 }
 
@@ -179,6 +204,7 @@ struct binary *bind_mapping(struct library *library, struct mapping *mapping, in
     struct binary *binary = NULL;
     if (is_anonymous(mapping->source.path))
         return NULL;
+    mapping->is_slow = false;
     if (library->origin == ADDRESSES_LINUX)
         binary = bind_on_linux(library, mapping, pid);
     else if (mapping->source.kind == MAPPING_MACH_O && mapping->source.id)
@@ -224,6 +250,8 @@ const struct function_table *functions_of_image(struct library *library, const s
         const struct cached_image *cached = shared_cache_find_id(library_cache(library), image->id);
         const struct binary *found =
             cached ? bind_cached(library, cached) : bind_by_uuid(library, &mapping);
+        if (mapping.is_slow)
+            return NULL;
         binary = add_binary(library, key, image->path, image->id);
         if (found && found->functions)
             binary->functions = function_table_retain(found->functions);

@@ -9,6 +9,7 @@ struct process_facts {
     char name[64];
     uint64_t main_tid;
     bool is_translated; /* it runs under Rosetta */
+    bool has_our_cache; /* it has xctop's dyld shared cache, at the same address */
 };
 
 typedef void mapping_visitor(void *context, const struct mapping_event *mapping);
@@ -21,6 +22,12 @@ struct inspector {
 
     /* Visits the executable mappings of files. */
     void (*scan)(const struct xnu *xnu, int pid, mapping_visitor *visit, void *context);
+
+    /*
+     * The answers above are about the present, and samples about the past. This says whether the
+     * process has neither gone nor execed since that thread began, so ask it after the others.
+     */
+    bool (*is_same_program)(const struct xnu *xnu, int pid, uint64_t tid);
 };
 
 extern const struct inspector procfs_inspector;

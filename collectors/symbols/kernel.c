@@ -7,11 +7,18 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "collectors/symbols/background.h"
 #include "collectors/symbols/kallsyms.h"
 
 #define CORE_SYMBOLICATION \
     "/System/Library/PrivateFrameworks/CoreSymbolication.framework/CoreSymbolication"
 #define CS_NOW (UINT64_C(1) << 63)
+
+/* A report at the end waits for the names, and a table does not. */
+#define REPORT_PATIENCE_NS (10 * NS_PER_S)
+
+/* exit() would run the framework's destructors under a thread that is still inside it. */
+#define EXIT_PATIENCE_NS (2 * NS_PER_S)
 
 enum {
     NOTABLE_SAMPLES = 200,
@@ -29,6 +36,8 @@ struct cs_range {
 };
 
 struct symbolicator {
+    const struct xnu *xnu;
+    bool is_usable;
     struct cs_ref kernel;
     bool (*is_null)(struct cs_ref);
     struct cs_ref (*symbol_at)(struct cs_ref symbolicator, uint64_t address, uint64_t time);
@@ -37,11 +46,12 @@ struct symbolicator {
     void (*release)(struct cs_ref);
 };
 
-static struct symbolicator *symbolicator_new(const struct xnu *xnu)
+static void symbolicator_load(void *context)
 {
-    void *library = xnu ? xnu->open_library(CORE_SYMBOLICATION) : NULL;
+    struct symbolicator *symbolicator = context;
+    void *library = symbolicator->xnu->open_library(CORE_SYMBOLICATION);
     if (!library)
-        return NULL;
+        return;
     struct cs_ref (*create)(void) = dlsym(library, "CSSymbolicatorCreateWithMachKernel");
     struct symbolicator found = {
         .is_null = dlsym(library, "CSIsNull"),
@@ -52,13 +62,18 @@ static struct symbolicator *symbolicator_new(const struct xnu *xnu)
     };
     if (!create || !found.is_null || !found.symbol_at || !found.range_of || !found.name_of ||
         !found.release)
-        return NULL;
+        return;
     found.kernel = create();
-    if (found.is_null(found.kernel))
-        return NULL;
-    struct symbolicator *symbolicator = xmalloc(sizeof *symbolicator);
+    found.is_usable = !found.is_null(found.kernel);
     *symbolicator = found;
-    return symbolicator;
+}
+
+static void symbolicator_free(void *context)
+{
+    struct symbolicator *symbolicator = context;
+    if (symbolicator->is_usable)
+        symbolicator->release(symbolicator->kernel);
+    free(symbolicator);
 }
 
 /* The name of the function that really holds the address, or NULL. */
@@ -81,37 +96,63 @@ void kernel_init(struct kernel *kernel, const struct request *request)
     *kernel = (struct kernel){
         .binary.image = {.name = "kernel", .owner = CODE_KERNEL},
         .xnu = request->xnu,
+        .patience_ns = request->only_end_result ? REPORT_PATIENCE_NS : 0,
         .is_postponed = request->only_on_screen && !request->xnu,
     };
 }
 
-bool kernel_begins_to_matter(struct kernel *kernel, const struct batch *batch)
+static void count_samples(struct kernel *kernel, const struct batch *batch)
 {
-    if (!kernel->is_postponed)
-        return false;
     for (size_t i = 0; i < batch->event_count; i++) {
         if (batch->events[i].kind == EVENT_RAW_SAMPLE) {
             kernel->samples++;
             kernel->kernel_samples += batch->events[i].raw.kernel_depth > 0;
         }
     }
+}
+
+static bool begins_to_matter(struct kernel *kernel, const struct batch *batch)
+{
+    count_samples(kernel, batch);
     bool has_share = kernel->kernel_samples >= FEWEST_FOR_A_SHARE &&
                      kernel->kernel_samples * 100 >= kernel->samples * NOTABLE_PERCENT;
     kernel->is_postponed = !has_share && kernel->kernel_samples < NOTABLE_SAMPLES;
     return !kernel->is_postponed;
 }
 
+static bool finishes_loading(struct kernel *kernel, const struct batch *batch)
+{
+    if (!kernel->loading) {
+        kernel->symbolicator = xcalloc(1, sizeof *kernel->symbolicator);
+        kernel->symbolicator->xnu = kernel->xnu;
+        kernel->loading =
+            background_start(symbolicator_load, symbolicator_free, kernel->symbolicator);
+    }
+    bool is_first_need = kernel->kernel_samples == 0;
+    count_samples(kernel, batch);
+    if (kernel->kernel_samples > 0)
+        kernel->is_loaded =
+            background_wait(kernel->loading, is_first_need ? kernel->patience_ns : 0);
+    return kernel->is_loaded;
+}
+
+bool kernel_gains_names(struct kernel *kernel, const struct batch *batch)
+{
+    if (kernel->xnu && batch->origin == ADDRESSES_DARWIN)
+        return !kernel->is_loaded && finishes_loading(kernel, batch);
+    return kernel->is_postponed && begins_to_matter(kernel, batch);
+}
+
 bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *start)
 {
     if (kernel->origin == ADDRESSES_FOREIGN || kernel->is_postponed || address == 0)
         return false;
-    if (!kernel->is_loaded && kernel->origin == ADDRESSES_LINUX)
+    if (kernel->origin == ADDRESSES_DARWIN)
+        return kernel->is_loaded && kernel->symbolicator->is_usable &&
+               symbolicate(kernel->symbolicator, address, start) != NULL;
+    if (!kernel->is_loaded)
         kernel->binary.functions = kallsyms_load("/proc/kallsyms");
-    else if (!kernel->is_loaded)
-        kernel->symbolicator = symbolicator_new(kernel->xnu);
     kernel->is_loaded = true;
-    if (kernel->symbolicator)
-        return symbolicate(kernel->symbolicator, address, start) != NULL;
     return kernel->binary.functions &&
            function_table_find(kernel->binary.functions, address, start);
 }
@@ -134,8 +175,9 @@ size_t kernel_bytes(const struct kernel *kernel)
 
 void kernel_release(struct kernel *kernel)
 {
-    if (kernel->symbolicator)
-        kernel->symbolicator->release(kernel->symbolicator->kernel);
-    free(kernel->symbolicator);
+    if (kernel->loading) {
+        background_wait(kernel->loading, EXIT_PATIENCE_NS);
+        background_abandon(kernel->loading);
+    }
     function_table_release(kernel->binary.functions);
 }

@@ -7,21 +7,24 @@ struct kernel {
     struct binary binary;       /* an offset in it is an address */
     enum address_origin origin; /* the caller keeps this up to date */
     const struct xnu *xnu;
-    struct symbolicator *symbolicator; /* on macOS, in place of the binary's table */
+    struct background *loading;        /* on macOS, the job that owns the symbolicator */
+    struct symbolicator *symbolicator; /* in place of the binary's table, once it is loaded */
+    int64_t patience_ns;               /* for that, at the first sample in the kernel */
     bool is_loaded;
     bool is_postponed;              /* nothing has a name yet */
-    size_t samples, kernel_samples; /* seen while it was */
+    size_t samples, kernel_samples; /* seen while it had no names */
 };
 
 void kernel_init(struct kernel *kernel, const struct request *request);
 
 /*
+ * Call it before naming each batch. Returns true for the one from which the kernel has names.
  * Reading Linux's symbols costs as much as several seconds of all else, so on the screen it waits
- * until the kernel's share matters. Returns true for the batch with which that changes.
+ * until the kernel's share matters. macOS's are loaded on another thread, from the first batch on.
  */
-bool kernel_begins_to_matter(struct kernel *kernel, const struct batch *batch);
+bool kernel_gains_names(struct kernel *kernel, const struct batch *batch);
 
-/* As function_table_find() and function_table_name(). The first call loads the symbols. */
+/* As function_table_find() and function_table_name(). The first call loads Linux's. */
 bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *start);
 bool kernel_name(struct kernel *kernel, uint64_t start, struct buffer *name);
 

@@ -2,6 +2,7 @@
  * macOS's processes, from proc_pidinfo. It needs no task port, so it answers for hardened and
  * system programs too. The layouts are those of <sys/proc_info.h> and its private twin.
  */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,8 +16,15 @@ enum {
     FLAVOR_IDENTIFIERS = 17,
     FLAVOR_FILE_REGION = 22, /* unlike flavor 8, it does not count pages under the target's lock */
     FLAVOR_THREAD_IDS = 28,
+    FLAVOR_PLATFORM = 30,
+    RUSAGE_V5 = 5,
+
+    PLATFORM_IOS_SIMULATOR = 7, /* then those of tvOS and watchOS */
+    PLATFORM_DRIVERKIT = 10,
+    PLATFORM_VISIONOS_SIMULATOR = 12,
 
     FLAG_ROSETTA = 0x2000000,
+    FLAG_RESLID = 1,
     PROTECTION_EXECUTE = 4,
     PATH_SIZE = 1024,
     REGION_LIMIT = 1 << 16,
@@ -47,6 +55,12 @@ struct file_region {
     char path[PATH_SIZE];
 };
 
+struct usage {
+    uint64_t unused[37];
+    uint64_t flags;
+};
+
+_Static_assert(sizeof(struct usage) == 304, "struct rusage_info_v5");
 _Static_assert(sizeof(struct bsd_info) == 136, "struct proc_bsdinfo");
 _Static_assert(sizeof(struct thread_info) == 112, "struct proc_threadinfo");
 _Static_assert(sizeof(struct identifiers) == 56, "struct proc_uniqidentifierinfo");
@@ -59,6 +73,18 @@ static bool ask(const struct xnu *xnu, int pid, int flavor, uint64_t argument, v
     return xnu->proc_pidinfo(pid, flavor, argument, answer, size) == size;
 }
 
+/* Drivers and simulators have caches of their own. A reslid process has ours at another address. */
+static bool has_our_cache(const struct xnu *xnu, int pid)
+{
+    uint32_t platform = 0;
+    struct usage usage;
+    ask(xnu, pid, FLAVOR_PLATFORM, 0, &platform, sizeof platform);
+    if ((platform >= PLATFORM_IOS_SIMULATOR && platform <= PLATFORM_DRIVERKIT) ||
+        platform == PLATFORM_VISIONOS_SIMULATOR)
+        return false;
+    return xnu->proc_pid_rusage(pid, RUSAGE_V5, &usage) != 0 || !(usage.flags & FLAG_RESLID);
+}
+
 static void describe_process(const struct xnu *xnu, int pid, struct process_facts *facts)
 {
     struct bsd_info info;
@@ -68,6 +94,7 @@ static void describe_process(const struct xnu *xnu, int pid, struct process_fact
         else
             memcpy(facts->name, info.short_name, sizeof info.short_name);
         facts->is_translated = info.flags & FLAG_ROSETTA;
+        facts->has_our_cache = !facts->is_translated && has_our_cache(xnu, pid);
     }
     /* Threads are listed in order of creation, and as many as fit. */
     uint64_t first_tid;
@@ -127,4 +154,20 @@ static void scan(const struct xnu *xnu, int pid, mapping_visitor *visit, void *c
     }
 }
 
-const struct inspector libproc_inspector = {describe_process, thread_name, scan};
+/*
+ * An exec replaces every thread, and thread ids only grow. Unlike a name or a UUID, that also tells
+ * when a program has execed itself, and so has moved.
+ */
+static bool is_same_program(const struct xnu *xnu, int pid, uint64_t tid)
+{
+    uint64_t oldest_tid;
+    errno = 0;
+    if (ask(xnu, pid, FLAVOR_THREAD_IDS, 0, &oldest_tid, sizeof oldest_tid))
+        return oldest_tid <= tid;
+    return errno != ESRCH;
+}
+
+const struct inspector libproc_inspector = {.describe_process = describe_process,
+                                            .thread_name = thread_name,
+                                            .scan = scan,
+                                            .is_same_program = is_same_program};

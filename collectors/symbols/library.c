@@ -9,6 +9,9 @@ enum {
     OPEN_FILE_LIMIT = 64, /* macOS allows a process 256 by default */
 };
 
+/* dyld's events give no size. This is as far as an arm64 call reaches, so few images have more. */
+#define LARGEST_GUESSED_SIZE (UINT64_C(128) << 20)
+
 /* What was used this lately stays even past the budget, or it would be read again and again. */
 #define WORKING_SET_NS (10 * NS_PER_S)
 
@@ -30,12 +33,12 @@ const struct shared_cache *library_cache(struct library *library)
     return &library->cache;
 }
 
-/* Unless dyld has said otherwise, a native process has our cache, at our address. */
+/* dyld says at launch which cache a process has, and where. For others the machine is asked. */
 static const struct cached_image *find_cached(struct library *library,
                                               const struct process *process, uint64_t address,
                                               uint64_t *offset)
 {
-    if (!process->cache_id && (library->origin != ADDRESSES_DARWIN || process->is_translated))
+    if (!process->cache_id && !process->has_our_cache)
         return NULL;
     const struct shared_cache *cache = library_cache(library);
     if (process->cache_id && strcmp(process->cache_id, cache->id) != 0)
@@ -67,12 +70,17 @@ struct span library_locate(struct library *library, const struct process *proces
     if (!mapping)
         return (struct span){0};
     struct binary *binary = map_get_pointer(&library->binaries, mapping->binary_key);
-    if (!binary)
+    if (!binary || mapping->is_slow)
         binary = bind_mapping(library, mapping, process->pid);
     if (!binary)
         return (struct span){0};
     uint64_t size = mapping->source.size > 0 ? region->end - region->start : binary->text_size;
-    return (struct span){binary, region->start, size, mapping->bias};
+    /* Without its file, an image runs to the next mapping: space_find() stops there. */
+    return (struct span){.binary = binary,
+                         .start = region->start,
+                         .size = size > 0 ? size : LARGEST_GUESSED_SIZE,
+                         .bias = mapping->bias,
+                         .is_guess = size == 0 || mapping->is_slow};
 }
 
 static size_t binary_bytes(const struct binary *binary)
@@ -186,5 +194,6 @@ void library_release(struct library *library)
             free_binary(map_entry_pointer(&library->binaries.entries[i]));
     map_release(&library->binaries);
     buffer_release(&library->notice);
+    slow_files_release(&library->slow_files);
     shared_cache_release(&library->cache);
 }

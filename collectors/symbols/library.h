@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/symbols/shared_cache.h"
+#include "collectors/symbols/slow_files.h"
 #include "collectors/symbols/tasks.h"
 
 /* Zeroed but for the request, it is empty. */
@@ -10,6 +11,7 @@ struct library {
     struct map binaries;  /* by key */
     struct buffer notice; /* for the user; the caller empties it */
     struct shared_cache cache;
+    struct slow_files slow_files;
     bool has_sought_cache;
     int64_t trimmed_ns;
     int64_t quiet_until_ns; /* no notice before then */
@@ -24,6 +26,7 @@ struct span {
     struct binary *binary; /* lasts until library_trim() returns true */
     uint64_t start, size;
     uint64_t bias; /* an address less this is an offset in the binary */
+    bool is_guess; /* of the size, or until the file opens; so it holds for this address alone */
 };
 
 static inline bool span_holds(const struct span *span, uint64_t address)

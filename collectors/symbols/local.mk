@@ -1,4 +1,5 @@
 libxctop_a_SOURCES += \
+	%D%/background.c %D%/background.h \
 	%D%/binary.c %D%/binary.h \
 	%D%/binding.c %D%/binding.h \
 	%D%/demangle.c %D%/demangle.h \
@@ -16,6 +17,7 @@ libxctop_a_SOURCES += \
 	%D%/places.c %D%/places.h \
 	%D%/procfs.c \
 	%D%/shared_cache.c %D%/shared_cache.h \
+	%D%/slow_files.c %D%/slow_files.h \
 	%D%/space.c %D%/space.h \
 	%D%/tasks.c %D%/tasks.h
 
@@ -29,4 +31,5 @@ UNIT_TESTS += \
 	tests/unit/test_demangle \
 	tests/unit/test_namer \
 	tests/unit/test_namer_elf \
+	tests/unit/test_namer_exec \
 	tests/unit/test_namer_macho

@@ -62,11 +62,12 @@ static struct place *find_user_place(struct namer *namer, struct process *proces
                                      struct shortcut *shortcut)
 {
     struct span span = library_locate(&namer->library, process, address);
-    if (!span_holds(&span, address) && tasks_rescan(&namer->tasks, process))
+    if ((!span_holds(&span, address) || span.is_guess) && tasks_rescan(&namer->tasks, process))
         span = library_locate(&namer->library, process, address);
     if (!span_holds(&span, address))
         return places_get(&namer->places, NULL, address);
-    *shortcut = (struct shortcut){span, process->layout};
+    if (!span.is_guess)
+        *shortcut = (struct shortcut){span, process->layout};
     return places_get(&namer->places, span.binary, address - span.bias);
 }
 
@@ -144,6 +145,17 @@ static uint32_t *add_user_frames(struct namer *namer, struct process *process,
     return next;
 }
 
+/* Other threads run on for a moment after an exec, in images that have been forgotten. */
+static uint32_t *add_bare_frames(struct namer *namer, const struct raw_sample_event *raw,
+                                 uint32_t *next)
+{
+    struct places *places = &namer->places;
+    const uint64_t *addresses = raw->addresses + raw->kernel_depth;
+    for (size_t i = 0; i < raw->user_depth; i++)
+        *next++ = places_frame(places, places_get(places, NULL, inside_instruction(addresses, i)));
+    return next;
+}
+
 static uint32_t thread_index(struct namer *namer, struct batch *batch, struct process *process,
                              uint64_t tid)
 {
@@ -161,11 +173,13 @@ static uint32_t thread_index(struct namer *namer, struct batch *batch, struct pr
 static void name_sample(struct namer *namer, struct batch *batch, struct event *event)
 {
     const struct raw_sample_event raw = event->raw;
-    struct process *process = tasks_sampled_process(&namer->tasks, raw.pid);
+    struct process *process = tasks_sampled_process(&namer->tasks, raw.pid, raw.tid);
     uint32_t *frames =
         arena_alloc(&batch->arena, (raw.kernel_depth + raw.user_depth + 1) * sizeof *frames);
     uint32_t *end = add_kernel_frames(namer, &raw, frames);
-    if (raw.user_depth > 0)
+    if (raw.tid < process->exec_tid)
+        end = add_bare_frames(namer, &raw, end);
+    else if (raw.user_depth > 0)
         end = add_user_frames(namer, process, &raw, end);
     uint32_t depth =
         end - frames < STACK_DEPTH_LIMIT ? (uint32_t)(end - frames) : STACK_DEPTH_LIMIT;
@@ -270,7 +284,7 @@ void namer_name(struct namer *namer, struct batch *batch)
         name_leftovers(namer, batch);
         demangle_frames(namer, batch);
     }
-    if (kernel_begins_to_matter(&namer->kernel, batch))
+    if (kernel_gains_names(&namer->kernel, batch))
         places_clear(&namer->places);
     places_begin_batch(&namer->places, batch);
     follow_events(namer, batch);

@@ -68,4 +68,16 @@ static void scan(const struct xnu *xnu, int pid, mapping_visitor *visit, void *c
     fclose(file);
 }
 
-const struct inspector procfs_inspector = {describe_process, thread_name, scan};
+/* Thread ids do not tell here. perf reports every mapping after an exec, so that needs no scan. */
+static bool is_same_program(const struct xnu *xnu, int pid, uint64_t tid)
+{
+    (void)xnu;
+    (void)pid;
+    (void)tid;
+    return true;
+}
+
+const struct inspector procfs_inspector = {.describe_process = describe_process,
+                                           .thread_name = thread_name,
+                                           .scan = scan,
+                                           .is_same_program = is_same_program};

@@ -94,36 +94,55 @@ static void notice_tid(struct process *process, uint64_t tid)
         process->main_tid = tid;
 }
 
-struct scan {
-    struct process *process;
-    bool changed;
-};
+static bool is_worth_asking(const struct process *process)
+{
+    return !process->stale_tid || process->newest_tid > process->stale_tid;
+}
+
+/* Whether what the machine has just said is about the program that the events have come to. */
+static bool answers_apply(const struct tasks *tasks, struct process *process)
+{
+    if (tasks->inspector->is_same_program(tasks->xnu, process->pid, process->newest_tid))
+        return true;
+    process->stale_tid = process->newest_tid;
+    return false;
+}
+
+static void add_scanned(void *found, const struct mapping_event *mapping)
+{
+    space_map(found, mapping);
+}
 
 /* A scan shows the present, and events the time of the samples, so a rescan only fills holes. */
-static void add_scanned(void *context, const struct mapping_event *mapping)
+static bool merge_scan(struct tasks *tasks, struct process *process)
 {
-    struct scan *scan = context;
-    struct space *space = &scan->process->space;
-    if (!scan->process->is_scanned || space_is_vacant(space, mapping))
-        scan->changed |= space_map(space, mapping);
+    struct space found = {0};
+    bool changed = false;
+    tasks->inspector->scan(tasks->xnu, process->pid, add_scanned, &found);
+    size_t count = answers_apply(tasks, process) ? found.count : 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct mapping_event *mapping = &found.regions[i].mapping->source;
+        if (!process->is_scanned || space_is_vacant(&process->space, mapping))
+            changed |= space_map(&process->space, mapping);
+    }
+    space_release(&found);
+    return changed;
 }
 
 static bool scan_process(struct tasks *tasks, struct process *process)
 {
-    struct scan scan = {process, false};
-    if (process->pid > 0)
-        tasks->inspector->scan(tasks->xnu, process->pid, add_scanned, &scan);
+    bool changed = process->pid > 0 && is_worth_asking(process) && merge_scan(tasks, process);
     process->is_scanned = true;
-    if (scan.changed)
+    if (changed)
         renew_layout(tasks, process);
-    if (scan.changed || process->scan_pause_ns == 0)
+    if (changed || process->scan_pause_ns == 0)
         process->scan_pause_ns = SHORTEST_SCAN_PAUSE_NS;
     else if (process->scan_pause_ns < LONGEST_SCAN_PAUSE_NS / 2)
         process->scan_pause_ns *= 2;
     else
         process->scan_pause_ns = LONGEST_SCAN_PAUSE_NS;
     process->next_scan_ns = tasks->now_ns + process->scan_pause_ns;
-    return scan.changed;
+    return changed;
 }
 
 bool tasks_rescan(struct tasks *tasks, struct process *process)
@@ -136,22 +155,37 @@ static void describe_process(struct tasks *tasks, struct process *process)
 {
     struct process_facts facts = {0};
     tasks->inspector->describe_process(tasks->xnu, process->pid, &facts);
+    if (!answers_apply(tasks, process))
+        return;
     /* The name goes with the images: from events where they told of both. */
     if (*facts.name && (!process->name || !process->is_scanned))
         set_text(&process->name, facts.name);
     if (facts.main_tid)
         process->main_tid = facts.main_tid;
     process->is_translated = facts.is_translated;
+    process->has_our_cache = facts.has_our_cache;
     process->is_described = true;
 }
 
-struct process *tasks_sampled_process(struct tasks *tasks, int32_t pid)
+/* After a loss, a thread that we have not seen may be the first of another program. */
+static struct process *notice_new_thread(struct tasks *tasks, struct process *process, uint64_t tid)
+{
+    if (process->may_have_execed && !answers_apply(tasks, process))
+        process = new_process(tasks, process->pid);
+    process->may_have_execed = false;
+    process->newest_tid = tid;
+    return process;
+}
+
+struct process *tasks_sampled_process(struct tasks *tasks, int32_t pid, uint64_t tid)
 {
     struct process *process = process_of(tasks, pid);
     if (!tasks->inspector || pid < 0)
         return process;
+    if (tid > process->newest_tid)
+        process = notice_new_thread(tasks, process, tid);
     bool must_scan = !process->is_scanned && tasks->now_ns >= process->next_scan_ns;
-    if (must_scan || !process->is_described)
+    if ((must_scan || !process->is_described) && is_worth_asking(process))
         describe_process(tasks, process);
     if (must_scan)
         scan_process(tasks, process);
@@ -174,15 +208,18 @@ static void follow_fork(struct tasks *tasks, const struct task_event *task)
         return;
     struct process *child = new_process(tasks, task->pid);
     notice_tid(child, task->tid);
+    child->newest_tid = task->tid;
     set_text(&child->name, task->name);
     if (task->parent_pid <= 0)
         return;
     /* Ask about the parent: by now the child has most likely become another program, or gone. */
-    const struct process *parent = tasks_sampled_process(tasks, task->parent_pid);
+    const struct process *parent = tasks_sampled_process(tasks, task->parent_pid, task->tid);
     if (tasks->region_count < COPIED_REGION_LIMIT)
         child->space = space_copy(&parent->space);
     tasks->region_count += child->space.count;
     child->is_scanned = child->space.count > 0;
+    child->is_translated = parent->is_translated;
+    child->has_our_cache = parent->has_our_cache;
     child->cache_base = parent->cache_base;
     set_text(&child->cache_id, parent->cache_id);
     if (!child->name)
@@ -193,10 +230,12 @@ static void follow_exec(struct tasks *tasks, const struct task_event *task)
 {
     struct process *process = new_process(tasks, task->pid);
     set_text(&process->name, task->name);
-    if (tasks->inspector != &procfs_inspector)
+    process->is_scanned = true; /* events report every mapping that follows */
+    if (tasks->inspector != &procfs_inspector) {
+        process->exec_tid = process->newest_tid = task->tid;
         return;
-    /* Linux reports every mapping that follows, and renames the one thread that is left. */
-    process->is_scanned = true;
+    }
+    /* Linux renames the one thread that is left. */
     struct task_thread *thread = thread_of(tasks, task->pid, (uint64_t)task->pid);
     set_text(&thread->name, task->name);
     thread->is_described = thread->name != NULL;
@@ -228,6 +267,7 @@ static void follow_map(struct tasks *tasks, const struct mapping_event *mapping)
     if (mapping->kind == MAPPING_SHARED_CACHE) {
         set_text(&process->cache_id, mapping->id ? mapping->id : "?");
         process->cache_base = mapping->start;
+        process->is_scanned = true; /* it is a launch, so dyld goes on to report every image */
     } else if (!space_map(&process->space, mapping)) {
         return;
     }
@@ -249,6 +289,7 @@ static void follow_loss(struct tasks *tasks)
         if (!process || process->has_exited)
             continue;
         process->is_scanned = false;
+        process->may_have_execed = process->newest_tid != 0;
         if (process->next_scan_ns > tasks->now_ns + SHORTEST_SCAN_PAUSE_NS)
             process->next_scan_ns = tasks->now_ns + SHORTEST_SCAN_PAUSE_NS;
     }

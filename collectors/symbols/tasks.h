@@ -13,6 +13,14 @@ struct process {
     uint64_t main_tid; /* the machine's word, or else the lowest seen */
     char *cache_id;    /* the dyld shared cache that an event has announced, or NULL */
     uint64_t cache_base;
+
+    /* On macOS thread ids only grow, so they tell which program of a pid a sample is from. */
+    uint64_t exec_tid;    /* the first thread of this program, if its exec was seen; else 0 */
+    uint64_t newest_tid;  /* of the threads that are known to have begun while it ran */
+    uint64_t stale_tid;   /* newest_tid when the machine last answered for another program, or 0 */
+    bool may_have_execed; /* during a loss */
+
+    bool has_our_cache; /* the machine's word, for when no event has announced one */
     bool is_translated;
     bool is_described;
     bool is_scanned;
@@ -49,7 +57,7 @@ struct tasks {
 void tasks_follow(struct tasks *tasks, const struct event *event);
 
 /* The process and the thread of a sample. They last until the next call that changes tasks. */
-struct process *tasks_sampled_process(struct tasks *tasks, int32_t pid);
+struct process *tasks_sampled_process(struct tasks *tasks, int32_t pid, uint64_t tid);
 struct task_thread *tasks_sampled_thread(struct tasks *tasks, struct process *process,
                                          uint64_t tid);
 

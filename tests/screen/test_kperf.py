@@ -1,7 +1,7 @@
 """The whole way from the model of the kernel to the screen, with names from a real Mach-O file."""
 
 from harness import BUILD, Case
-from standins.model import Model, build_program
+from standins.model import Model, build_program, install_system
 
 
 class OnModel(Case):
@@ -24,3 +24,18 @@ class OnModel(Case):
         screen.press("q")
         screen.wait_for_exit()
         self.assertEqual(self.model.ask("describe"), self.as_booted)
+
+    def test_a_shim_and_the_compiler_that_it_execs_have_their_own_rows(self):
+        self.need("clang", "lld", "llvm-nm")
+        malloc = install_system(self.folder)
+        words = []
+        for name, function, ticks in ("cc", "find_tool", 40), ("clang", "parse", -1):
+            at = build_program(self.folder / name, ["main", function])
+            stacks = self.folder / f"{name}.stacks"
+            stacks.write_text(f"{at[function]:x} 0 0\n{malloc:x} {at[function] + 8:x} 0 0\n")
+            words += ["exec", *Model.words({"name": name, "image": self.folder / name, "stacks": stacks,
+                                            "ticks": ticks, "dyld_ticks": 4})]
+        screen = self.screen("--span", "all", "--", *self.model.command("run", *words[1:]),
+                             program=self.model.program, env=self.model.env, size=(100, 24))
+        screen.wait_for(r"find_tool +cc +cc", r"parse +clang +clang", r"malloc +libsystem_malloc", r"dyld_start +dyld",
+                        r"copyin +kernel")

@@ -281,7 +281,7 @@ static void a_file_from_another_mac_is_named_by_uuid_alone(void **state)
     announce(rig, 9, BASE, scratch_path("arm64"), NULL);
     announce(rig, 9, 2 * BASE, scratch_path("arm64"), listing_of("x86_64").id);
     assert_string_equal(rig_stack(rig, 9, STACK(BASE + 0x600, 2 * BASE + 0x601)),
-                        "0x104a3c600;0x209478600");
+                        "arm64+0x600;arm64+0x600");
     assert_int_equal(libproc_scan_count(), 0);
 }
 

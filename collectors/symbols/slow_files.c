@@ -1,0 +1,51 @@
+#include "collectors/symbols/slow_files.h"
+
+#include <stdlib.h>
+
+#include "collectors/symbols/extent.h"
+#include "core/hash.h"
+
+/* Files are slow by the folder, and the waits for them must not add up. */
+#define LATER_PATIENCE_DIVISOR 10
+
+static void open_and_close(void *path)
+{
+    struct open_file file;
+    char byte;
+    if (!file_open(&file, path))
+        return;
+    extent_read(file.bytes, 0, &byte, sizeof byte); /* which fetches a file that is in iCloud */
+    file_close(&file);
+}
+
+static bool remove_if_done(struct slow_files *slow, size_t index)
+{
+    if (!background_wait(slow->files[index].opening, 0))
+        return false;
+    background_abandon(slow->files[index].opening);
+    slow->files[index] = slow->files[--slow->count];
+    return true;
+}
+
+bool slow_files_try(struct slow_files *slow, const char *path, int64_t patience_ns)
+{
+    uint64_t path_hash = hash_text(path);
+    for (size_t i = 0; i < slow->count; i++)
+        if (slow->files[i].path_hash == path_hash)
+            return remove_if_done(slow, i);
+    for (size_t i = slow->count; i-- > 0;)
+        remove_if_done(slow, i);
+    if (slow->count == SLOW_FILE_LIMIT)
+        return false;
+
+    struct background *opening = background_start(open_and_close, free, xstrdup(path));
+    background_wait(opening, slow->count > 0 ? patience_ns / LATER_PATIENCE_DIVISOR : patience_ns);
+    slow->files[slow->count++] = (struct slow_file){.path_hash = path_hash, .opening = opening};
+    return remove_if_done(slow, slow->count - 1);
+}
+
+void slow_files_release(struct slow_files *slow)
+{
+    while (slow->count > 0)
+        background_abandon(slow->files[--slow->count].opening);
+}
