@@ -6,7 +6,8 @@
  *                          be each model_task until its ticks are taken, then run COMMAND
  *     write NAME=N...      write these sysctls as another tool, and stay
  */
-#undef _FORTIFY_SOURCE /* which would define open() */
+/* NOLINTNEXTLINE(clang-diagnostic-reserved-macro-identifier): with it, libc defines open() */
+#undef _FORTIFY_SOURCE
 
 #include <fcntl.h>
 #include <stdarg.h>
