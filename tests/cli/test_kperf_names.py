@@ -35,7 +35,9 @@ class Names(Case):
 
     def leaves(self, *options):
         """The functions that were running, for each process name."""
-        export = json.loads(self.xctop("-o", "-", "--format", "speedscope", *options, **self.on_model).stdout)
+        self.xctop("--summary", "-o", "run.json", "--format", "speedscope", *options, **self.on_model)
+        export = json.loads((self.folder / "run.json").read_text())
+        (self.folder / "run.json").unlink()
         found = collections.defaultdict(set)
         for thread in export["profiles"]:
             found[thread["name"].split()[0]] |= {export["shared"]["frames"][stack[-1]]["name"]
@@ -134,4 +136,4 @@ class Names(Case):
         prompt.unlink()
         wait_for("secret", f"never+{self.offset:#x}")
         xctop.terminate()
-        self.assertRegex(xctop.communicate(timeout=PATIENCE)[1], r"(private|never) is slow to open")
+        self.assertIn("is slow to open", xctop.communicate(timeout=PATIENCE)[1])

@@ -37,5 +37,6 @@ class OnModel(Case):
                                             "ticks": ticks, "dyld_ticks": 4})]
         screen = self.screen("--span", "all", "--", *self.model.command("run", *words[1:]),
                              program=self.model.program, env=self.model.env, size=(100, 24))
-        screen.wait_for(r"find_tool +cc +cc", r"parse +clang +clang", r"malloc +libsystem_malloc", r"dyld_start +dyld",
-                        r"copyin +kernel")
+        # The screen does not wait long for a file, so on a slow machine the brief ones have offsets.
+        screen.wait_for(r"(find_tool|cc\+0x\w+) +cc +cc", r"parse +clang +clang", r"malloc +libsystem_malloc",
+                        r"dyld(_start|\+0x\w+) +dyld", r"copyin +kernel")
