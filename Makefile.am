@@ -13,7 +13,7 @@ XCTOP_LIBS = libxctop.a $(UV_LIBS) $(XML_LIBS) $(CURSES_LIBS) $(ZLIB_LIBS) $(JAN
 	$(ELF_LIBS) $(DEMANGLER_LIBS)
 
 bin_PROGRAMS = xctop
-xctop_SOURCES = tui/main.c
+xctop_SOURCES = tui/cli/main.c
 xctop_LDADD = $(XCTOP_LIBS)
 
 # Each folder lists its own sources and unit tests.
@@ -23,18 +23,26 @@ UNIT_TESTS =
 include collectors/local.mk
 include collectors/annotate/local.mk
 include collectors/cpu/local.mk
-include collectors/files/local.mk
 include collectors/frames/local.mk
+include collectors/input/local.mk
 include collectors/kperf/local.mk
 include collectors/os/local.mk
+include collectors/output/local.mk
 include collectors/perf/local.mk
 include collectors/sample/local.mk
 include collectors/session/local.mk
 include collectors/symbols/local.mk
+include collectors/target/local.mk
 include collectors/xctrace/local.mk
-include core/local.mk
-include core/formats/local.mk
-include tui/local.mk
+include core/annotate/local.mk
+include core/base/local.mk
+include core/events/local.mk
+include core/export/local.mk
+include core/hitches/local.mk
+include core/profile/local.mk
+include core/recording/local.mk
+include core/run/local.mk
+include tui/cli/local.mk
 include tui/doctor/local.mk
 include tui/meters/local.mk
 include tui/reports/local.mk
@@ -64,13 +72,13 @@ check_PROGRAMS = $(UNIT_TESTS) $(STAND_INS)
 LDADD = libtests.a $(XCTOP_LIBS) $(CMOCKA_LIBS)
 
 libtests_a_SOURCES = \
-	tests/unit/folded.c tests/unit/folded.h \
-	tests/unit/kdebug_stream.c tests/unit/kdebug_stream.h \
-	tests/unit/mac_rig.c tests/unit/mac_rig.h \
-	tests/unit/naming.c tests/unit/naming.h \
-	tests/unit/support.c tests/unit/support.h \
-	tests/unit/transcript.c tests/unit/transcript.h \
-	tests/unit/xctrace_rig.c tests/unit/xctrace_rig.h
+	tests/unit/support/folded.c tests/unit/support/folded.h \
+	tests/unit/support/kdebug_stream.c tests/unit/support/kdebug_stream.h \
+	tests/unit/support/mac_rig.c tests/unit/support/mac_rig.h \
+	tests/unit/support/naming.c tests/unit/support/naming.h \
+	tests/unit/support/support.c tests/unit/support/support.h \
+	tests/unit/support/transcript.c tests/unit/support/transcript.h \
+	tests/unit/support/xctrace_rig.c tests/unit/support/xctrace_rig.h
 
 include tests/standins/local.mk
 

@@ -6,7 +6,7 @@ rm () {
   if test "$[1] $[2]" = "-f core"; then shift 2; command rm -f "$[@]"; else command rm "$[@]"; fi
 }
 
-AC_CONFIG_SRCDIR([tui/main.c])
+AC_CONFIG_SRCDIR([tui/cli/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CANONICAL_HOST
 AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-extra-portability])

@@ -1,7 +1,7 @@
 /* The kinds of input that `-i` reads. */
 #pragma once
 
-#include "core/reader.h"
+#include "core/events/reader.h"
 
 extern const struct reader_type recording_reader;
 extern const struct reader_type xctrace_reader;

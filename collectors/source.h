@@ -4,8 +4,8 @@
 #include <uv.h>
 
 #include "collectors/request.h"
-#include "core/batch.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/events/batch.h"
 
 /* Where a source reports. It calls these on the loop's thread, and never from start() or stop(). */
 struct sink {

@@ -1,10 +1,10 @@
-#include "collectors/annotate/query.h"
+#include "collectors/annotate/lookup_query.h"
 
 #include <jansson.h>
 
-#include "core/hash.h"
-#include "core/map.h"
-#include "core/text.h"
+#include "core/base/hash.h"
+#include "core/base/map.h"
+#include "core/base/text.h"
 
 /* Names and paths repeat from one instruction to the next, so each is sent once, by number. */
 struct dictionary {

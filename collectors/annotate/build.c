@@ -6,7 +6,7 @@
 #include "collectors/annotate/steps.h"
 #include "collectors/symbols/dsym.h"
 #include "collectors/symbols/macho.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum {
     FUNCTION_SIZE_LIMIT = 128 << 10,

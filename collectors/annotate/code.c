@@ -1,7 +1,7 @@
 #include "collectors/annotate/code.h"
 
-#include "collectors/annotate/query.h"
-#include "core/hash.h"
+#include "collectors/annotate/lookup_query.h"
+#include "core/base/hash.h"
 
 static uint64_t hash_or_zero(const char *text)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/annotate/lookup.h"
-#include "core/map.h"
+#include "core/base/map.h"
 
 /* Zeroed, it is empty. It must not move while it waits for a lookup. */
 struct code {

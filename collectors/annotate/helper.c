@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "collectors/annotate/steps.h"
-#include "collectors/user.h"
+#include "collectors/os/user.h"
 
 static int compare_instructions(const void *first, const void *second)
 {

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "collectors/annotate/steps.h"
-#include "collectors/annotate/tool.h"
+#include "collectors/annotate/subprocess.h"
 #include "collectors/symbols/demangle.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum {
     INLINE_LIMIT = 64 /* past this, the innermost places are dropped */

@@ -5,8 +5,8 @@ libxctop_a_SOURCES += \
 	%D%/helper.c \
 	%D%/lines.c \
 	%D%/lookup.c %D%/lookup.h \
+	%D%/lookup_query.c %D%/lookup_query.h \
 	%D%/objdump.c \
-	%D%/query.c %D%/query.h \
 	%D%/sources.c \
 	%D%/steps.h \
-	%D%/tool.c %D%/tool.h
+	%D%/subprocess.c %D%/subprocess.h

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/annotate/query.h"
-#include "collectors/child.h"
+#include "collectors/annotate/lookup_query.h"
 #include "collectors/helpers.h"
+#include "collectors/os/child.h"
 
 struct lookup {
     void (*done)(void *context, struct listing listing); /* NULL once cancelled */

@@ -7,8 +7,8 @@
 #include <uv.h>
 
 #include "collectors/request.h"
-#include "core/listing.h"
-#include "core/spots.h"
+#include "core/annotate/hits.h"
+#include "core/annotate/listing.h"
 
 struct lookup;
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "collectors/annotate/steps.h"
-#include "collectors/annotate/tool.h"
-#include "core/text.h"
+#include "collectors/annotate/subprocess.h"
+#include "core/base/text.h"
 
 enum {
     OPERAND_COLUMN = 8,

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "collectors/annotate/steps.h"
-#include "collectors/symbols/extent.h"
-#include "core/text.h"
+#include "collectors/symbols/byte_range.h"
+#include "core/base/text.h"
 
 enum {
     FILE_SIZE_LIMIT = 256 << 20,

@@ -3,8 +3,8 @@
 
 #include <time.h>
 
-#include "collectors/annotate/query.h"
-#include "core/error.h"
+#include "collectors/annotate/lookup_query.h"
+#include "core/base/error.h"
 
 enum {
     STRETCH_LIMIT = 16,

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 #define CF_ENCODING_UTF8 0x08000100
 

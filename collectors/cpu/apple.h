@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collectors/os/os.h"
-#include "core/error.h"
+#include "core/base/error.h"
 
 typedef const void *cf_ref;
 typedef uint32_t io_ref; /* 0 is none */

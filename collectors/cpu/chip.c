@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/alloc.h"
-#include "core/text.h"
+#include "core/base/alloc.h"
+#include "core/base/text.h"
 
 enum {
     TABLE_RECORD_SIZE = 8, /* frequency and voltage, little-endian */

@@ -5,7 +5,7 @@
 
 #include "collectors/cpu/gauge.h"
 #include "collectors/cpu/powermetrics.h"
-#include "collectors/worker.h"
+#include "collectors/os/worker.h"
 
 /* IOReport costs 5 to 10 ms of CPU a reading, which rules out a much shorter interval. */
 #define INTERVAL_NS (500 * NS_PER_MS)

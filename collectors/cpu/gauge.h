@@ -2,9 +2,9 @@
 #pragma once
 
 #include "collectors/os/os.h"
-#include "core/batch.h"
-#include "core/buffer.h"
-#include "core/error.h"
+#include "core/base/buffer.h"
+#include "core/base/error.h"
+#include "core/events/batch.h"
 
 /* The readings of one interval. */
 struct snapshot {

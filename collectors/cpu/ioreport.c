@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "collectors/cpu/registry.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 #define GROUP_CPU "CPU Stats"
 #define GROUP_ENERGY "Energy Model"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/cpu/gauge.h"
-#include "core/error.h"
+#include "core/base/error.h"
 
 struct ioreport;
 

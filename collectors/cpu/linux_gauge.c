@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "collectors/cpu/gauge.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 /* The share of the last 10 s in which some task waited for memory, in percent. */
 static const double WARNING_STALL = 5;

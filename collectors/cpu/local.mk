@@ -13,7 +13,7 @@ libxctop_a_SOURCES += \
 	%D%/steps.c %D%/steps.h
 
 UNIT_TESTS += \
-	tests/unit/test_chips \
-	tests/unit/test_cpu_source \
-	tests/unit/test_ioreport \
-	tests/unit/test_powermetrics
+	tests/unit/collectors/cpu/test_chips \
+	tests/unit/collectors/cpu/test_cpu_source \
+	tests/unit/collectors/cpu/test_ioreport \
+	tests/unit/collectors/cpu/test_powermetrics

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "collectors/cpu/ioreport.h"
-#include "collectors/user.h"
+#include "collectors/os/user.h"
 
 enum {
     PERF_LEVEL_LIMIT = 4,

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 enum {
     PLIST_SIZE_LIMIT = 16 << 20,

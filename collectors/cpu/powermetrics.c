@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/child.h"
 #include "collectors/cpu/gauge.h"
+#include "collectors/os/child.h"
 #include "collectors/readers.h"
 
 enum {

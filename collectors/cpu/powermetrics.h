@@ -3,8 +3,8 @@
 
 #include <uv.h>
 
-#include "core/batch.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/events/batch.h"
 
 struct powermetrics_run;
 

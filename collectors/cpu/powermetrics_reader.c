@@ -9,7 +9,7 @@
 #include "collectors/cpu/plist.h"
 #include "collectors/cpu/steps.h"
 #include "collectors/readers.h"
-#include "core/readings.h"
+#include "core/run/readings.h"
 
 #define DOCUMENT_END "</plist>"
 #define HOW_TO_RECORD "sudo powermetrics -s cpu_power,thermal -f plist"

@@ -3,7 +3,7 @@
 
 #include "collectors/cpu/apple.h"
 #include "collectors/cpu/chip.h"
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 /* Adds what it finds, nothing in a virtual machine, and a line about each to `transcript`. */
 void registry_read_chip(const struct apple *apple, struct chip *chip, struct buffer *transcript);

@@ -1,7 +1,7 @@
 /* The time that a core or a cluster spent at each step of its clock. */
 #pragma once
 
-#include "core/event.h"
+#include "core/events/event.h"
 
 enum {
     STEP_LIMIT = 64,

@@ -1,7 +1,7 @@
 /* Tells the late frames among those that an app presented, and infers its refresh rate. */
 #pragma once
 
-#include "core/batch.h"
+#include "core/events/batch.h"
 
 enum {
     CADENCE_MEMORY = 512, /* the intervals from which the rate is inferred */

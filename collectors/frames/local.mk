@@ -5,5 +5,4 @@ libxctop_a_SOURCES += \
 	%D%/hud.c %D%/hud.h \
 	%D%/hud_source.c
 
-UNIT_TESTS += \
-	tests/unit/test_frame_lines
+UNIT_TESTS += tests/unit/collectors/frames/test_frame_lines

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "collectors/kperf/file.h"
-#include "collectors/user.h"
+#include "collectors/os/user.h"
 
 void capture_close(struct capture *capture)
 {

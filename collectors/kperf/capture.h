@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "collectors/kperf/kdebug.h"
-#include "core/batch.h"
+#include "core/events/batch.h"
 
 /* Zeroed, it saves nothing. */
 struct capture {

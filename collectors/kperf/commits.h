@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/batch.h"
+#include "core/events/batch.h"
 
 enum {
     OPEN_COMMIT_LIMIT = 64,

@@ -7,7 +7,7 @@
 #include "collectors/kperf/kdebug.h"
 #include "collectors/kperf/pace.h"
 #include "collectors/os/os.h"
-#include "core/batch.h"
+#include "core/events/batch.h"
 
 struct kperf_decoder;
 

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <uv.h>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 struct guard;
 

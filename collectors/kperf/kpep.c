@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 #define FRAMEWORK "/System/Library/PrivateFrameworks/kperfdata.framework/kperfdata"
 

@@ -3,9 +3,9 @@
 
 #include "collectors/kperf/kdebug.h"
 #include "collectors/os/os.h"
-#include "core/buffer.h"
-#include "core/error.h"
-#include "core/event.h"
+#include "core/base/buffer.h"
+#include "core/base/error.h"
+#include "core/events/event.h"
 
 enum {
     COUNTER_LIMIT = 32,

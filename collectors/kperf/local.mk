@@ -8,17 +8,17 @@ libxctop_a_SOURCES += \
 	%D%/kpc.c %D%/kpc.h \
 	%D%/kpep.c %D%/kpep.h \
 	%D%/ktrace.c %D%/ktrace.h \
-	%D%/lineage.c %D%/lineage.h \
 	%D%/messages.c %D%/messages.h \
 	%D%/overflow.c %D%/overflow.h \
 	%D%/pace.c %D%/pace.h \
+	%D%/pending_stacks.c %D%/pending_stacks.h \
 	%D%/sampler.c %D%/sampler.h \
 	%D%/source.c \
 	%D%/stack.c %D%/stack.h \
 	%D%/sysctl.c %D%/sysctl.h \
-	%D%/waiting.c %D%/waiting.h
+	%D%/tasks.c %D%/tasks.h
 
 UNIT_TESTS += \
-	tests/unit/test_kdebug \
-	tests/unit/test_kperf \
-	tests/unit/test_kperf_counters
+	tests/unit/collectors/kperf/test_kdebug \
+	tests/unit/collectors/kperf/test_kperf \
+	tests/unit/collectors/kperf/test_kperf_counters

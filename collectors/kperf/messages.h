@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectors/kperf/lineage.h"
+#include "collectors/kperf/tasks.h"
 
 struct messages;
 

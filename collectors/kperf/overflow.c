@@ -1,7 +1,7 @@
 #include "collectors/kperf/overflow.h"
 
 #include "collectors/kperf/stack.h"
-#include "core/event.h"
+#include "core/events/event.h"
 
 enum {
     FLAGS_SHIFT = 48,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/kperf/ktrace.h"
-#include "collectors/relay.h"
+#include "collectors/os/source_thread.h"
 
 int kperf_sample(const struct request *request, struct subject subject, struct ktrace *ktrace,
                  struct relay *relay, struct error *error);

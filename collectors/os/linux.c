@@ -14,9 +14,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "core/alloc.h"
-#include "core/clock.h"
-#include "core/text.h"
+#include "core/base/alloc.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
 
 enum {
     COMM_LENGTH = 15,

@@ -1,8 +1,19 @@
 libxctop_a_SOURCES += \
-	%D%/os.h
+	%D%/background.c %D%/background.h \
+	%D%/child.c %D%/child.h \
+	%D%/errand.c %D%/errand.h \
+	%D%/os.h \
+	%D%/process.c %D%/process.h \
+	%D%/source_thread.c %D%/source_thread.h \
+	%D%/tempdir.c %D%/tempdir.h \
+	%D%/tool_run.c %D%/tool_run.h \
+	%D%/user.c %D%/user.h \
+	%D%/worker.c %D%/worker.h
 
 if DARWIN
 libxctop_a_SOURCES += %D%/darwin.c
 else
 libxctop_a_SOURCES += %D%/linux.c
 endif
+
+UNIT_TESTS += tests/unit/collectors/os/test_child

@@ -6,8 +6,8 @@
 
 #include <poll.h>
 
+#include "collectors/perf/event.h"
 #include "collectors/perf/ring.h"
-#include "collectors/perf/trigger.h"
 
 struct counters {
     struct perf_event_attr attributes;

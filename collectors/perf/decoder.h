@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/perf/ring.h"
-#include "collectors/perf/roster.h"
+#include "collectors/perf/threads.h"
 
 /* Zeroed, it takes every process. */
 struct perf_decoder {

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 struct ring {
     struct perf_event_mmap_page *control;

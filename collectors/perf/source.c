@@ -8,8 +8,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "collectors/os/source_thread.h"
 #include "collectors/perf/target.h"
-#include "collectors/relay.h"
 
 enum {
     FIRST_WAIT_MS = 30, /* the waits double from this, so that the first table comes soon */

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "collectors/sample/lines.h"
-#include "core/buffer.h"
-#include "core/interner.h"
-#include "core/map.h"
-#include "core/text.h"
+#include "core/base/buffer.h"
+#include "core/base/interner.h"
+#include "core/base/map.h"
+#include "core/base/text.h"
 
 enum {
     LINE_LIMIT = NAME_LENGTH_LIMIT + 4 * STACK_DEPTH_LIMIT,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collectors/sample/paths.h"
-#include "core/reader.h"
+#include "core/events/reader.h"
 
 struct graph;
 

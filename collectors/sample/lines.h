@@ -1,7 +1,7 @@
 /* The kinds of line in a report of /usr/bin/sample. Each parser cuts its line into strings. */
 #pragma once
 
-#include "core/batch.h"
+#include "core/events/batch.h"
 
 /* "Analysis of sampling NAME (pid 7) every 1 millisecond" */
 struct title_line {

@@ -6,5 +6,5 @@ libxctop_a_SOURCES += \
 	%D%/source.c
 
 UNIT_TESTS += \
-	tests/unit/test_sample_paths \
-	tests/unit/test_sample_reader
+	tests/unit/collectors/sample/test_sample_paths \
+	tests/unit/collectors/sample/test_sample_reader

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "collectors/symbols/inspector.h"
-#include "core/text.h"
+#include "collectors/symbols/process_info.h"
+#include "core/base/text.h"
 
 enum {
     ADDRESS_LIMIT = 1 << 16,

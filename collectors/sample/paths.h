@@ -5,8 +5,8 @@
 #pragma once
 
 #include "collectors/os/os.h"
-#include "core/interner.h"
-#include "core/map.h"
+#include "core/base/interner.h"
+#include "core/base/map.h"
 
 /* A zeroed one is empty. */
 struct paths {

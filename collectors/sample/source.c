@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collectors/call.h"
-#include "collectors/errand.h"
-#include "collectors/process.h"
+#include "collectors/os/errand.h"
+#include "collectors/os/process.h"
+#include "collectors/os/tempdir.h"
+#include "collectors/os/tool_run.h"
 #include "collectors/sample/graph.h"
-#include "collectors/scratch.h"
 #include "collectors/source.h"
 
 /* Beyond a window's length. Naming the frames of a large program is slow. */

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "collectors/session/pipeline.h"
-#include "core/hash.h"
-#include "core/map.h"
+#include "collectors/session/symbolize_queue.h"
+#include "core/base/hash.h"
+#include "core/base/map.h"
 
 enum {
     NOTICES_REMEMBERED = 1024,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/session/session.h"
-#include "collectors/session/target.h"
+#include "collectors/target/target.h"
 
 struct journal;
 

@@ -9,11 +9,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "collectors/session/choice.h"
-#include "collectors/session/crew.h"
 #include "collectors/session/journal.h"
-#include "collectors/session/silence.h"
-#include "collectors/session/target.h"
+#include "collectors/session/sampler_choice.h"
+#include "collectors/session/sampler_watchdog.h"
+#include "collectors/session/source_group.h"
+#include "collectors/target/target.h"
 
 enum {
     TICK_MS = 100,

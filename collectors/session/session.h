@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/source.h"
-#include "core/run.h"
+#include "core/run/run.h"
 
 struct session;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collectors/request.h"
-#include "collectors/symbols/functions.h"
-#include "core/batch.h"
+#include "collectors/symbols/symtab.h"
+#include "core/events/batch.h"
 
 enum {
     ID_TEXT_SIZE = 2 * 32 + 1,

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "collectors/symbols/dsym.h"
-#include "core/hash.h"
-#include "core/text.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
 
 #define DELETED_SUFFIX " (deleted)"
 

@@ -1,7 +1,7 @@
 /* Finds the binary behind a mapping, reading it if the library does not hold it yet. */
 #pragma once
 
-#include "collectors/symbols/library.h"
+#include "collectors/symbols/image_cache.h"
 
 /*
  * Sets the mapping's key and bias. A mapping whose file is gone, or is another by now, gets a

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/buffer.h"
-#include "core/text.h"
+#include "core/base/buffer.h"
+#include "core/base/text.h"
 
 /* libiberty's header is installed in a different place on each system, and these never change. */
 typedef void demangle_callback(const char *text, size_t length, void *context);

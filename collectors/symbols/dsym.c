@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "collectors/symbols/macho.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum {
     FOLDER_ENTRY_LIMIT = 1 << 14,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/request.h"
-#include "core/error.h"
+#include "core/base/error.h"
 
 /*
  * The path of the file inside a dSYM that has the image's id, or NULL. The caller frees it. It

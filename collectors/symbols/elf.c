@@ -10,7 +10,7 @@
 
 #include "collectors/symbols/binary.h"
 #include "collectors/symbols/demangle.h"
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum {
     SECTION_SIZE_LIMIT = 128 << 20, /* of one that is read whole */

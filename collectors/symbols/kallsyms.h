@@ -1,7 +1,7 @@
 /* The Linux kernel's functions. */
 #pragma once
 
-#include "collectors/symbols/functions.h"
+#include "collectors/symbols/symtab.h"
 
 /*
  * Reads a file like /proc/kallsyms, which takes the kernel tens of milliseconds to print. NULL if

@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#include "collectors/symbols/background.h"
+#include "collectors/os/background.h"
 #include "collectors/symbols/kallsyms.h"
 
 #define CORE_SYMBOLICATION \

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "collectors/symbols/binary.h"
-#include "collectors/symbols/inspector.h"
+#include "collectors/symbols/process_info.h"
 
 enum {
     FLAVOR_BSD_INFO = 3,

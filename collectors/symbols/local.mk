@@ -1,24 +1,23 @@
 libxctop_a_SOURCES += \
-	%D%/background.c %D%/background.h \
+	%D%/address_cache.c %D%/address_cache.h \
+	%D%/address_space.c %D%/address_space.h \
 	%D%/binary.c %D%/binary.h \
 	%D%/binding.c %D%/binding.h \
+	%D%/byte_range.c %D%/byte_range.h \
 	%D%/demangle.c %D%/demangle.h \
 	%D%/dsym.c %D%/dsym.h \
-	%D%/extent.c %D%/extent.h \
-	%D%/functions.c %D%/functions.h \
-	%D%/inspector.h \
+	%D%/image_cache.c %D%/image_cache.h \
 	%D%/kallsyms.c %D%/kallsyms.h \
 	%D%/kernel.c %D%/kernel.h \
 	%D%/libproc.c \
-	%D%/library.c %D%/library.h \
 	%D%/macho.c %D%/macho.h \
-	%D%/macho_functions.c \
-	%D%/namer.c %D%/namer.h \
-	%D%/places.c %D%/places.h \
+	%D%/macho_symtab.c \
+	%D%/process_info.h \
 	%D%/procfs.c \
 	%D%/shared_cache.c %D%/shared_cache.h \
 	%D%/slow_files.c %D%/slow_files.h \
-	%D%/space.c %D%/space.h \
+	%D%/symbolizer.c %D%/symbolizer.h \
+	%D%/symtab.c %D%/symtab.h \
 	%D%/tasks.c %D%/tasks.h
 
 if DARWIN
@@ -28,8 +27,8 @@ libxctop_a_SOURCES += %D%/elf.c
 endif
 
 UNIT_TESTS += \
-	tests/unit/test_demangle \
-	tests/unit/test_namer \
-	tests/unit/test_namer_elf \
-	tests/unit/test_namer_exec \
-	tests/unit/test_namer_macho
+	tests/unit/collectors/symbols/test_demangle \
+	tests/unit/collectors/symbols/test_symbolizer \
+	tests/unit/collectors/symbols/test_symbolizer_elf \
+	tests/unit/collectors/symbols/test_symbolizer_exec \
+	tests/unit/collectors/symbols/test_symbolizer_macho

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/symbols/inspector.h"
-#include "core/alloc.h"
+#include "collectors/symbols/process_info.h"
+#include "core/base/alloc.h"
 
 static bool read_comm(int pid, uint64_t tid, char *name, size_t size)
 {

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "collectors/symbols/extent.h"
-#include "core/hash.h"
+#include "collectors/symbols/byte_range.h"
+#include "core/base/hash.h"
 
 /* Files are slow by the folder, and the waits for them must not add up. */
 #define LATER_PATIENCE_DIVISOR 10

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-#include "collectors/symbols/background.h"
+#include "collectors/os/background.h"
 
 enum {
     SLOW_FILE_LIMIT = 64, /* while this many are waiting, no other file is tried */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/alloc.h"
+#include "core/base/alloc.h"
 
 /* A task's last samples come after the news of its exit. */
 #define EXIT_GRACE_NS (2 * NS_PER_S)

@@ -1,9 +1,9 @@
 /* The processes and threads that events have told of, completed by asking the machine. */
 #pragma once
 
-#include "collectors/symbols/inspector.h"
-#include "collectors/symbols/space.h"
-#include "core/map.h"
+#include "collectors/symbols/address_space.h"
+#include "collectors/symbols/process_info.h"
+#include "core/base/map.h"
 
 struct process {
     int32_t pid;

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "collectors/os/os.h"
-#include "collectors/scratch.h"
-#include "collectors/xctrace/export.h"
+#include "collectors/os/tempdir.h"
+#include "collectors/xctrace/xml_parser.h"
 
 #define SUMMARY(field) "string(/trace-toc/run[@number=\"1\"]/info/summary/" field ")"
 

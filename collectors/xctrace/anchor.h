@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "collectors/call.h"
-#include "core/clock.h"
+#include "collectors/os/tool_run.h"
+#include "core/base/clock.h"
 
 /* Our clock and the wall clock, read together. */
 struct clock_pair {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/errand.h"
-#include "collectors/scratch.h"
-#include "collectors/xctrace/exporter.h"
+#include "collectors/os/errand.h"
+#include "collectors/os/tempdir.h"
+#include "collectors/xctrace/export_command.h"
 
 enum {
     IMPORT_PATIENCES = 30,

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/buffer.h"
-#include "core/interner.h"
-#include "core/text.h"
+#include "core/base/buffer.h"
+#include "core/base/interner.h"
+#include "core/base/text.h"
 
 enum {
     NESTING_LIMIT = 32,

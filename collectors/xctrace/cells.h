@@ -7,7 +7,7 @@
 #include "collectors/xctrace/attributes.h"
 #include "collectors/xctrace/cell_type.h"
 #include "collectors/xctrace/stacks.h"
-#include "core/error.h"
+#include "core/base/error.h"
 
 struct cell_thread {
     struct thread thread; /* of a process cell: only pid and process_name */

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 struct call *devices_ask(uv_loop_t *loop, const struct request *request, int64_t patience_ns,
                          void (*ended)(void *context, const struct call_result *result),

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "collectors/xctrace/rows.h"
-#include "core/hash.h"
-#include "core/text.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
 
 #define DEFAULT_FRAME_PERIOD_NS (NS_PER_S / 60)
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 #define NO_XCODE                                                                                 \
     "xctrace needs the full Xcode, which is not installed or not selected. Install it, and run " \

@@ -1,7 +1,7 @@
 /* What xctrace's complaints mean, and what to do about each. */
 #pragma once
 
-#include "collectors/call.h"
+#include "collectors/os/tool_run.h"
 
 enum verdict {
     VERDICT_UNKNOWN,

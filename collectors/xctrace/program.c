@@ -1,6 +1,6 @@
 #include "collectors/xctrace/program.h"
 
-#include "collectors/call.h"
+#include "collectors/os/tool_run.h"
 
 const char *xctrace_template(const struct request *request)
 {

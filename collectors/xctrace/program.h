@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/request.h"
-#include "core/error.h"
+#include "core/base/error.h"
 
 const char *xctrace_program(const struct request *request);
 const char *xctrace_template(const struct request *request);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "collectors/readers.h"
-#include "collectors/xctrace/export.h"
+#include "collectors/xctrace/xml_parser.h"
 
 struct reader {
     struct export_parser *parser;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum {
     SAMPLE_KIND_STACKSHOT = 3, /* a picture of every thread, taken as a recording starts and ends */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collectors/xctrace/cells.h"
-#include "collectors/xctrace/export.h"
+#include "collectors/xctrace/xml_parser.h"
 
 enum table_kind {
     TABLE_UNNAMED,

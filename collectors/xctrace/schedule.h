@@ -1,9 +1,9 @@
 /* The state of a live xctrace source: schedule.c runs its windows, and setbacks.c judges them. */
 #pragma once
 
-#include "collectors/xctrace/aim.h"
-#include "collectors/xctrace/exporter.h"
-#include "collectors/xctrace/janitor.h"
+#include "collectors/xctrace/cleanup.h"
+#include "collectors/xctrace/export_command.h"
+#include "collectors/xctrace/plan.h"
 
 enum {
     BACKLOG_LIMIT = 2, /* windows that wait for their export */

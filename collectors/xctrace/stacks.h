@@ -1,8 +1,8 @@
 /* The frames and stacks that an export has defined so far, and their copies in each batch. */
 #pragma once
 
-#include "core/batch.h"
-#include "core/map.h"
+#include "core/base/map.h"
+#include "core/events/batch.h"
 
 /* Where something went in a batch, so that it is added to each batch only once. */
 struct placement {

@@ -8,7 +8,7 @@
 #include <uv.h>
 
 #include "collectors/os/os.h"
-#include "core/table.h"
+#include "core/profile/table.h"
 #include "tests/bench/synthetic.h"
 
 enum {

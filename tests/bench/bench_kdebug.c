@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "collectors/kperf/decoder.h"
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 enum {
     CPUS = 24,

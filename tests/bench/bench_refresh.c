@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "collectors/os/os.h"
-#include "core/table.h"
+#include "core/profile/table.h"
 #include "tests/bench/synthetic.h"
 
 enum {

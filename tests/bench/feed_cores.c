@@ -8,7 +8,7 @@
 #include <uv.h>
 
 #include "collectors/os/os.h"
-#include "core/formats/recording.h"
+#include "core/recording/recording.h"
 #include "tests/bench/synthetic.h"
 
 enum {

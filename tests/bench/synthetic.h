@@ -1,9 +1,9 @@
 /* Made-up samples for benchmarks of the model: programs of 2,000 functions, with stacks 24 deep. */
 #pragma once
 
-#include "core/hash.h"
-#include "core/map.h"
-#include "core/run.h"
+#include "core/base/hash.h"
+#include "core/base/map.h"
+#include "core/run/run.h"
 
 enum {
     SYNTHETIC_FUNCTIONS = 2000,

@@ -1,4 +1,4 @@
-"""`xctop --doctor`, from the outside. tests/unit/test_doctor.c makes each verdict fail."""
+"""`xctop --doctor`, from the outside. tests/unit/tui/doctor/test_doctor.c makes each verdict fail."""
 
 import json
 import os

@@ -4,7 +4,7 @@
 
 #include "collectors/frames/feed.h"
 #include "collectors/frames/hud.h"
-#include "core/markers.h"
+#include "core/run/markers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

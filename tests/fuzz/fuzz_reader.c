@@ -6,15 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/files/intake.h"
+#include "collectors/input/detect.h"
 #include "collectors/readers.h"
-#include "collectors/symbols/namer.h"
-#include "core/formats/exports.h"
-#include "core/formats/recording.h"
-#include "core/hash.h"
-#include "core/run.h"
-#include "core/table.h"
-#include "core/text.h"
+#include "collectors/symbols/symbolizer.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "core/export/exports.h"
+#include "core/profile/table.h"
+#include "core/recording/recording.h"
+#include "core/run/run.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "collectors/os/os.h"
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #define KEPT_APART __attribute__((noinline))
 

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/alloc.h"
-#include "core/map.h"
+#include "core/base/alloc.h"
+#include "core/base/map.h"
 
 enum {
     PATH_SIZE = 1024,

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "collectors/source.h"
-#include "core/text.h"
-#include "tests/unit/support.h"
+#include "core/base/text.h"
+#include "tests/unit/support/support.h"
 
 struct scripts scripts;
 

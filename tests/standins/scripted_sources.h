@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 enum script {
     SCRIPT_ABSENT,  /* its probe fails */

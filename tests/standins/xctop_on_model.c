@@ -19,7 +19,7 @@
 #include <uv.h>
 
 #include "tests/standins/kernel/model.h"
-#include "tui/xctop.h"
+#include "tui/cli/xctop.h"
 
 /* Opening FILE waits while FILE.prompt exists, as macOS does while it asks for permission. */
 int open(const char *path, int flags, ...)

@@ -1,4 +1,4 @@
-#include "tui/doctor.h"
+#include "tui/doctor/doctor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 #include "collectors/helpers.h"
-#include "collectors/session/choice.h"
-#include "collectors/session/workload.h"
-#include "collectors/user.h"
-#include "tui/doctor/judge.h"
+#include "collectors/os/user.h"
+#include "collectors/session/sampler_choice.h"
+#include "tui/cli/demo.h"
+#include "tui/cli/message.h"
+#include "tui/doctor/checks.h"
 #include "tui/doctor/machine.h"
 #include "tui/doctor/names.h"
-#include "tui/doctor/trial.h"
-#include "tui/message.h"
+#include "tui/doctor/test_run.h"
 
 #define SAMPLING_NS (4 * NS_PER_S) /* long enough to hold one of the workload's late frames */
 #define EXEC_CHAIN_NS (1500 * NS_PER_MS)

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "core/alloc.h"
+#include "core/base/alloc.h"
 
 #define REPORT_IT "report it with the files from: xctop --doctor --save DIR"
 

@@ -1,10 +1,9 @@
 libxctop_a_SOURCES += \
-	%D%/doctor.c \
+	%D%/checks.c %D%/checks.h \
+	%D%/doctor.c %D%/doctor.h \
 	%D%/findings.c %D%/findings.h \
-	%D%/judge.c %D%/judge.h \
 	%D%/machine.c %D%/machine.h \
 	%D%/names.c %D%/names.h \
-	%D%/trial.c %D%/trial.h
+	%D%/test_run.c %D%/test_run.h
 
-UNIT_TESTS += \
-	tests/unit/test_doctor
+UNIT_TESTS += tests/unit/tui/doctor/test_doctor

@@ -8,9 +8,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "collectors/call.h"
-#include "collectors/user.h"
-#include "core/clock.h"
+#include "collectors/os/tool_run.h"
+#include "collectors/os/user.h"
+#include "core/base/clock.h"
 
 #define ONLY_ON_MACOS "only macOS has it"
 #define SELECT_XCODE "install Xcode, then run: sudo xcode-select -s /Applications/Xcode.app"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "collectors/session/workload.h"
-#include "core/table.h"
+#include "core/profile/table.h"
+#include "tui/cli/demo.h"
 
 /* A third of what the workload's brief function is due at the default rate. */
 enum {

@@ -1,7 +1,7 @@
 /* Checks the names in a run of a command that execs twice: env, the brief workload, then dd. */
 #pragma once
 
-#include "core/run.h"
+#include "core/run/run.h"
 #include "tui/doctor/findings.h"
 
 /* One finding each for the exec chain, a system library's name and the kernel's names. */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "core/label.h"
+#include "core/base/label.h"
 #include "tui/meters/axis.h"
 
 static int activity_rows(const struct scene *scene, int columns)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/label.h"
+#include "core/base/label.h"
 
 static int summary_width(int columns)
 {

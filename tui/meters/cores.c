@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/label.h"
+#include "core/base/label.h"
 #include "tui/meters/meter.h"
 
 /* While live, the cores show the latest readings, and not the mean of the table's range. */

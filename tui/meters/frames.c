@@ -1,5 +1,5 @@
 /* The timeline's third row, with the markers, and the ruler under it. */
-#include "core/frame_summary.h"
+#include "core/hitches/frame_summary.h"
 #include "tui/meters/axis.h"
 
 /* Of several markers in one column, the one with the highest rank is shown. */

@@ -1,8 +1,8 @@
 /* A meter is a few rows between the header and the view. It has no state of its own. */
 #pragma once
 
-#include "tui/canvas.h"
-#include "tui/scene.h"
+#include "tui/screen/canvas.h"
+#include "tui/views/view_context.h"
 
 struct meter_type {
     /* The rows that it would like at this width; 0 if it has nothing to show. */

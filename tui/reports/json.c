@@ -2,9 +2,9 @@
 #include <jansson.h>
 #include <math.h>
 
-#include "core/explainer.h"
-#include "core/text.h"
-#include "tui/headline.h"
+#include "core/base/text.h"
+#include "core/hitches/suspects.h"
+#include "tui/reports/headline.h"
 #include "tui/reports/report.h"
 
 enum {

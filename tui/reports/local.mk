@@ -1,4 +1,5 @@
 libxctop_a_SOURCES += \
+	%D%/headline.c %D%/headline.h \
 	%D%/json.c \
 	%D%/report.c %D%/report.h \
 	%D%/reporter.c %D%/reporter.h \

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "core/buffer.h"
-#include "core/compare.h"
-#include "core/lens.h"
-#include "tui/options.h"
+#include "core/base/buffer.h"
+#include "core/run/compare.h"
+#include "core/run/time_selection.h"
+#include "tui/cli/options.h"
 
 struct report {
     const struct run *run;

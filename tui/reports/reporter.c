@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tui/message.h"
+#include "tui/cli/app.h"
+#include "tui/cli/message.h"
 #include "tui/reports/report.h"
-#include "tui/watch.h"
 
 struct reporter {
     struct watch watch;

@@ -1,10 +1,10 @@
 /* The text report. Names are whole and come last on their line, so that grep and cut work. */
 #include <math.h>
 
-#include "core/explainer.h"
-#include "core/frame_summary.h"
-#include "core/text.h"
-#include "tui/headline.h"
+#include "core/base/text.h"
+#include "core/hitches/frame_summary.h"
+#include "core/hitches/suspects.h"
+#include "tui/reports/headline.h"
 #include "tui/reports/report.h"
 
 enum {

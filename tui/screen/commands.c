@@ -3,10 +3,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/explain.h"
-#include "core/frame_summary.h"
-#include "core/label.h"
-#include "core/text.h"
+#include "core/base/label.h"
+#include "core/base/text.h"
+#include "core/hitches/explain.h"
+#include "core/hitches/frame_summary.h"
 #include "tui/screen/state.h"
 
 /* A view that is on the trail already is returned to, so the trail cannot grow without end. */

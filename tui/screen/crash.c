@@ -4,7 +4,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "core/alloc.h"
+#include "core/base/alloc.h"
 
 /*
  * After a crash no memory can be trusted, curses' least of all. So this keeps no state: it sets the

@@ -1,8 +1,8 @@
 /* The top of the screen: what is watched, and below it whatever is out of the ordinary. */
 #include <string.h>
 
-#include "core/label.h"
-#include "tui/headline.h"
+#include "core/base/label.h"
+#include "tui/reports/headline.h"
 #include "tui/screen/state.h"
 
 #define NOTEWORTHY_AGE_NS (2 * NS_PER_S)

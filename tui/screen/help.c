@@ -1,7 +1,7 @@
 /* The keys, in as many columns as fit, and after them every message so far. */
 #include <stdlib.h>
 
-#include "tui/cursor.h"
+#include "tui/screen/cursor.h"
 #include "tui/views/view.h"
 
 enum {

@@ -1,12 +1,15 @@
 libxctop_a_SOURCES += \
+	%D%/actions.c %D%/actions.h \
+	%D%/canvas.c %D%/canvas.h \
 	%D%/commands.c \
 	%D%/crash.c %D%/crash.h \
-	%D%/focus.c %D%/focus.h \
+	%D%/cursor.c %D%/cursor.h \
 	%D%/header.c \
 	%D%/help.c \
 	%D%/layout.c \
 	%D%/painter.c %D%/painter.h \
 	%D%/prompt.c %D%/prompt.h \
+	%D%/query.c %D%/query.h \
 	%D%/screen.c %D%/screen.h \
 	%D%/scrollback.c %D%/scrollback.h \
 	%D%/ssh_pipe.c %D%/ssh_pipe.h \

@@ -3,9 +3,9 @@
 #include <curses.h>
 #include <stdlib.h>
 
-#include "collectors/worker.h"
-#include "core/alloc.h"
-#include "core/clock.h"
+#include "collectors/os/worker.h"
+#include "core/base/alloc.h"
+#include "core/base/clock.h"
 
 #define PATIENCE_NS (500 * NS_PER_MS)
 

@@ -3,7 +3,7 @@
 #include <curses.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 enum {
     KILL_LINE = 'u' & 0x1f,

@@ -1,8 +1,8 @@
 /* A line that the user types at the bottom of the screen. */
 #pragma once
 
-#include "tui/actions.h"
-#include "tui/canvas.h"
+#include "tui/screen/actions.h"
+#include "tui/screen/canvas.h"
 
 struct prompt {
     enum action purpose; /* what opened it; ACTION_NONE while it is closed */

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "tui/message.h"
+#include "tui/cli/message.h"
 #include "tui/reports/report.h"
 #include "tui/screen/ssh_pipe.h"
 #include "tui/screen/state.h"

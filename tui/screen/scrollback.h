@@ -1,7 +1,7 @@
 /* The latest lines of a stream of text, within a limit. Zeroed, it is empty. */
 #pragma once
 
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 struct scrollback {
     struct buffer text;

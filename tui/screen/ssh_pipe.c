@@ -9,7 +9,7 @@
 #include <uv.h>
 
 #include "collectors/os/os.h"
-#include "collectors/process.h"
+#include "collectors/os/process.h"
 
 #define ASK_STATUS "\033[5n"  /* the answer is "\033[0n" */
 #define ASK_IDENTITY "\033[c" /* the answer ends in 'c' */

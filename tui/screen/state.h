@@ -1,12 +1,12 @@
 /* What the screen's files share: screen.c runs it, commands.c obeys keys, and layout.c draws. */
 #pragma once
 
-#include "tui/screen/focus.h"
+#include "tui/cli/app.h"
 #include "tui/screen/prompt.h"
+#include "tui/screen/query.h"
 #include "tui/screen/scrollback.h"
 #include "tui/screen/terminal.h"
 #include "tui/views/view.h"
-#include "tui/watch.h"
 
 /* Those before VIEW_SYMBOL have a digit for a key. */
 enum view_id {

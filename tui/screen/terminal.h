@@ -6,8 +6,8 @@
 
 #include <uv.h>
 
-#include "core/error.h"
-#include "tui/canvas.h"
+#include "core/base/error.h"
+#include "tui/screen/canvas.h"
 
 struct terminal;
 

@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "collectors/annotate/code.h"
-#include "core/annotation.h"
-#include "core/label.h"
-#include "core/text.h"
-#include "tui/cursor.h"
+#include "core/annotate/annotation.h"
+#include "core/base/label.h"
+#include "core/base/text.h"
+#include "tui/screen/cursor.h"
 
 enum {
     WEIGHT_WIDTH = 8,

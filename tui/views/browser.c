@@ -1,6 +1,6 @@
 #include "tui/views/browser.h"
 
-#include "core/hash.h"
+#include "core/base/hash.h"
 #include "tui/views/cells.h"
 
 static void set_focus(struct browser *browser, struct call *call)

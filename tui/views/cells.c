@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/runners.h"
-#include "core/text.h"
+#include "core/base/text.h"
+#include "core/profile/thread_tree.h"
 
 #define HOT_SHARE 0.10
 #define WARM_SHARE 0.02

@@ -1,8 +1,8 @@
 /* What the views that list weights have in common: their cells, and what a row selects. */
 #pragma once
 
-#include "core/label.h"
-#include "tui/cursor.h"
+#include "core/base/label.h"
+#include "tui/screen/cursor.h"
 #include "tui/views/view.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The call tree as a flame graph, which hangs from its root. */
-#include "core/flame.h"
+#include "core/profile/flame.h"
 
 #include <stdlib.h>
 

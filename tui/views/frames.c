@@ -1,11 +1,11 @@
 /* The markers of the run, and why the selected one's frame was late. */
 #include <stdlib.h>
 
-#include "core/frame_summary.h"
-#include "core/hash.h"
-#include "core/map.h"
-#include "core/text.h"
-#include "tui/cursor.h"
+#include "core/base/hash.h"
+#include "core/base/map.h"
+#include "core/base/text.h"
+#include "core/hitches/frame_summary.h"
+#include "tui/screen/cursor.h"
 #include "tui/views/cells.h"
 #include "tui/views/verdict.h"
 

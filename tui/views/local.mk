@@ -10,7 +10,7 @@ libxctop_a_SOURCES += \
 	%D%/top.c \
 	%D%/tree.c \
 	%D%/verdict.c %D%/verdict.h \
-	%D%/view.h
+	%D%/view.h \
+	%D%/view_context.h
 
-UNIT_TESTS += \
-	tests/unit/test_views
+UNIT_TESTS += tests/unit/tui/views/test_views

@@ -1,8 +1,8 @@
 /* What the launched command has written. Long lines wrap. */
 #include <stdlib.h>
 
-#include "core/map.h"
-#include "core/transcript.h"
+#include "core/base/map.h"
+#include "core/base/transcript.h"
 #include "tui/views/cells.h"
 
 /* A row of the wrapped text. */

@@ -1,8 +1,8 @@
 /* One symbol: its callers and callees to walk along, and the heaviest stack through it. */
 #include <stdlib.h>
 
-#include "core/calltree.h"
-#include "core/relatives.h"
+#include "core/profile/callers.h"
+#include "core/profile/calltree.h"
 #include "tui/views/cells.h"
 
 enum {

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/hash.h"
-#include "core/map.h"
-#include "core/runners.h"
-#include "core/text.h"
+#include "core/base/hash.h"
+#include "core/base/map.h"
+#include "core/base/text.h"
+#include "core/profile/thread_tree.h"
 #include "tui/views/cells.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/compare.h"
-#include "core/trend.h"
+#include "core/profile/trend.h"
+#include "core/run/compare.h"
 #include "tui/views/cells.h"
 
 enum {

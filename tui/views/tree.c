@@ -1,7 +1,7 @@
 /* The call tree as rows that fold. */
 #include <stdlib.h>
 
-#include "core/map.h"
+#include "core/base/map.h"
 #include "tui/views/browser.h"
 #include "tui/views/cells.h"
 

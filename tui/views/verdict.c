@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "tui/views/cells.h"
 
 enum {

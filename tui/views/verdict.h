@@ -1,8 +1,8 @@
 /* The lower part of the Frames view: a verdict, its evidence, and what ran against the usual. */
 #pragma once
 
-#include "core/explain.h"
-#include "tui/canvas.h"
+#include "core/hitches/explain.h"
+#include "tui/screen/canvas.h"
 
 /* Lists only the symbols that hold `search`. */
 void verdict_draw(const struct explanation *explanation, enum unit unit, const char *search,

@@ -1,9 +1,9 @@
 /* A view fills the screen between the meters and the key hints. Its model is in core/. */
 #pragma once
 
-#include "tui/actions.h"
-#include "tui/canvas.h"
-#include "tui/scene.h"
+#include "tui/screen/actions.h"
+#include "tui/screen/canvas.h"
+#include "tui/views/view_context.h"
 
 enum reaction {
     REACTION_IGNORED, /* the screen gives the action its general meaning */

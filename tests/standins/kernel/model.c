@@ -17,8 +17,8 @@
 #include <unistd.h>
 #include <uv.h>
 
-#include "collectors/process.h"
-#include "core/text.h"
+#include "collectors/os/process.h"
+#include "core/base/text.h"
 #include "tests/standins/kernel/dyld.h"
 #include "tests/standins/libproc.h"
 

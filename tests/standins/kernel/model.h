@@ -6,7 +6,7 @@
 #pragma once
 
 #include "collectors/os/os.h"
-#include "core/buffer.h"
+#include "core/base/buffer.h"
 
 enum {
     MODEL_TASK_LIMIT = 16,

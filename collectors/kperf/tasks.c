@@ -1,0 +1,370 @@
+#include "collectors/kperf/tasks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "collectors/symbols/process_info.h"
+
+enum {
+    PIDINFO_SHORT = 13, /* PROC_PIDT_SHORTBSDINFO */
+    PIDINFO_ROSETTA = 0x2000000,
+    ANCESTOR_LIMIT = 256,
+    HOLDER_LIMIT = 256,
+    HELD_SAMPLE_LIMIT = 4096, /* of one process */
+};
+
+/* XNU's proc_bsdshortinfo. */
+struct short_info {
+    uint32_t pid, parent_pid, group, status;
+    char name[16];
+    uint32_t flags;
+    uint32_t credentials[7];
+};
+
+static bool describe(const struct lineage *lineage, int32_t pid, struct short_info *info)
+{
+    return lineage->xnu &&
+           lineage->xnu->proc_pidinfo(pid, PIDINFO_SHORT, 0, info, sizeof *info) == sizeof *info;
+}
+
+static struct traced_process *find_process(const struct lineage *lineage, int32_t pid)
+{
+    return map_get_pointer(&lineage->processes, (uint64_t)pid);
+}
+
+struct traced_thread *lineage_find(const struct lineage *lineage, uint64_t tid)
+{
+    return map_get_pointer(&lineage->threads, tid);
+}
+
+/* For a process whose birth was not seen: the kernel is asked for its ancestors. */
+static bool should_watch(const struct lineage *lineage, int32_t pid)
+{
+    if (lineage->subject == PID_UNKNOWN)
+        return true;
+    for (int generation = 0; generation < ANCESTOR_LIMIT; generation++) {
+        const struct traced_process *known = find_process(lineage, pid);
+        if (known)
+            return known->is_watched;
+        if (pid == lineage->subject)
+            return !lineage->subject_is_gone;
+        struct short_info info;
+        if (!lineage->with_descendants || pid <= 1 || !describe(lineage, pid, &info))
+            break;
+        pid = (int32_t)info.parent_pid;
+    }
+    return false;
+}
+
+static void announce(const struct lineage *lineage, const struct traced_process *process,
+                     enum event_kind kind, struct task_event task, struct batch *batch)
+{
+    task.pid = process->pid;
+    if (process->is_watched)
+        batch_add(batch, kind, *lineage->now_ns, 0)->task = task;
+}
+
+static struct traced_process *add_process(struct lineage *lineage, int32_t pid, bool is_watched)
+{
+    struct traced_process *process = xcalloc(1, sizeof *process);
+    process->pid = pid;
+    process->is_watched = is_watched;
+    /* A launched command waits after its exec, which may have come before the trace began. */
+    process->is_launching = pid == lineage->subject && lineage->with_descendants;
+    map_put_pointer(&lineage->processes, (uint64_t)pid, process);
+    return process;
+}
+
+static bool has_room(struct lineage *lineage)
+{
+    bool is_full = lineage->threads.count >= KDEBUG_THREAD_LIMIT ||
+                   lineage->processes.count >= KDEBUG_THREAD_LIMIT;
+    lineage->has_overflowed |= is_full;
+    return !is_full;
+}
+
+struct traced_thread *lineage_meet(struct lineage *lineage, uint64_t tid, int32_t pid)
+{
+    struct traced_thread *thread = lineage_find(lineage, tid);
+    if (thread || pid < 0 || !has_room(lineage))
+        return thread;
+    struct traced_process *process = find_process(lineage, pid);
+    if (!process)
+        process = add_process(lineage, pid, should_watch(lineage, pid));
+    thread = xcalloc(1, sizeof *thread);
+    thread->tid = tid;
+    thread->process = process;
+    LIST_INSERT_HEAD(&process->threads, thread, siblings);
+    map_put_pointer(&lineage->threads, tid, thread);
+    return thread;
+}
+
+struct batch *lineage_batch_for(struct lineage *lineage, const struct traced_thread *thread,
+                                struct batch *batch)
+{
+    struct traced_process *process = thread->process;
+    if (!process->is_launching || thread->tid < process->exec_tid ||
+        !map_get(&lineage->waiting->newest, thread->tid))
+        return batch;
+    if (process->held ? process->held->event_count >= HELD_SAMPLE_LIMIT
+                      : lineage->holder_count == HOLDER_LIMIT) {
+        lineage_end_launch(lineage, process, batch);
+        return batch;
+    }
+    if (!process->held) {
+        if (lineage->holder_count++ == 0)
+            TAILQ_INIT(&lineage->holders);
+        TAILQ_INSERT_TAIL(&lineage->holders, process, holders);
+        process->held = batch_new();
+    }
+    return process->held;
+}
+
+static void pass_on(const struct event *event, bool is_translated, struct batch *batch)
+{
+    struct raw_sample_event sample = event->raw;
+    size_t size = (sample.kernel_depth + sample.user_depth) * sizeof *sample.addresses;
+    if (size > 0)
+        sample.addresses = arena_copy(&batch->arena, sample.addresses, size);
+    sample.translated |= is_translated && sample.user_depth > 0;
+    batch_add(batch, EVENT_RAW_SAMPLE, event->time_ns, 0)->raw = sample;
+}
+
+void lineage_end_launch(struct lineage *lineage, struct traced_process *process,
+                        struct batch *batch)
+{
+    process->is_launching = false;
+    if (!process->held)
+        return;
+    for (size_t i = 0; i < process->held->event_count; i++)
+        pass_on(&process->held->events[i], process->is_translated, batch);
+    batch_free(process->held);
+    process->held = NULL;
+    TAILQ_REMOVE(&lineage->holders, process, holders);
+    lineage->holder_count--;
+}
+
+static int64_t held_since_ns(const struct traced_process *process)
+{
+    return process->held->events[0].time_ns;
+}
+
+void lineage_expire(struct lineage *lineage, int64_t before_ns, struct batch *batch)
+{
+    while (lineage->holder_count > 0 && held_since_ns(TAILQ_FIRST(&lineage->holders)) < before_ns)
+        lineage_end_launch(lineage, TAILQ_FIRST(&lineage->holders), batch);
+}
+
+int64_t lineage_oldest_ns(const struct lineage *lineage)
+{
+    int64_t oldest_ns = INT64_MAX;
+    for (const struct traced_process *process = TAILQ_FIRST(&lineage->holders); process;
+         process = TAILQ_NEXT(process, holders))
+        if (held_since_ns(process) < oldest_ns)
+            oldest_ns = held_since_ns(process);
+    return oldest_ns;
+}
+
+static void end_thread(struct lineage *lineage, struct traced_thread *thread, struct batch *batch)
+{
+    if (thread->tid >= thread->process->exec_tid)
+        lineage_end_launch(lineage, thread->process, batch);
+    waiting_finish(lineage->waiting, thread->tid, NULL, batch);
+    announce(lineage, thread->process, EVENT_THREAD_EXIT, (struct task_event){.tid = thread->tid},
+             batch);
+    map_put(&lineage->threads, thread->tid, 0);
+    LIST_REMOVE(thread, siblings);
+    free(thread);
+}
+
+static void end_process(struct lineage *lineage, struct traced_process *process,
+                        struct batch *batch)
+{
+    for (struct traced_thread *thread = LIST_FIRST(&process->threads), *next; thread;
+         thread = next) {
+        next = LIST_NEXT(thread, siblings);
+        end_thread(lineage, thread, batch);
+    }
+    lineage_end_launch(lineage, process, batch);
+    announce(lineage, process, EVENT_EXIT, (struct task_event){0}, batch);
+    lineage->subject_is_gone |= process->pid == lineage->subject;
+    map_put(&lineage->processes, (uint64_t)process->pid, 0);
+    free(process);
+}
+
+void lineage_name_process(struct lineage *lineage, int32_t pid, const char *name, size_t size,
+                          struct batch *batch)
+{
+    struct traced_process *process = find_process(lineage, pid);
+    if (!process || !process->is_watched || process->is_named || !name[0])
+        return;
+    process->is_named = true;
+    const char *copy = arena_text(&batch->arena, name, strnlen(name, size));
+    announce(lineage, process, EVENT_PROCESS_NAME, (struct task_event){.name = copy}, batch);
+}
+
+/* The values of a map, in an array that the caller frees, so that the map may change meanwhile. */
+static void **values_of(const struct map *map)
+{
+    void **values = xcalloc(map->count + 1, sizeof *values);
+    for (size_t i = 0, count = 0; i < map->capacity; i++)
+        if (map->entries[i].value)
+            values[count++] = map_entry_pointer(&map->entries[i]);
+    return values;
+}
+
+static void end_unlisted(struct lineage *lineage, struct batch *batch)
+{
+    void **threads = values_of(&lineage->threads);
+    for (void **next = threads; *next; next++)
+        if (((struct traced_thread *)*next)->census != lineage->census)
+            end_thread(lineage, *next, batch);
+    free(threads);
+
+    void **processes = values_of(&lineage->processes);
+    for (void **next = processes; *next; next++)
+        if (((struct traced_process *)*next)->census != lineage->census)
+            end_process(lineage, *next, batch);
+    free(processes);
+}
+
+void lineage_census(struct lineage *lineage, const struct kdebug_thread *map, size_t count,
+                    struct batch *batch)
+{
+    lineage->census++;
+    for (const struct kdebug_thread *entry = map; entry < map + count; entry++) {
+        /* The map writes the kernel's pid as 1. */
+        bool is_kernel = entry->pid == 1 && strncmp(entry->process_name, "kernel_task",
+                                                    sizeof entry->process_name) == 0;
+        struct traced_thread *thread =
+            entry->tid ? lineage_meet(lineage, entry->tid, is_kernel ? 0 : entry->pid) : NULL;
+        if (!thread)
+            continue;
+        struct traced_process *process = thread->process;
+        thread->census = lineage->census;
+        if (process->census == lineage->census)
+            continue;
+        process->census = lineage->census;
+        /* An exec may have gone unseen. */
+        process->is_named = process->knows_translation = false;
+        lineage_name_process(lineage, process->pid, entry->process_name, sizeof entry->process_name,
+                             batch);
+    }
+    end_unlisted(lineage, batch);
+}
+
+static void add_child(struct lineage *lineage, int32_t pid, uint64_t first_tid,
+                      const struct traced_process *parent, struct batch *batch)
+{
+    bool is_watched = lineage->with_descendants ? parent->is_watched : should_watch(lineage, pid);
+    struct traced_process *child = add_process(lineage, pid, is_watched);
+    child->is_translated = parent->is_translated;
+    child->knows_translation = parent->knows_translation;
+    announce(lineage, child, EVENT_FORK,
+             (struct task_event){.parent_pid = parent->pid, .tid = first_tid}, batch);
+}
+
+struct traced_process *lineage_new_thread(struct lineage *lineage,
+                                          const struct kdebug_record *record, struct batch *batch)
+{
+    int32_t pid = (int32_t)record->args[1];
+    uint64_t unique_id = record->args[3];
+    struct traced_process *namesake = find_process(lineage, pid);
+    if (namesake && namesake->unique_id && namesake->unique_id != unique_id)
+        end_process(lineage, namesake, batch);
+
+    /* The first thread of a process is made by a thread of its parent. */
+    const struct traced_thread *creator = lineage_find(lineage, record->tid);
+    if (creator && pid > 0 && !find_process(lineage, pid) && has_room(lineage))
+        add_child(lineage, pid, record->args[0], creator->process, batch);
+
+    struct traced_thread *thread = lineage_meet(lineage, record->args[0], pid);
+    if (!thread)
+        return NULL;
+    thread->process->unique_id = unique_id;
+    return thread->process;
+}
+
+void lineage_exec(struct lineage *lineage, const struct kdebug_record *record, struct batch *batch)
+{
+    struct traced_thread *thread = lineage_meet(lineage, record->tid, (int32_t)record->args[0]);
+    if (!thread)
+        return;
+    struct traced_process *process = thread->process;
+    lineage_end_launch(lineage, process, batch);
+    for (thread = LIST_FIRST(&process->threads); thread && lineage->waiting->count;
+         thread = LIST_NEXT(thread, siblings))
+        waiting_finish(lineage->waiting, thread->tid, NULL, batch);
+    process->is_named = process->is_translated = process->knows_translation = false;
+    process->is_launching = true;
+    process->exec_tid = record->tid;
+    announce(lineage, process, EVENT_EXEC, (struct task_event){.tid = record->tid}, batch);
+}
+
+void lineage_thread_ending(struct lineage *lineage, const struct kdebug_record *record)
+{
+    struct traced_thread *thread = lineage_meet(lineage, record->tid, (int32_t)record->args[0]);
+    if (thread)
+        thread->process->unique_id = record->args[1];
+}
+
+/*
+ * This record alone does not end a process. Its last thread goes on to be sampled while it frees
+ * the memory, and the image that an exec leaves behind logs the same record under the same pid.
+ */
+void lineage_process_ending(struct lineage *lineage, const struct kdebug_record *record)
+{
+    struct traced_thread *thread = lineage_find(lineage, record->tid);
+    if (thread)
+        thread->process->is_ending = true;
+}
+
+void lineage_thread_gone(struct lineage *lineage, const struct kdebug_record *record,
+                         struct batch *batch)
+{
+    /* The record belongs to the next thread on that CPU. */
+    struct traced_thread *thread = lineage_find(lineage, record->args[0]);
+    if (!thread)
+        return;
+    struct traced_process *process = thread->process;
+    end_thread(lineage, thread, batch);
+    if (process->is_ending && LIST_EMPTY(&process->threads))
+        end_process(lineage, process, batch);
+}
+
+static uint64_t newest_tid(const struct traced_process *process)
+{
+    uint64_t newest = 0;
+    for (const struct traced_thread *thread = LIST_FIRST(&process->threads); thread;
+         thread = LIST_NEXT(thread, siblings))
+        if (thread->tid > newest)
+            newest = thread->tid;
+    return newest;
+}
+
+bool lineage_is_translated(const struct lineage *lineage, struct traced_process *process)
+{
+    struct short_info info;
+    /* If it has execed again by now, only dyld's records can tell. */
+    if (!process->knows_translation && describe(lineage, process->pid, &info) &&
+        libproc_inspector.is_same_program(lineage->xnu, process->pid, newest_tid(process)))
+        process->is_translated = info.flags & PIDINFO_ROSETTA;
+    process->knows_translation = true;
+    return process->is_translated;
+}
+
+static void free_values(struct map *map)
+{
+    for (size_t i = 0; i < map->capacity; i++)
+        free(map_entry_pointer(&map->entries[i]));
+    map_release(map);
+}
+
+void lineage_release(struct lineage *lineage)
+{
+    for (struct traced_process *process = TAILQ_FIRST(&lineage->holders); process;
+         process = TAILQ_NEXT(process, holders))
+        batch_free(process->held);
+    free_values(&lineage->threads);
+    free_values(&lineage->processes);
+}

@@ -1,0 +1,95 @@
+/* The threads and processes that a record stream speaks of, and which of them are watched. */
+#pragma once
+
+#include "collectors/kperf/pending_stacks.h"
+#include "collectors/os/os.h"
+
+struct traced_process {
+    LIST_HEAD(, traced_thread) threads;
+    int32_t pid;
+    uint64_t unique_id; /* tells it from a later process with its pid; 0 if unknown */
+    uint32_t census;    /* the last thread map that listed it */
+    bool is_watched;
+    bool is_named;
+    bool is_ending;
+    bool is_translated;
+    bool knows_translation;
+
+    /* From its exec until dyld has said where dyld itself is. */
+    bool is_launching;
+    uint64_t exec_tid;  /* older threads belong to the program before */
+    struct batch *held; /* the samples of that time, or NULL */
+    TAILQ_ENTRY(traced_process) holders;
+};
+
+struct traced_thread {
+    LIST_ENTRY(traced_thread) siblings;
+    struct traced_process *process;
+    uint64_t tid;
+    uint64_t instructions; /* the totals at its previous tick; both are 0 if unknown */
+    uint64_t cycles;
+    uint32_t gaps; /* how many the stream had had by then */
+    uint32_t census;
+};
+
+/* Zero it, and set the first five members. Only watched processes give events. */
+struct lineage {
+    const struct xnu *xnu; /* to ask what the stream does not say; NULL for a file */
+    int32_t subject;       /* PID_UNKNOWN watches every process */
+    bool with_descendants;
+    struct waiting *waiting; /* a thread's ticks are finished before it ends or execs */
+    const int64_t *now_ns;   /* the time of the events */
+
+    struct map threads;                   /* by tid */
+    struct map processes;                 /* by pid */
+    TAILQ_HEAD(, traced_process) holders; /* of samples, oldest first */
+    size_t holder_count;
+    uint32_t census;
+    bool subject_is_gone;
+    bool has_overflowed; /* a thread was turned away at KDEBUG_THREAD_LIMIT */
+};
+
+void lineage_release(struct lineage *lineage);
+
+/* NULL if unknown. */
+struct traced_thread *lineage_find(const struct lineage *lineage, uint64_t tid);
+
+/* Finds or adds a thread. NULL if it is new and its pid is unknown, or there are too many. */
+struct traced_thread *lineage_meet(struct lineage *lineage, uint64_t tid, int32_t pid);
+
+/* Takes a thread map as the truth: whatever it does not list has ended unseen. */
+void lineage_census(struct lineage *lineage, const struct kdebug_thread *map, size_t count,
+                    struct batch *batch);
+
+/* Each takes the record of that name. The first returns the thread's process, or NULL. */
+struct traced_process *lineage_new_thread(struct lineage *lineage,
+                                          const struct kdebug_record *record, struct batch *batch);
+void lineage_exec(struct lineage *lineage, const struct kdebug_record *record, struct batch *batch);
+void lineage_thread_ending(struct lineage *lineage, const struct kdebug_record *record);
+void lineage_process_ending(struct lineage *lineage, const struct kdebug_record *record);
+void lineage_thread_gone(struct lineage *lineage, const struct kdebug_record *record,
+                         struct batch *batch);
+
+/* Names a process, if it is known and has had no name since its birth or exec. */
+void lineage_name_process(struct lineage *lineage, int32_t pid, const char *name, size_t size,
+                          struct batch *batch);
+
+/*
+ * A launch begins in dyld, which gives its own address only later, so those samples are held back
+ * until then. Returns the batch in which the caller is to finish this thread's waiting ticks.
+ */
+struct batch *lineage_batch_for(struct lineage *lineage, const struct traced_thread *thread,
+                                struct batch *batch);
+
+/* Passes on the samples that the process has held, and holds no more until its next exec. */
+void lineage_end_launch(struct lineage *lineage, struct traced_process *process,
+                        struct batch *batch);
+
+/* Ends every launch that holds a sample from before this time. */
+void lineage_expire(struct lineage *lineage, int64_t before_ns, struct batch *batch);
+
+/* The time of the oldest sample that is held, or INT64_MAX. */
+int64_t lineage_oldest_ns(const struct lineage *lineage);
+
+/* Whether the process runs under Rosetta. */
+bool lineage_is_translated(const struct lineage *lineage, struct traced_process *process);

@@ -1,0 +1,216 @@
+#include "collectors/os/tempdir.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "collectors/os/os.h"
+#include "collectors/os/user.h"
+#include "core/base/text.h"
+
+#define PREFIX "xctop-scratch."
+#define PATTERN PREFIX "XXXXXX"
+
+enum {
+    DEPTH_LIMIT = 32,
+    OPEN_ATTEMPTS = 3,
+    COPY_SIZE = 64 << 10,
+};
+
+/* Visits a folder after what it holds. */
+struct walk {
+    void (*visit)(struct walk *walk, int folder, const char *name, const struct stat *status);
+    uint64_t bytes;
+};
+
+static int open_folder(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* Takes the descriptor over. */
+static DIR *list_folder(int descriptor)
+{
+    DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!listing && descriptor >= 0)
+        close(descriptor);
+    return listing;
+}
+
+static void walk_tree(struct walk *walk, int parent, const char *name, int depth)
+{
+    struct stat status;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return;
+    bool descends = S_ISDIR(status.st_mode) && depth < DEPTH_LIMIT;
+    DIR *listing = descends ? list_folder(open_folder(parent, name)) : NULL;
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            walk_tree(walk, dirfd(listing), entry->d_name, depth + 1);
+    if (listing)
+        closedir(listing);
+    walk->visit(walk, parent, name, &status);
+}
+
+static void remove_entry(struct walk *walk, int folder, const char *name, const struct stat *status)
+{
+    (void)walk;
+    unlinkat(folder, name, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0);
+}
+
+static void give_entry(struct walk *walk, int folder, const char *name, const struct stat *status)
+{
+    (void)walk;
+    if (!S_ISDIR(status->st_mode) && !(S_ISREG(status->st_mode) && status->st_nlink == 1))
+        return;
+    int descriptor = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor >= 0) {
+        user_give(descriptor);
+        close(descriptor);
+    }
+}
+
+static void count_entry(struct walk *walk, int folder, const char *name, const struct stat *status)
+{
+    (void)folder, (void)name;
+    walk->bytes += (uint64_t)status->st_size;
+}
+
+static void remove_tree(int parent, const char *name)
+{
+    walk_tree(&(struct walk){.visit = remove_entry}, parent, name, 0);
+}
+
+/* Returns a locked descriptor, or -1. Another run's sweep can take the folder before we lock it. */
+static int make_locked(char *path)
+{
+    int descriptor = mkdtemp(path) ? open_folder(AT_FDCWD, path) : -1;
+    if (descriptor < 0)
+        return -1;
+    flock(descriptor, LOCK_EX);
+    if (access(path, F_OK) == 0)
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+/* A folder's owner can swap what lies in it for a link, and root would then write through that. */
+static bool is_unsafe_for_root(const char *folder)
+{
+    struct stat status;
+    return geteuid() == 0 && stat(folder, &status) == 0 && status.st_uid != 0;
+}
+
+char *scratch_temp_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    if (!folder || !*folder || is_unsafe_for_root(folder))
+        return os_user_temp_folder();
+    return xstrdup(folder);
+}
+
+int scratch_open(struct scratch *scratch, const char *parent, struct error *error)
+{
+    char *folder = parent ? xstrdup(parent) : scratch_temp_folder();
+    *scratch = (struct scratch){.descriptor = -1};
+    for (int attempt = 0; attempt < OPEN_ATTEMPTS && scratch->descriptor < 0; attempt++) {
+        free(scratch->path);
+        scratch->path = xasprintf("%s/" PATTERN, folder);
+        scratch->descriptor = make_locked(scratch->path);
+    }
+    if (scratch->descriptor < 0) {
+        error_set(error, "cannot make a temporary folder in %s: %s%s", folder, strerror(errno),
+                  parent ? "" : "; set TMPDIR to a folder that you can write");
+        free(scratch->path);
+    }
+    free(folder);
+    return scratch->descriptor < 0 ? -1 : 0;
+}
+
+void scratch_remove(const struct scratch *scratch, const char *name)
+{
+    remove_tree(scratch->descriptor, name);
+}
+
+void scratch_give(const struct scratch *scratch, const char *name)
+{
+    walk_tree(&(struct walk){.visit = give_entry}, scratch->descriptor, name, 0);
+}
+
+/* Works through the descriptor, in case the name has come to mean something else. */
+static void remove_folder(int descriptor, int parent, const char *name)
+{
+    remove_tree(descriptor, ".");
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+void scratch_close(struct scratch *scratch)
+{
+    remove_folder(scratch->descriptor, AT_FDCWD, scratch->path);
+    close(scratch->descriptor);
+    free(scratch->path);
+}
+
+static void remove_if_abandoned(int parent, const char *name)
+{
+    struct stat status;
+    int descriptor = open_folder(parent, name);
+    if (descriptor < 0)
+        return;
+    if (fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
+        flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+        remove_folder(descriptor, parent, name);
+    close(descriptor);
+}
+
+void scratch_sweep(const struct scratch *scratch)
+{
+    DIR *listing = list_folder(open_folder(scratch->descriptor, ".."));
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (text_starts_with(entry->d_name, PREFIX) && strlen(entry->d_name) == strlen(PATTERN))
+            remove_if_abandoned(dirfd(listing), entry->d_name);
+    if (listing)
+        closedir(listing);
+}
+
+void scratch_copy_out(const char *path, const char *folder, const char *name)
+{
+    char *copy_path = xasprintf("%s/%s", folder, name);
+    int file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    int copy = file < 0 ? -1 : open(copy_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (copy >= 0) {
+        char bytes[COPY_SIZE];
+        ssize_t size;
+        do
+            size = read(file, bytes, sizeof bytes);
+        while (size > 0 && write(copy, bytes, (size_t)size) == size);
+        user_give(copy);
+        close(copy);
+    }
+    if (file >= 0)
+        close(file);
+    free(copy_path);
+}
+
+uint64_t scratch_size(const char *path)
+{
+    struct walk walk = {.visit = count_entry};
+    walk_tree(&walk, AT_FDCWD, path, 0);
+    return walk.bytes;
+}
+
+/* Through libuv, since statvfs() counts blocks in 32 bits on macOS. */
+uint64_t scratch_room(const char *path)
+{
+    uv_fs_t request;
+    const uv_statfs_t *disk = uv_fs_statfs(NULL, &request, path, NULL) == 0 ? request.ptr : NULL;
+    uint64_t room = disk ? disk->f_bavail * disk->f_bsize : UINT64_MAX;
+    uv_fs_req_cleanup(&request);
+    return room;
+}

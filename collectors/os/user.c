@@ -1,0 +1,53 @@
+#include "collectors/os/user.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool read_id(const char *variable, uint32_t *id)
+{
+    const char *text = getenv(variable);
+    if (!text || !*text || text[strspn(text, "0123456789")])
+        return false;
+    unsigned long long number = strtoull(text, NULL, 10);
+    *id = (uint32_t)number;
+    return number < UINT32_MAX;
+}
+
+struct user user_invoking(void)
+{
+    uint32_t uid, gid;
+    if (geteuid() == 0 && read_id("SUDO_UID", &uid) && read_id("SUDO_GID", &gid) && uid != 0)
+        return (struct user){uid, gid, .through_sudo = true};
+    return (struct user){getuid(), getgid(), .through_sudo = false};
+}
+
+void user_give(int descriptor)
+{
+    struct user user = user_invoking();
+    /* Some file systems have no owners. The file is as useful there, so a refusal is ignored. */
+    if (user.through_sudo && fchown(descriptor, user.uid, user.gid) != 0)
+        errno = 0;
+}
+
+int user_become_invoking(struct error *error)
+{
+    struct user user = user_invoking();
+    if (!user.through_sudo)
+        return 0;
+    const struct passwd *account = getpwuid(user.uid);
+    int grouped = account ? initgroups(account->pw_name, user.gid) : setgroups(1, &user.gid);
+    if (grouped != 0 || setgid(user.gid) != 0 || setuid(user.uid) != 0)
+        return error_set(error, "cannot give up root for user %u: %s", (unsigned)user.uid,
+                         strerror(errno));
+    if (account) {
+        setenv("HOME", account->pw_dir, 1);
+        setenv("USER", account->pw_name, 1);
+        setenv("LOGNAME", account->pw_name, 1);
+    }
+    return 0;
+}

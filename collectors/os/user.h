@@ -1,0 +1,21 @@
+/* The person who ran xctop: under sudo, not root but whoever typed the command. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "core/base/error.h"
+
+struct user {
+    uid_t uid;
+    gid_t gid;
+    bool through_sudo; /* we are root on this user's behalf */
+};
+
+struct user user_invoking(void);
+
+/* Under sudo, hands a file or folder that we have just created to the invoking user. */
+void user_give(int descriptor);
+
+/* Under sudo, becomes the invoking user for good, with that user's groups. Returns 0 or -1. */
+int user_become_invoking(struct error *error);

@@ -1,0 +1,171 @@
+#include "collectors/perf/event.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "collectors/perf/records.h"
+
+struct named_event {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+    enum unit unit;
+    const char *description;
+};
+
+static const struct named_event events[] = {
+    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, UNIT_NS, "CPU time (the default)"},
+    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, UNIT_EVENTS, "page faults"},
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, UNIT_CYCLES, "clock cycles"},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, UNIT_EVENTS,
+     "retired instructions"},
+    {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, UNIT_EVENTS,
+     "retired branches"},
+    {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, UNIT_EVENTS,
+     "mispredicted branches"},
+    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, UNIT_EVENTS,
+     "accesses to the cache, usually its last level"},
+    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, UNIT_EVENTS,
+     "misses in that cache"},
+    {"stalled-cycles-frontend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND,
+     UNIT_CYCLES, "cycles spent waiting for instructions"},
+    {"stalled-cycles-backend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND,
+     UNIT_CYCLES, "cycles spent waiting for data or a free unit"},
+};
+
+int trigger_open(const struct perf_event_attr *attributes, int tid, int cpu)
+{
+    /* The kernel writes to the attributes when it does not like their size. */
+    struct perf_event_attr copy = *attributes;
+    return (int)syscall(SYS_perf_event_open, &copy, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static struct perf_event_attr describe(const struct named_event *event, unsigned rate_hz)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = event->type,
+        .config = event->config,
+        .freq = 1,
+        .sample_freq = rate_hz,
+        .sample_type = RECORD_FIELDS,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .disabled = 1,
+        .exclude_idle = event->type == PERF_TYPE_SOFTWARE, /* most PMUs refuse it */
+        .mmap = 1,
+        .mmap2 = 1,
+        .build_id = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+    };
+}
+
+/* Returns 0 or an errno. */
+static int attempt(const struct perf_event_attr *attributes, int tid)
+{
+    int descriptor = trigger_open(attributes, tid, sched_getcpu());
+    if (descriptor < 0)
+        return errno;
+    close(descriptor);
+    return 0;
+}
+
+static bool is_refusal(int failure)
+{
+    return failure == EACCES || failure == EPERM;
+}
+
+/* Asks for less and less, until the kernel agrees. Returns 0 or an errno. */
+static int negotiate(struct trigger *trigger)
+{
+    struct perf_event_attr *attributes = &trigger->attributes;
+    int failure = attempt(attributes, -1);
+    if (failure == EINVAL) {
+        attributes->build_id = 0; /* before Linux 5.12 */
+        failure = attempt(attributes, -1);
+    }
+    trigger->sees_machine = failure == 0;
+    if (is_refusal(failure))
+        failure = attempt(attributes, 0);
+    if (is_refusal(failure)) {
+        attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
+        attributes->exclude_hv = 1;
+        failure = attempt(attributes, 0);
+    }
+    return failure;
+}
+
+static unsigned long highest_rate(void)
+{
+    char line[32] = "";
+    FILE *file = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "re");
+    if (!file)
+        return 0;
+    unsigned long rate = fgets(line, sizeof line, file) ? strtoul(line, NULL, 10) : 0;
+    fclose(file);
+    return rate;
+}
+
+static int explain(int failure, const struct named_event *event, unsigned rate_hz,
+                   struct error *error)
+{
+    if (is_refusal(failure))
+        return error_set(error, "this user may not use perf_event; " TRIGGER_MORE_RIGHTS
+                                " (a container also needs --cap-add PERFMON)");
+    unsigned long highest = highest_rate();
+    if (highest && rate_hz > highest)
+        return error_set(error,
+                         "this kernel takes at most %lu samples a second; lower -F, or raise "
+                         "kernel.perf_event_max_sample_rate",
+                         highest);
+    if (event->type == PERF_TYPE_HARDWARE)
+        return error_set(error,
+                         "this CPU cannot sample on %s, or a virtual machine hides its counters; "
+                         "`-e list` shows what it can",
+                         event->name);
+    return error_set(error, "perf_event does not work in this kernel: %s", strerror(failure));
+}
+
+static int try_event(struct trigger *trigger, const struct named_event *event,
+                     const struct request *request, struct error *error)
+{
+    unsigned rate_hz = request->rate_hz ? request->rate_hz : DEFAULT_RATE_HZ;
+    *trigger = (struct trigger){describe(event, rate_hz), rate_hz, event->unit};
+    int failure = negotiate(trigger);
+    return failure ? explain(failure, event, rate_hz, error) : 0;
+}
+
+int trigger_choose(struct trigger *trigger, const struct request *request, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        if (!request->event || strcmp(request->event, events[i].name) == 0)
+            return try_event(trigger, &events[i], request, error);
+    return error_set(error, "perf has no event named %s; `-e list` shows those that it has",
+                     request->event);
+}
+
+int trigger_list(const struct request *request, struct error *error)
+{
+    struct trigger trigger;
+    if (try_event(&trigger, &events[0], request, error) < 0)
+        return -1;
+    bool has_counters = false;
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        if (try_event(&trigger, &events[i], request, error) < 0)
+            continue;
+        printf("%-24s %s\n", events[i].name, events[i].description);
+        has_counters |= events[i].type == PERF_TYPE_HARDWARE;
+    }
+    if (!has_counters)
+        printf("\nThis machine shows no hardware counters; most virtual machines hide them.\n");
+    return 0;
+}

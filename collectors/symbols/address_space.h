@@ -1,0 +1,40 @@
+/* The executable part of one process's address space. A zeroed space is empty. */
+#pragma once
+
+#include <stddef.h>
+
+#include "core/events/event.h"
+
+/* What was mapped. A parent and its forks share it. */
+struct mapping {
+    struct mapping_event source; /* its text belongs to the mapping */
+    uint64_t binary_key;         /* the library's, once a sample has come here; else 0 */
+    uint64_t bias;               /* from then on, an address less this is an offset in the image */
+    bool is_slow;                /* its file has not opened yet, and the key stands in meanwhile */
+    unsigned references;
+    char text[];
+};
+
+/* The part of a mapping that later ones have left. One of unknown size is a byte long. */
+struct region {
+    uint64_t start, end;
+    struct mapping *mapping;
+};
+
+struct space {
+    struct region *regions; /* in order of address */
+    size_t count, capacity;
+};
+
+/* Replaces whatever it overlaps, unless that is the same mapping. Returns false if it was. */
+bool space_map(struct space *space, const struct mapping_event *source);
+void space_unmap(struct space *space, uint64_t start);
+
+bool space_is_vacant(const struct space *space, const struct mapping_event *source);
+
+/* The region that holds the address, or the one of unknown size that might. Else NULL. */
+const struct region *space_find(const struct space *space, uint64_t address);
+
+struct space space_copy(const struct space *space);
+size_t space_bytes(const struct space *space);
+void space_release(struct space *space);

@@ -1,0 +1,222 @@
+#include "collectors/target/command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "collectors/helpers.h"
+#include "collectors/os/child.h"
+#include "core/base/buffer.h"
+
+enum {
+    HOLD_POLL_MS = 2,
+    LINE_LIMIT = 64 << 10, /* a longer line of stderr is passed on unheard */
+};
+
+struct command {
+    const struct command_plan *plan;
+    struct child *process, *minder; /* NULL once they have exited */
+    int pid;
+    int leash[2]; /* the minder's stdin. We keep both ends, so that a write cannot fail */
+    uv_timer_t hold_timer;
+    bool was_held;
+    int status;
+    struct buffer line; /* stderr: the helper's complaint before the hold, a partial line after */
+};
+
+static void announce_change(const struct command *command)
+{
+    command->plan->hooks.changed(command->plan->hooks.context);
+}
+
+static void pass_on(const struct command *command, const char *bytes, size_t size)
+{
+    if (size)
+        command->plan->hooks.output(command->plan->hooks.context, bytes, size);
+}
+
+static void offer_lines(struct command *command)
+{
+    const struct target_hooks *hooks = &command->plan->hooks;
+    char *start = command->line.data, *end = start + command->line.size;
+    for (char *newline; (newline = memchr(start, '\n', (size_t)(end - start)));
+         start = newline + 1) {
+        *newline = '\0';
+        bool is_taken = hooks->overhear(hooks->context, start);
+        *newline = '\n';
+        if (!is_taken)
+            pass_on(command, start, (size_t)(newline + 1 - start));
+    }
+    if (end - start > LINE_LIMIT) {
+        pass_on(command, start, (size_t)(end - start));
+        start = end;
+    }
+    buffer_consume(&command->line, (size_t)(start - command->line.data));
+}
+
+static void on_output(void *context, enum child_stream stream, const char *bytes, size_t size)
+{
+    struct command *command = context;
+    if (stream == CHILD_STDOUT || (command->was_held && !command->plan->offers_lines)) {
+        pass_on(command, bytes, size);
+        return;
+    }
+    buffer_add(&command->line, bytes, size);
+    if (command->was_held)
+        offer_lines(command);
+}
+
+/* A byte before the end of file tells the minder that xctop is alive, and will tidy up itself. */
+static void drop_leash(struct command *command)
+{
+    if (command->leash[1] < 0)
+        return;
+    if (write(command->leash[1], "", 1) != 1)
+        kill(-command->pid, SIGKILL);
+    close(command->leash[0]);
+    close(command->leash[1]);
+    command->leash[1] = -1;
+}
+
+static void on_exited(void *context, int status, int signal)
+{
+    struct command *command = context;
+    command->process = NULL;
+    command->status = signal ? 128 + signal : status;
+    if (command->was_held)
+        pass_on(command, command->line.data, command->line.size);
+    uv_timer_stop(&command->hold_timer);
+    drop_leash(command);
+    announce_change(command);
+}
+
+static void on_minder_exited(void *context, int status, int signal)
+{
+    (void)status, (void)signal;
+    struct command *command = context;
+    command->minder = NULL;
+    announce_change(command);
+}
+
+/* A SIGCONT that came before the stop would be lost, so the hold is seen, not assumed. */
+static void check_hold(uv_timer_t *timer)
+{
+    struct command *command = timer->data;
+    siginfo_t stop = {0};
+    if (waitid(P_PID, (id_t)command->pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) != 0 ||
+        stop.si_code != CLD_STOPPED)
+        return;
+    uv_timer_stop(timer);
+    command->was_held = true;
+    buffer_release(&command->line);
+    announce_change(command);
+}
+
+/* Without a minder the command still runs, and command_end() kills it outright. */
+static void start_minder(uv_loop_t *loop, struct command *command)
+{
+    char group[16];
+    snprintf(group, sizeof group, "%d", command->pid);
+    const char *argv[] = {command->plan->xctop,     HELPER_LAUNCH, LAUNCH_MIND, group,
+                          command->plan->feed_path, NULL};
+    struct child_options options = {
+        .argv = argv, .input = command->leash[0], .context = command, .exited = on_minder_exited};
+    struct error ignored;
+    command->minder = child_start(loop, &options, &ignored);
+}
+
+static int start_process(uv_loop_t *loop, struct command *command, struct error *error)
+{
+    struct child_options options = {
+        .argv = command->plan->argv,
+        .extra_environment = command->plan->environment,
+        .input = command->plan->shares_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : 0,
+        .context = command,
+        .output = on_output,
+        .exited = on_exited,
+    };
+    command->process = child_start(loop, &options, error);
+    if (options.input > 0)
+        close(options.input);
+    return command->process ? 0 : -1;
+}
+
+struct command *command_start(uv_loop_t *loop, const struct command_plan *plan, struct error *error)
+{
+    struct command *command = xcalloc(1, sizeof *command);
+    command->plan = plan;
+    int failure = uv_pipe(command->leash, 0, 0);
+    if (failure) {
+        error_set(error, "cannot launch the command: %s", uv_strerror(failure));
+    } else if (start_process(loop, command, error) != 0) {
+        close(command->leash[0]);
+        close(command->leash[1]);
+    }
+    if (!command->process) {
+        free(command);
+        return NULL;
+    }
+    command->pid = child_pid(command->process);
+    start_minder(loop, command);
+    uv_timer_init(loop, &command->hold_timer);
+    command->hold_timer.data = command;
+    uv_timer_start(&command->hold_timer, check_hold, HOLD_POLL_MS, HOLD_POLL_MS);
+    return command;
+}
+
+enum presence command_presence(const struct command *command, struct error *error)
+{
+    if (command->process)
+        return command->was_held ? PRESENCE_HERE : PRESENCE_AWAITED;
+    if (command->was_held)
+        return PRESENCE_GONE;
+    if (command->line.size)
+        error_set(error, "%s", buffer_text(&command->line));
+    else
+        error_set(error, "the command ended with status %d before it could start", command->status);
+    return PRESENCE_FAILED;
+}
+
+int command_pid(const struct command *command)
+{
+    return command->pid;
+}
+
+int command_status(const struct command *command)
+{
+    return command->status;
+}
+
+void command_release(struct command *command)
+{
+    if (command->process && command->was_held)
+        child_signal(command->process, SIGCONT);
+}
+
+void command_suspend(struct command *command)
+{
+    if (command->process && command->was_held)
+        child_signal(command->process, SIGSTOP);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct command *command = handle->data;
+    buffer_release(&command->line);
+    free(command);
+}
+
+bool command_end(struct command *command)
+{
+    drop_leash(command);
+    if (command->process && !command->minder)
+        child_signal(command->process, SIGKILL);
+    if (command->process || command->minder)
+        return false;
+    uv_close((uv_handle_t *)&command->hold_timer, on_closed);
+    return true;
+}

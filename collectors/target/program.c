@@ -1,0 +1,122 @@
+#include "collectors/target/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libxml/parser.h>
+#include <libxml/xpath.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/text.h"
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Returns 0 or an errno value. */
+static int check_runnable(const char *path)
+{
+    if (is_folder(path))
+        return EISDIR;
+    return access(path, X_OK) == 0 ? 0 : errno;
+}
+
+bool program_is_app(const char *name)
+{
+    return (text_ends_with(name, ".app") || text_ends_with(name, ".app/")) && is_folder(name);
+}
+
+/* What an XML Info.plist gives as CFBundleExecutable, for the caller to free; or NULL. */
+static char *declared_executable(const char *app)
+{
+    char *path = xasprintf("%s/Contents/Info.plist", app);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (file < 0)
+        return NULL;
+    xmlDoc *plist =
+        xmlReadFd(file, NULL, NULL, XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
+    close(file);
+    if (!plist)
+        return NULL;
+    xmlXPathContext *context = xmlXPathNewContext(plist);
+    xmlXPathObject *value = xmlXPathEval(
+        BAD_CAST "string(/plist/dict/key[.='CFBundleExecutable']/following-sibling::*[1])",
+        context);
+    char *name = value && value->stringval[0] ? xstrdup((const char *)value->stringval) : NULL;
+    xmlXPathFreeObject(value);
+    xmlXPathFreeContext(context);
+    xmlFreeDoc(plist);
+    return name;
+}
+
+static char *find_in_app(const char *name, struct error *error)
+{
+    char *app = realpath(name, NULL);
+    if (!app) {
+        error_set(error, "cannot run %s: %s", name, strerror(errno));
+        return NULL;
+    }
+    /* A binary Info.plist is not read; Xcode names the program after the app. */
+    char *executable = declared_executable(app);
+    if (!executable) {
+        executable = xstrdup(text_base_name(app));
+        if (text_ends_with(executable, ".app"))
+            *strrchr(executable, '.') = '\0';
+    }
+    char *path = xasprintf("%s/Contents/MacOS/%s", app, executable);
+    if (check_runnable(path) != 0) {
+        error_set(error,
+                  "%s has no program at Contents/MacOS/%s; give the program's own path, or "
+                  "for an iOS app use --device and -p",
+                  name, executable);
+        free(path);
+        path = NULL;
+    }
+    free(executable);
+    free(app);
+    return path;
+}
+
+static char *find_in_path(const char *name, struct error *error)
+{
+    const char *folders = getenv("PATH");
+    for (const char *folder = folders ? folders : "/usr/bin:/bin";; folder++) {
+        int length = (int)strcspn(folder, ":");
+        char *path = length ? xasprintf("%.*s/%s", length, folder, name) : xasprintf("./%s", name);
+        if (check_runnable(path) == 0)
+            return path;
+        free(path);
+        folder += length;
+        if (!*folder)
+            break;
+    }
+    if (check_runnable(name) == 0)
+        error_set(error, "cannot run %s: it is not in PATH; write ./%s", name, name);
+    else
+        error_set(error, "cannot run %s: it is not in PATH%s; give its path", name,
+                  getenv("SUDO_UID") ? ", which sudo may have changed" : "");
+    return NULL;
+}
+
+char *program_find(const char *name, struct error *error)
+{
+    if (program_is_app(name))
+        return find_in_app(name, error);
+    if (!strchr(name, '/'))
+        return find_in_path(name, error);
+    int failure = check_runnable(name);
+    if (!failure)
+        return xstrdup(name);
+    const char *fix = "";
+    if (failure == EACCES && access(name, F_OK) == 0)
+        fix = "; chmod +x makes it a program";
+    else if (failure == EACCES && getenv("SUDO_UID"))
+        fix = "; it runs as the user who typed sudo, so move it to where that user can reach it";
+    error_set(error, "cannot run %s: %s%s", name, strerror(failure), fix);
+    return NULL;
+}

@@ -1,0 +1,40 @@
+/* Clears up after recordings, off the loop's thread and one chore at a time. */
+#pragma once
+
+#include "collectors/os/tempdir.h"
+#include "collectors/xctrace/record_command.h"
+
+/* The caller supplies the memory, zeroed, and sets the first group of fields. */
+struct janitor {
+    uv_loop_t *loop;
+    int64_t leak_pause_ns;
+    const char *keep_path; /* where a bundle that is kept goes; may be NULL */
+    void *context;
+    void (*finished)(void *context, const char *notice); /* after each chore; may say nothing */
+
+    struct scratch scratch;
+    char *temp_folder;
+    struct window *waiting;
+    struct window *current;
+    char *notice;
+    unsigned windows_made;
+    bool is_busy;
+    bool is_closed;
+    bool must_stay; /* the folder holds a bundle that could not be moved out */
+};
+
+/* Makes the private folder. Returns 0 or -1. */
+int janitor_open(struct janitor *janitor, struct error *error);
+
+/* The first chore: removes the folders that killed runs have left. */
+void janitor_sweep(struct janitor *janitor);
+
+/* An empty window with a path in that folder. It must be handed back. */
+struct window *janitor_new_window(struct janitor *janitor);
+void janitor_take(struct janitor *janitor, struct window *window);
+
+/* The least room on the disks that xctrace writes to. */
+uint64_t janitor_room(const struct janitor *janitor);
+
+/* The last chore, once it is not busy: removes the folder. */
+void janitor_close(struct janitor *janitor);

@@ -1,0 +1,39 @@
+/* What each recording is pointed at, and how that changes when one goes wrong. */
+#pragma once
+
+#include "collectors/xctrace/devices.h"
+#include "collectors/xctrace/record_command.h"
+#include "core/base/buffer.h"
+
+struct aim {
+    const struct request *request;
+    const struct xctrace_policy *policy;
+    int pid; /* on this Mac, or PID_UNKNOWN */
+    char pid_text[16];
+    struct device device; /* its id is "" for this Mac */
+    bool is_unbroken;
+    bool adds_hitches;
+    bool starts_quietly;
+    bool through_host; /* a simulator's processes are picked out of all of this Mac's */
+};
+
+struct aim aim_make(const struct request *request, const struct xctrace_policy *policy,
+                    struct subject subject);
+
+/* Returns 1 with a plan, 0 if the target is not running now, or -1. */
+int aim_plan(struct aim *aim, bool is_first, struct recording_plan *plan, struct window *window,
+             struct error *error);
+
+/* Whether a target on this Mac has exited. */
+bool aim_is_gone(const struct aim *aim);
+
+/* Whether a signal or a debugger holds a target on this Mac. */
+bool aim_is_stopped(const struct aim *aim);
+
+bool aim_is_phone(const struct aim *aim);
+
+/* Whether the target is a name on a device, which is waited for. */
+bool aim_follows_name(const struct aim *aim);
+
+/* Adds " (NAME, pid N)" if the kernel says who holds its sampler. */
+void aim_name_rival(const struct aim *aim, struct buffer *text);

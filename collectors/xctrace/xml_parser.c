@@ -1,0 +1,225 @@
+#include "collectors/xctrace/xml_parser.h"
+
+#include <libxml/SAX2.h>
+#include <libxml/parser.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collectors/xctrace/rows.h"
+
+/* How deep an element lies. */
+enum level {
+    LEVEL_ROOT = 1,
+    LEVEL_NODE,
+    LEVEL_ROW, /* or a schema */
+    LEVEL_CELL,
+    LEVEL_LIMIT = 64,
+};
+
+enum {
+    SLICE_SIZE = 32 * 1024,
+    /* libxml2 holds a tag back until it is whole, and some of its work on one is quadratic. */
+    TAG_SIZE_LIMIT = NAME_LENGTH_LIMIT + 2 * SLICE_SIZE,
+};
+
+struct export_parser {
+    xmlParserCtxtPtr xml;
+    struct cells *cells;
+    struct rows rows;
+    struct row row;
+    int level;
+    bool in_row;
+    bool has_closed;
+    size_t held_bytes; /* fed since the parser last said anything */
+
+    struct batch *batch;
+    struct error *error; /* of the call in progress */
+    bool has_failed;
+};
+
+static void stop(struct export_parser *parser)
+{
+    parser->has_failed = true;
+    xmlStopParser(parser->xml);
+}
+
+/* Says where the error that has just been set was met. */
+static void stop_here(struct export_parser *parser)
+{
+    error_set(parser->error, "%s, line %d: %s", parser->rows.options.name,
+              xmlSAX2GetLineNumber(parser->xml), parser->error->text);
+    stop(parser);
+}
+
+static void open_root(struct export_parser *parser, const char *tag)
+{
+    const char *name = parser->rows.options.name;
+    if (strcmp(tag, "trace-query-result") == 0)
+        return;
+    if (strcmp(tag, "trace-toc") == 0)
+        error_set(parser->error,
+                  "%s is a trace's table of contents, which holds no samples. Open the .trace "
+                  "itself, or export them with: " EXPORT_COMMAND,
+                  name);
+    else
+        error_set(parser->error, "%s is not an xctrace export: it starts with <%s>", name, tag);
+    stop(parser);
+}
+
+static void open_in_node(struct export_parser *parser, const char *tag,
+                         struct attributes attributes)
+{
+    parser->in_row = strcmp(tag, "row") == 0;
+    parser->row.count = 0;
+    if (strcmp(tag, "schema") == 0)
+        rows_name_table(&parser->rows, cells_attribute(parser->cells, attributes, "name"));
+}
+
+static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri,
+                     int namespace_count, const xmlChar **namespaces, int count, int defaulted,
+                     const xmlChar **fields)
+{
+    (void)prefix, (void)uri, (void)namespace_count, (void)namespaces, (void)defaulted;
+    struct export_parser *parser = context;
+    const char *tag = (const char *)name;
+    struct attributes attributes = {fields, count};
+    parser->held_bytes = 0;
+    parser->level++;
+    if (parser->in_row) {
+        if (cells_open(parser->cells, tag, attributes, parser->error) < 0)
+            stop_here(parser);
+    } else if (parser->level == LEVEL_ROOT) {
+        open_root(parser, tag);
+    } else if (parser->level == LEVEL_NODE) {
+        rows_begin_table(&parser->rows);
+    } else if (parser->level == LEVEL_ROW) {
+        open_in_node(parser, tag, attributes);
+    } else if (parser->level > LEVEL_LIMIT) {
+        error_set(parser->error, "elements are nested more than %d deep", LEVEL_LIMIT);
+        stop_here(parser);
+    }
+}
+
+static void on_end(void *context, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
+{
+    (void)name, (void)prefix, (void)uri;
+    struct export_parser *parser = context;
+    int level = parser->level--;
+    struct cell cell;
+    if (parser->has_failed)
+        return;
+    if (!parser->in_row) {
+        parser->has_closed = level == LEVEL_ROOT;
+    } else if (level == LEVEL_ROW) {
+        parser->in_row = false;
+        if (rows_add(&parser->rows, &parser->row, parser->batch, parser->error) < 0)
+            stop_here(parser);
+    } else if (cells_close(parser->cells, &cell, parser->error) < 0) {
+        stop_here(parser);
+    } else if (level == LEVEL_CELL && parser->row.count < COUNT_OF(parser->row.cells)) {
+        parser->row.cells[parser->row.count++] = cell;
+    }
+}
+
+static void on_text(void *context, const xmlChar *text, int length)
+{
+    struct export_parser *parser = context;
+    parser->held_bytes = 0;
+    if (cells_text(parser->cells, (const char *)text, (size_t)length, parser->error) < 0)
+        stop_here(parser);
+}
+
+/* Without a DTD there are no entities to expand, and nothing to fetch. */
+static void on_doctype(void *context, const xmlChar *name, const xmlChar *public_id,
+                       const xmlChar *system_id)
+{
+    (void)name, (void)public_id, (void)system_id;
+    struct export_parser *parser = context;
+    error_set(parser->error, "it has a DOCTYPE, which xctrace never writes");
+    stop_here(parser);
+}
+
+struct export_parser *export_open(const struct export_options *options)
+{
+    xmlSAXHandler handler = {
+        .initialized = XML_SAX2_MAGIC,
+        .startElementNs = on_start,
+        .endElementNs = on_end,
+        .characters = on_text,
+        .ignorableWhitespace = on_text,
+        .internalSubset = on_doctype,
+    };
+    struct export_parser *parser = xcalloc(1, sizeof *parser);
+    parser->rows = rows_make(options);
+    parser->cells = cells_new(&parser->rows.stacks);
+    xmlInitParser();
+    parser->xml = xmlCreatePushParserCtxt(&handler, parser, NULL, 0, NULL);
+    if (!parser->xml)
+        abort(); /* out of memory, as in core/base/alloc.h */
+    xmlCtxtUseOptions(parser->xml, XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING |
+                                       XML_PARSE_IGNORE_ENC);
+    return parser;
+}
+
+void export_fill(struct export_parser *parser, struct batch *batch)
+{
+    parser->batch = batch;
+    parser->rows.stacks.batch++;
+}
+
+static int report_syntax(struct export_parser *parser)
+{
+    const xmlError *problem = xmlCtxtGetLastError(parser->xml);
+    const char *text = problem && problem->message ? problem->message : "unknown error";
+    return error_set(
+        parser->error, "%s, line %d: this is not well-formed XML (%.*s). Export the table again",
+        parser->rows.options.name, problem ? problem->line : 0, (int)strcspn(text, "\n"), text);
+}
+
+int export_feed(struct export_parser *parser, const char *bytes, size_t size, struct error *error)
+{
+    parser->error = error;
+    for (size_t slice; size > 0; bytes += slice, size -= slice) {
+        slice = size < SLICE_SIZE ? size : SLICE_SIZE;
+        parser->held_bytes += slice;
+        int status = xmlParseChunk(parser->xml, bytes, (int)slice, 0);
+        if (parser->has_failed)
+            return -1;
+        if (status != 0)
+            return report_syntax(parser);
+        if (parser->held_bytes > TAG_SIZE_LIMIT && !parser->has_closed) {
+            error_set(error, "a name is longer than %d bytes", NAME_LENGTH_LIMIT);
+            stop_here(parser);
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int export_finish(struct export_parser *parser, struct error *error)
+{
+    parser->error = error;
+    int status = xmlParseChunk(parser->xml, NULL, 0, 1);
+    if (!parser->has_closed)
+        return error_set(error,
+                         "%s is cut off after %zu rows. xctrace's export crashes now and then; "
+                         "run it again",
+                         parser->rows.options.name, parser->rows.summary.rows);
+    if (status != 0)
+        return report_syntax(parser);
+    rows_finish(&parser->rows, parser->batch);
+    return 0;
+}
+
+const struct export_summary *export_summary(const struct export_parser *parser)
+{
+    return &parser->rows.summary;
+}
+
+void export_close(struct export_parser *parser)
+{
+    xmlFreeParserCtxt(parser->xml);
+    cells_free(parser->cells);
+    rows_release(&parser->rows);
+    free(parser);
+}

@@ -1,0 +1,47 @@
+/* Reads what `xctrace export --xpath` prints, as the bytes arrive. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/events/batch.h"
+
+/* xctrace takes its first sample about this long after a recording's time 0. */
+#define XCTRACE_WARM_UP_NS (500 * NS_PER_MS)
+
+/* For messages: how to get a file that holds samples. */
+#define EXPORT_COMMAND                                                \
+    "xctrace export --input FILE.trace --output samples.xml --xpath " \
+    "'/trace-toc/run[@number=\"1\"]/data/table[@schema=\"time-profile\"]'"
+
+struct export_options {
+    const char *name;        /* of the input, for messages; outlives the export */
+    bool keep_waiting;       /* count threads that are not running */
+    int64_t anchor_ns;       /* is added to every time */
+    int64_t length_ns;       /* how long the recording is known to have run; may be 0 */
+    int64_t frame_period_ns; /* for hitches that do not state it; 0 means 60 Hz */
+    int only_pid;            /* if not 0, what other processes did is left out */
+    bool has_hitches;        /* they were recorded, even if no table says so */
+};
+
+/* What has been read so far. */
+struct export_summary {
+    const char *first_schema; /* NULL if there is no table; lives as long as the export */
+    bool is_known_schema;     /* its rows would have been of use */
+    bool has_hitches;
+    size_t tables, rows, samples;
+    size_t other_events;
+    int64_t end_ns; /* of the latest event, with the anchor added */
+};
+
+struct export_parser;
+
+struct export_parser *export_open(const struct export_options *options);
+
+/* Events go into this batch, which is the caller's, until the next one is named. */
+void export_fill(struct export_parser *parser, struct batch *batch);
+
+/* Both return 0 or -1. After a failure or the finish, the parser takes no more bytes. */
+int export_feed(struct export_parser *parser, const char *bytes, size_t size, struct error *error);
+int export_finish(struct export_parser *parser, struct error *error);
+
+const struct export_summary *export_summary(const struct export_parser *parser);
+void export_close(struct export_parser *parser);

@@ -1,0 +1,114 @@
+#include "core/annotate/hits.h"
+
+#include <stdlib.h>
+
+#include "core/base/map.h"
+
+/* For each stack, the id plus one of its innermost frame in the symbol, or 0. */
+static uint32_t *find_innermost_frames(const struct catalog *catalog, uint32_t symbol)
+{
+    uint32_t *frames = xcalloc(catalog->stacks.count, sizeof *frames);
+    for (uint32_t id = STACK_ROOT + 1; id < catalog->stacks.count; id++) {
+        const struct stack *stack = catalog_stack(catalog, id);
+        frames[id] = stack->symbol == symbol ? stack->frame + 1 : frames[stack->caller];
+    }
+    return frames;
+}
+
+/* `indexes` maps the id of each frame to the index of its spot, plus one. */
+static void add_paths(struct spots *spots, const struct profile *profile, uint32_t symbol,
+                      struct map *indexes)
+{
+    const struct catalog *catalog = profile->catalog;
+    uint32_t *innermost = find_innermost_frames(catalog, symbol);
+    spots->items = xcalloc(profile->path_count, sizeof *spots->items);
+    for (size_t i = 0; i < profile->path_count; i++) {
+        const struct path *path = &profile->paths[i];
+        if (!innermost[path->stack] || path->tally.weight == 0)
+            continue;
+        uint32_t id = innermost[path->stack] - 1;
+        if (!map_get(indexes, id)) {
+            const struct frame *frame = catalog_frame(catalog, id);
+            spots->items[spots->count++] = (struct spot){frame->offset, frame->file, frame->line};
+            map_put(indexes, id, spots->count);
+        }
+        struct spot *spot = &spots->items[map_get(indexes, id) - 1];
+        bool is_leaf = catalog_stack(catalog, path->stack)->symbol == symbol;
+        uint64_t self = is_leaf ? path->tally.weight : 0;
+        spot->self += self;
+        spot->total += path->tally.weight;
+        spots->self += self;
+        spots->total += path->tally.weight;
+    }
+    free(innermost);
+}
+
+static uint32_t heaviest_image(const struct spots *spots, const struct catalog *catalog,
+                               const struct map *indexes)
+{
+    uint64_t *weights = xcalloc(catalog->images.count + 1, sizeof *weights);
+    uint32_t heaviest = IMAGE_NONE;
+    for (size_t i = 0; i < indexes->capacity; i++) {
+        const struct map_entry *entry = &indexes->entries[i];
+        uint32_t image = entry->value ? catalog_frame(catalog, entry->key)->image : IMAGE_NONE;
+        if (image == IMAGE_NONE)
+            continue;
+        weights[image] += spots->items[entry->value - 1].total;
+        if (heaviest == IMAGE_NONE || weights[image] > weights[heaviest])
+            heaviest = image;
+    }
+    free(weights);
+    return heaviest;
+}
+
+static void keep_to_one_image(struct spots *spots, const struct catalog *catalog,
+                              const struct map *indexes)
+{
+    uint32_t image = heaviest_image(spots, catalog, indexes);
+    if (image != IMAGE_NONE)
+        spots->image = *catalog_image(catalog, image);
+    for (size_t i = 0; i < indexes->capacity; i++) {
+        const struct map_entry *entry = &indexes->entries[i];
+        if (entry->value && catalog_frame(catalog, entry->key)->image != image) {
+            struct spot *spot = &spots->items[entry->value - 1];
+            *spot = (struct spot){OFFSET_UNKNOWN, .self = spot->self, .total = spot->total};
+        }
+    }
+}
+
+static int compare_spots(const void *first, const void *second)
+{
+    const struct spot *a = first, *b = second;
+    if (a->total != b->total)
+        return a->total > b->total ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+struct spots spots_collect(const struct profile *profile, uint64_t symbol_key)
+{
+    const struct catalog *catalog = profile->catalog;
+    struct spots spots = {0};
+    uint32_t symbol = 0;
+    while (symbol < catalog->symbols.count && catalog_symbol(catalog, symbol)->key != symbol_key)
+        symbol++;
+    if (symbol == catalog->symbols.count)
+        return spots;
+    spots.symbol = *catalog_symbol(catalog, symbol);
+    if (!profile_shows(profile, &spots.symbol))
+        return spots;
+
+    struct map indexes = {0};
+    add_paths(&spots, profile, symbol, &indexes);
+    if (spots.count > 0) {
+        keep_to_one_image(&spots, catalog, &indexes);
+        qsort(spots.items, spots.count, sizeof *spots.items, compare_spots);
+    }
+    map_release(&indexes);
+    return spots;
+}
+
+void spots_release(struct spots *spots)
+{
+    free(spots->items);
+    *spots = (struct spots){0};
+}

@@ -1,0 +1,26 @@
+/* Where in one function the samples of a profile fell. */
+#pragma once
+
+#include "core/profile/profile.h"
+
+/* A sample counts once, at the function's innermost frame, so the totals of all spots add up. */
+struct spot {
+    uint64_t offset;  /* in the spots' image, or OFFSET_UNKNOWN */
+    const char *file; /* NULL unless the source of the samples gave a line */
+    uint32_t line;
+    uint64_t self;
+    uint64_t total; /* with what is called from here */
+};
+
+/* Its strings belong to the profile's catalog. */
+struct spots {
+    struct symbol symbol; /* its name is NULL if the catalog has no such symbol */
+    /* Of the builds that share the symbol, the heaviest. The others' spots have no place. */
+    struct image image;
+    struct spot *items; /* heaviest first */
+    size_t count;
+    uint64_t self, total;
+};
+
+struct spots spots_collect(const struct profile *profile, uint64_t symbol_key);
+void spots_release(struct spots *spots);

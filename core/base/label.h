@@ -1,0 +1,17 @@
+/* Numbers as people read them. Returned by value, so label_count(n).text fits in any call. */
+#pragma once
+
+#include "core/events/event.h"
+
+struct label {
+    char text[32];
+};
+
+struct label label_count(uint64_t count);                   /* 14,210 */
+struct label label_duration(int64_t ns);                    /* 850 us, 16.7 ms, 9.58 s, 12 min */
+struct label label_weight(uint64_t weight, enum unit unit); /* a duration, or 343 k, 1.20 G */
+struct label label_bytes(uint64_t bytes);                   /* 412 MB */
+struct label label_percent(double share);                   /* 31.2%; n/a for NAN */
+
+/* "ns", "cycles" or "events"; NULL for UNIT_NONE. */
+const char *unit_name(enum unit unit);

@@ -1,0 +1,31 @@
+/* Other people's text, made safe to show. Nothing here depends on the locale. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/base/buffer.h"
+
+/*
+ * Reads one character of a string that has not ended, and moves past it. A byte that is not UTF-8
+ * reads as U+FFFD.
+ */
+uint32_t text_next(const char **text);
+
+/* True for what could move a cursor or reorder a line: C0, C1, DEL, separators, bidi controls. */
+bool text_is_control(uint32_t character);
+
+/* Appends valid UTF-8, with control characters kept: for formats that can escape them. */
+void text_add_valid(struct buffer *out, const char *text);
+
+/* Appends valid UTF-8, with '?' for each control character. */
+void text_add_printable(struct buffer *out, const char *text);
+
+/* Whether `text` holds `part`, in either case. NULL holds nothing; all else holds "". */
+bool text_contains(const char *text, const char *part);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* What follows the last slash of a path. */
+const char *text_base_name(const char *path);

@@ -1,0 +1,129 @@
+#include "core/events/batch.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+struct batch *batch_new(void)
+{
+    return xcalloc(1, sizeof(struct batch));
+}
+
+void batch_free(struct batch *batch)
+{
+    if (!batch)
+        return;
+    free(batch->events);
+    free(batch->images);
+    free(batch->frames);
+    free(batch->threads);
+    arena_release(&batch->arena);
+    free(batch);
+}
+
+struct event *batch_add(struct batch *batch, enum event_kind kind, int64_t time_ns,
+                        int64_t duration_ns)
+{
+    batch->events = xreserve(batch->events, &batch->event_capacity, batch->event_count + 1,
+                             sizeof *batch->events);
+    struct event *event = &batch->events[batch->event_count++];
+    memset(event, 0, sizeof *event);
+    event->kind = kind;
+    event->time_ns = time_clamp(time_ns);
+    event->duration_ns = time_clamp(duration_ns);
+    return event;
+}
+
+const char *batch_text(struct batch *batch, const char *text)
+{
+    return text ? arena_text(&batch->arena, text, strlen(text)) : NULL;
+}
+
+void batch_add_fact(struct batch *batch, enum fact_key key, const char *text, int64_t number)
+{
+    batch_add(batch, EVENT_FACT, 0, 0)->fact =
+        (struct fact_event){key, batch_text(batch, text), number};
+}
+
+void batch_add_notice(struct batch *batch, const char *format, ...)
+{
+    struct error notice;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notice.text, sizeof notice.text, format, arguments);
+    va_end(arguments);
+    batch_add(batch, EVENT_NOTICE, 0, 0)->notice = batch_text(batch, notice.text);
+}
+
+uint32_t batch_add_image(struct batch *batch, const struct image *image)
+{
+    struct image copy = {batch_text(batch, image->name), batch_text(batch, image->path),
+                         batch_text(batch, image->id), batch_text(batch, image->arch),
+                         image->owner};
+    batch->images =
+        xreserve(batch->images, &batch->image_capacity, batch->image_count + 1, sizeof copy);
+    batch->images[batch->image_count] = copy;
+    return (uint32_t)batch->image_count++;
+}
+
+uint32_t batch_add_frame(struct batch *batch, const struct batch_frame *frame)
+{
+    struct batch_frame copy = *frame;
+    copy.name = batch_text(batch, frame->name);
+    copy.file = batch_text(batch, frame->file);
+    batch->frames =
+        xreserve(batch->frames, &batch->frame_capacity, batch->frame_count + 1, sizeof copy);
+    batch->frames[batch->frame_count] = copy;
+    return (uint32_t)batch->frame_count++;
+}
+
+uint32_t batch_add_thread(struct batch *batch, const struct thread *thread)
+{
+    struct thread copy = *thread;
+    copy.process_name = batch_text(batch, thread->process_name);
+    copy.name = batch_text(batch, thread->name);
+    batch->threads =
+        xreserve(batch->threads, &batch->thread_capacity, batch->thread_count + 1, sizeof copy);
+    batch->threads[batch->thread_count] = copy;
+    return (uint32_t)batch->thread_count++;
+}
+
+size_t batch_bytes(const struct batch *batch)
+{
+    return sizeof *batch + batch->arena.bytes + batch->event_capacity * sizeof *batch->events +
+           batch->image_capacity * sizeof *batch->images +
+           batch->frame_capacity * sizeof *batch->frames +
+           batch->thread_capacity * sizeof *batch->threads;
+}
+
+enum code_owner image_owner_of_path(const char *path)
+{
+    static const char *const system_folders[] = {
+        "/System/Library/",
+        "/System/iOSSupport/",
+        "/System/DriverKit/",
+        "/System/Cryptexes/",
+        "/System/Volumes/Preboot/",
+        "/Library/Apple/",
+        "/usr/lib/",
+        "/usr/lib64/",
+        "/lib/",
+        "/lib64/",
+        "[vdso]",
+    };
+    if (!path)
+        return CODE_OWN;
+    /* A simulator's system libraries lie under its runtime's own root. */
+    if (strstr(path, "/RuntimeRoot/"))
+        return CODE_SYSTEM;
+    if (text_starts_with(path, "/System/Library/Kernels/"))
+        return CODE_KERNEL;
+    for (size_t i = 0; i < COUNT_OF(system_folders); i++)
+        if (text_starts_with(path, system_folders[i]))
+            return CODE_SYSTEM;
+    return CODE_OWN;
+}

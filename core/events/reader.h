@@ -1,0 +1,32 @@
+/* A push parser for one kind of input. Its result does not depend on how the bytes are cut. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/events/batch.h"
+
+/* How much of a file's start `recognises` is shown, unless the file is shorter. */
+enum {
+    READER_HEAD_SIZE = 512,
+};
+
+struct reader_options {
+    const char *name;  /* of the input, for messages; outlives the reader */
+    bool keep_waiting; /* count blocked threads, where the input has them */
+};
+
+/* A reader is used by one thread at a time, which need not be the loop's. */
+struct reader_type {
+    const char *description; /* "an xctrace export" */
+    bool (*recognises)(const char *head, size_t size);
+    void *(*open)(const struct reader_options *options);
+
+    /*
+     * Both add to `batch`, which is the caller's and a new one at every call. What they added
+     * before a failure is sound. After a failure or `finish`, only `close` is called.
+     */
+    int (*feed)(void *reader, const char *bytes, size_t size, struct batch *batch,
+                struct error *error);
+    int (*finish)(void *reader, struct batch *batch, struct error *error);
+
+    void (*close)(void *reader);
+};

@@ -1,0 +1,8 @@
+libxctop_a_SOURCES += \
+	%D%/callgrind.c \
+	%D%/exports.h \
+	%D%/folded.c \
+	%D%/pprof.c \
+	%D%/speedscope.c \
+	%D%/stack_list.c %D%/stack_list.h \
+	%D%/svg.c

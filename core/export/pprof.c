@@ -1,0 +1,241 @@
+/* pprof's gzipped protocol buffer. The field numbers are those of its profile.proto. */
+#include <stdlib.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "core/base/map.h"
+#include "core/base/text.h"
+#include "core/base/wire.h"
+#include "core/export/exports.h"
+
+/* clang-format off */
+enum {
+    PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
+    PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD,
+    VALUE_TYPE = 1, VALUE_UNIT,
+    SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL,
+    LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER,
+    MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS,
+    MAPPING_HAS_FILES, MAPPING_HAS_LINES,
+    LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE,
+    LINE_FUNCTION = 1, LINE_NUMBER,
+    FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4,
+};
+/* clang-format on */
+
+/* The fields of a message may come in any order, so each is written when it is first needed. */
+struct pprof {
+    const struct profile *profile;
+    struct buffer message;
+    struct map strings;   /* by address, to an index in the string table */
+    struct map functions; /* by symbol and file, to an id */
+    bool *has_mapping, *has_location;
+};
+
+static void put_number(struct buffer *message, unsigned field, uint64_t number)
+{
+    if (!number)
+        return;
+    wire_add(message, field << 3);
+    wire_add(message, number);
+}
+
+/* Releases `inner`. */
+static void put_bytes(struct buffer *message, unsigned field, struct buffer *inner)
+{
+    wire_add(message, field << 3 | 2);
+    wire_add(message, inner->size);
+    buffer_add(message, inner->data, inner->size);
+    buffer_release(inner);
+}
+
+static uint64_t string_index(struct pprof *pprof, const char *text)
+{
+    if (!text || !*text)
+        return 0;
+    if (!map_get(&pprof->strings, (uintptr_t)text)) {
+        struct buffer printable = {0};
+        text_add_printable(&printable, text);
+        put_bytes(&pprof->message, PROFILE_STRING, &printable);
+        map_put(&pprof->strings, (uintptr_t)text, pprof->strings.count + 1);
+    }
+    return map_get(&pprof->strings, (uintptr_t)text);
+}
+
+static void put_value_type(struct pprof *pprof, unsigned field, const char *type, const char *unit)
+{
+    struct buffer value = {0};
+    put_number(&value, VALUE_TYPE, string_index(pprof, type));
+    put_number(&value, VALUE_UNIT, string_index(pprof, unit));
+    put_bytes(&pprof->message, field, &value);
+}
+
+static void put_weight_type(struct pprof *pprof, unsigned field)
+{
+    if (pprof->profile->unit == UNIT_NS)
+        put_value_type(pprof, field, "cpu", "nanoseconds");
+    else
+        put_value_type(pprof, field, pprof->profile->unit == UNIT_CYCLES ? "cycles" : "events",
+                       "count");
+}
+
+static uint64_t mapping_id(struct pprof *pprof, uint32_t id)
+{
+    if (id == IMAGE_NONE)
+        return 0;
+    if (!pprof->has_mapping[id]) {
+        const struct image *image = catalog_image(pprof->profile->catalog, id);
+        struct buffer mapping = {0};
+        put_number(&mapping, MAPPING_ID, id + 1);
+        put_number(&mapping, MAPPING_LIMIT, UINT64_MAX);
+        put_number(&mapping, MAPPING_FILE,
+                   string_index(pprof, image->path ? image->path : image->name));
+        put_number(&mapping, MAPPING_BUILD_ID, string_index(pprof, image->id));
+        /* Without these pprof would look for the binary, which is on another machine. */
+        put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+        put_number(&mapping, MAPPING_HAS_FILES, true);
+        put_number(&mapping, MAPPING_HAS_LINES, true);
+        put_bytes(&pprof->message, PROFILE_MAPPING, &mapping);
+        pprof->has_mapping[id] = true;
+    }
+    return id + 1;
+}
+
+/* It has no system name, which keeps pprof from cutting the name down. */
+static uint64_t function_id(struct pprof *pprof, const struct frame *frame)
+{
+    uint64_t file = string_index(pprof, frame->file);
+    uint64_t key = file << 32 | frame->symbol;
+    if (!map_get(&pprof->functions, key)) {
+        const struct symbol *symbol = catalog_symbol(pprof->profile->catalog, frame->symbol);
+        struct buffer function = {0};
+        map_put(&pprof->functions, key, pprof->functions.count + 1);
+        put_number(&function, FUNCTION_ID, pprof->functions.count);
+        put_number(&function, FUNCTION_NAME, string_index(pprof, symbol->name));
+        put_number(&function, FUNCTION_FILE, file);
+        put_bytes(&pprof->message, PROFILE_FUNCTION, &function);
+    }
+    return map_get(&pprof->functions, key);
+}
+
+static uint64_t location_id(struct pprof *pprof, uint32_t id)
+{
+    if (!pprof->has_location[id]) {
+        const struct frame *frame = catalog_frame(pprof->profile->catalog, id);
+        struct buffer location = {0}, line = {0};
+        put_number(&line, LINE_FUNCTION, function_id(pprof, frame));
+        put_number(&line, LINE_NUMBER, frame->line);
+        put_number(&location, LOCATION_ID, id + 1);
+        put_number(&location, LOCATION_MAPPING, mapping_id(pprof, frame->image));
+        put_number(&location, LOCATION_ADDRESS,
+                   frame->offset == OFFSET_UNKNOWN ? 0 : frame->offset);
+        put_bytes(&location, LOCATION_LINE, &line);
+        put_bytes(&pprof->message, PROFILE_LOCATION, &location);
+        pprof->has_location[id] = true;
+    }
+    return id + 1;
+}
+
+static void put_label(struct pprof *pprof, struct buffer *sample, const char *key, unsigned field,
+                      uint64_t value)
+{
+    if (!value)
+        return;
+    struct buffer label = {0};
+    put_number(&label, LABEL_KEY, string_index(pprof, key));
+    put_number(&label, field, value);
+    put_bytes(sample, SAMPLE_LABEL, &label);
+}
+
+static const char *core_name(char kind)
+{
+    static const char names[] = "E\0M\0P\0S";
+    return kind ? memchr(names, kind, sizeof names) : NULL;
+}
+
+static void put_sample(struct pprof *pprof, const struct path *path)
+{
+    const struct catalog_thread *thread = catalog_thread(pprof->profile->catalog, path->thread);
+    struct buffer sample = {0}, numbers = {0};
+    uint32_t frames[STACK_DEPTH_LIMIT];
+    size_t depth = profile_frames(pprof->profile, path, frames);
+    for (size_t i = 0; i < depth; i++)
+        wire_add(&numbers, location_id(pprof, frames[i]));
+    put_bytes(&sample, SAMPLE_LOCATIONS, &numbers);
+    wire_add(&numbers, path->tally.samples);
+    wire_add(&numbers, path->tally.weight);
+    put_bytes(&sample, SAMPLE_VALUES, &numbers);
+
+    put_label(pprof, &sample, "process", LABEL_TEXT, string_index(pprof, thread->process_name));
+    put_label(pprof, &sample, "thread", LABEL_TEXT, string_index(pprof, thread->name));
+    put_label(pprof, &sample, "core", LABEL_TEXT, string_index(pprof, core_name(path->core_kind)));
+    put_label(pprof, &sample, "pid", LABEL_NUMBER, thread->pid > 0 ? (uint64_t)thread->pid : 0);
+    put_label(pprof, &sample, "tid", LABEL_NUMBER, thread->tid);
+    put_bytes(&pprof->message, PROFILE_SAMPLE, &sample);
+}
+
+/* pprof takes the first mapping for the program: the outermost own code of the heaviest stack. */
+static void put_main_mapping(struct pprof *pprof)
+{
+    const struct profile *profile = pprof->profile;
+    uint32_t image = IMAGE_NONE;
+    uint64_t heaviest = 0;
+    for (const struct path *path = profile->paths; path < profile->paths + profile->path_count;
+         path++) {
+        uint32_t frames[STACK_DEPTH_LIMIT];
+        size_t depth = path->tally.weight > heaviest ? profile_frames(profile, path, frames) : 0;
+        for (size_t i = 0; i < depth; i++) {
+            uint32_t id = catalog_frame(profile->catalog, frames[i])->image;
+            if (id != IMAGE_NONE && catalog_image(profile->catalog, id)->owner == CODE_OWN) {
+                image = id;
+                heaviest = path->tally.weight;
+            }
+        }
+    }
+    mapping_id(pprof, image);
+}
+
+static void write_gzipped(const struct buffer *message, FILE *out)
+{
+    z_stream gzip = {.next_in = (const Bytef *)message->data, .avail_in = (uInt)message->size};
+    if (deflateInit2(&gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, 8,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        abort(); /* out of memory */
+    for (int result = Z_OK; result == Z_OK;) {
+        Bytef packed[16384];
+        gzip.next_out = packed;
+        gzip.avail_out = sizeof packed;
+        result = deflate(&gzip, Z_FINISH);
+        fwrite(packed, 1, sizeof packed - gzip.avail_out, out);
+    }
+    deflateEnd(&gzip);
+}
+
+void export_pprof(const struct export_subject *subject, FILE *out)
+{
+    const struct profile *profile = subject->profile;
+    struct pprof pprof = {
+        .profile = profile,
+        .has_mapping = xcalloc(profile->catalog->images.count, sizeof(bool)),
+        .has_location = xcalloc(profile->catalog->frames.count, sizeof(bool)),
+    };
+    put_bytes(&pprof.message, PROFILE_STRING, &(struct buffer){0});
+    put_value_type(&pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+    put_weight_type(&pprof, PROFILE_SAMPLE_TYPE);
+    put_weight_type(&pprof, PROFILE_PERIOD_TYPE);
+    if (profile->tally.samples)
+        put_number(&pprof.message, PROFILE_PERIOD, profile->tally.weight / profile->tally.samples);
+    put_number(&pprof.message, PROFILE_TIME, (uint64_t)subject->wall_clock_ns);
+    put_number(&pprof.message, PROFILE_DURATION, (uint64_t)profile->covered_ns);
+    put_main_mapping(&pprof);
+    for (size_t i = 0; i < profile->path_count; i++)
+        put_sample(&pprof, &profile->paths[i]);
+    write_gzipped(&pprof.message, out);
+
+    buffer_release(&pprof.message);
+    map_release(&pprof.strings);
+    map_release(&pprof.functions);
+    free(pprof.has_mapping);
+    free(pprof.has_location);
+}

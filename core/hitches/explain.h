@@ -1,0 +1,62 @@
+/* Why one frame was late: the evidence about the thread that draws, and what follows from it. */
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/hitches/suspects.h"
+
+enum cause {
+    /* There is nothing to go by. */
+    CAUSE_PENDING,   /* the samples have not come yet */
+    CAUSE_FORGOTTEN, /* they have left the history */
+    CAUSE_UNWATCHED, /* the sampler was blind for much of the frame */
+    CAUSE_UNTIMED,   /* the samples are too few, or say nothing about time */
+    CAUSE_UNALIGNED, /* their clock may be off by more than the frame is long */
+
+    CAUSE_GPU,
+    CAUSE_OFF_CPU,
+    CAUSE_SLOW_CLOCK,
+    CAUSE_SLOW_CORE, /* an efficiency core, where the thread usually has a faster one */
+    CAUSE_FUNCTION,
+    CAUSE_MORE_OF_THE_SAME,
+    CAUSE_ELSEWHERE, /* the thread did as it usually does */
+};
+
+/* How the thread ran during some time. */
+struct conduct {
+    double busy;    /* its share of that time on a CPU; NAN if unknown */
+    char core_kind; /* where it ran most; 0 if unknown */
+    double mhz;     /* NAN if unknown */
+};
+
+struct explanation {
+    struct catalog *catalog; /* of the ids below; one reference is the explanation's own */
+    enum cause cause;
+    enum marker_kind kind;
+    int64_t length_ns; /* of the frame's making */
+    int64_t gpu_ns;    /* 0 if unknown */
+    int64_t clock_error_ns;
+    enum thermal thermal;
+    bool has_losses;
+
+    uint32_t thread; /* EVERY_THREAD if none was ever sampled */
+    int64_t on_cpu_ns;
+    int64_t usual_on_cpu_ns; /* in a frame of the expected length; -1 if unknown */
+    struct conduct then, usual;
+    enum clock_kind clock_kind;
+    bool throttled;
+    int64_t coarse_clock_ns; /* the time that `then.mhz` is a mean of, if far too long; else 0 */
+
+    int64_t gap_ns;      /* the longest in which the thread was not seen */
+    uint32_t last_stack; /* before that gap; STACK_ROOT if unknown */
+
+    struct suspect culprit;   /* the thread's top symbol; its weight is 0 if there is none */
+    struct suspects suspects; /* of the whole process */
+};
+
+/* `thread_key` is that of the thread that draws, or 0 for the marker's own or the main thread. */
+struct explanation *explain(const struct run *run, const struct event *marker, uint64_t thread_key);
+void explanation_free(struct explanation *explanation);
+
+/* Each appends one sentence, which may quote foreign text. */
+void explanation_add_verdict(const struct explanation *explanation, struct buffer *out);
+void explanation_add_evidence(const struct explanation *explanation, struct buffer *out);

@@ -1,0 +1,374 @@
+#include "core/hitches/suspects.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/base/hash.h"
+#include "core/base/map.h"
+
+/* Markers within one step share their surroundings, which reach one more step each way. */
+#define STEP_NS (10 * NS_PER_S)
+
+/* Whose samples count: a pid, PID_UNKNOWN for all, or a thread's id plus this. */
+#define SCOPE_OF_THREAD (INT64_C(1) << 32)
+
+/* A busy machine has millions of samples there. So many tell a share to a few tenths of a point. */
+enum {
+    USUAL_SAMPLES = 24000,
+    SLICE_COUNT = 32,
+    PROBE_SHARE = 200, /* the samples are counted in one part in so many */
+};
+
+struct path_weight {
+    uint32_t stack;
+    uint32_t thread;
+    uint64_t weight;
+};
+
+struct symbol_weight {
+    uint64_t symbol;
+    uint64_t weight;
+    uint32_t depth;
+};
+
+/* Totals by symbol within one scope. */
+struct totals {
+    struct interner symbols;
+    uint64_t weight;
+};
+
+struct explainer {
+    const struct run *run;
+    const struct catalog *catalog;
+    struct map pids; /* those that have threads */
+
+    struct range surroundings;        /* what the rest is about */
+    struct range slices[SLICE_COUNT]; /* the parts of it that are looked at */
+    struct range *late;               /* in order, and apart */
+    size_t late_count;
+    struct interner usual_paths;
+    struct map usual_totals; /* scope to struct totals */
+};
+
+static struct interner paths_make(void)
+{
+    return interner_make(sizeof(struct path_weight), offsetof(struct path_weight, weight));
+}
+
+static void add_to_paths(void *context, const struct moment *moment)
+{
+    struct interner *paths = context;
+    struct path_weight key = {moment->stack, moment->thread};
+    uint32_t id = interner_add(paths, &key, NULL);
+    ((struct path_weight *)paths->records)[id].weight += moment->tick.weight;
+}
+
+static struct symbol_weight *total_of(struct totals *totals, uint64_t symbol)
+{
+    uint32_t id = interner_add(&totals->symbols, &symbol, NULL);
+    return (struct symbol_weight *)totals->symbols.records + id;
+}
+
+static bool is_in_scope(const struct catalog *catalog, uint32_t thread, int64_t scope)
+{
+    if (scope >= SCOPE_OF_THREAD)
+        return thread == scope - SCOPE_OF_THREAD;
+    return scope == PID_UNKNOWN || catalog_thread(catalog, thread)->pid == scope;
+}
+
+static void add_to_totals(struct totals *totals, const struct catalog *catalog,
+                          const struct path_weight *path)
+{
+    uint32_t depth = 0;
+    for (uint32_t id = path->stack; id != STACK_ROOT; id = catalog_stack(catalog, id)->caller)
+        depth++;
+    totals->weight += path->weight;
+    for (uint32_t id = path->stack; id != STACK_ROOT; depth--) {
+        const struct stack *stack = catalog_stack(catalog, id);
+        struct symbol_weight *total = total_of(totals, stack->symbol);
+        if (!stack->recursive)
+            total->weight += path->weight;
+        if (depth > total->depth)
+            total->depth = depth;
+        id = stack->caller;
+    }
+}
+
+static struct totals *totals_new(const struct catalog *catalog, const struct interner *paths,
+                                 int64_t scope)
+{
+    struct totals *totals = xcalloc(1, sizeof *totals);
+    totals->symbols = interner_make(sizeof(struct symbol_weight), sizeof(uint64_t));
+    const struct path_weight *records = paths->records;
+    for (uint32_t i = 0; i < paths->count; i++)
+        if (is_in_scope(catalog, records[i].thread, scope))
+            add_to_totals(totals, catalog, &records[i]);
+    return totals;
+}
+
+static void totals_free(struct totals *totals)
+{
+    interner_release(&totals->symbols);
+    free(totals);
+}
+
+struct explainer *explainer_new(const struct run *run)
+{
+    struct explainer *explainer = xcalloc(1, sizeof *explainer);
+    explainer->run = run;
+    explainer->catalog = history_catalog(run->history);
+    explainer->usual_paths = paths_make();
+    return explainer;
+}
+
+static void forget_surroundings(struct explainer *explainer)
+{
+    for (size_t i = 0; i < explainer->usual_totals.capacity; i++)
+        if (explainer->usual_totals.entries[i].value)
+            totals_free(map_entry_pointer(&explainer->usual_totals.entries[i]));
+    map_release(&explainer->usual_totals);
+    interner_release(&explainer->usual_paths);
+    explainer->usual_paths = paths_make();
+    free(explainer->late);
+    explainer->late = NULL;
+    explainer->late_count = 0;
+}
+
+void explainer_free(struct explainer *explainer)
+{
+    if (!explainer)
+        return;
+    forget_surroundings(explainer);
+    map_release(&explainer->pids);
+    free(explainer);
+}
+
+int64_t explainer_pid(struct explainer *explainer, const struct event *marker)
+{
+    if (explainer->pids.count == 0)
+        for (uint32_t id = 0; id < explainer->catalog->threads.count; id++)
+            map_put(&explainer->pids, (uint64_t)catalog_thread(explainer->catalog, id)->pid, 1);
+    int64_t pid = marker->marker.pid;
+    return map_get(&explainer->pids, (uint64_t)pid) ? pid : PID_UNKNOWN;
+}
+
+static struct range surroundings_of(const struct explainer *explainer, const struct event *marker)
+{
+    int64_t start_ns = run_extent(explainer->run).start_ns;
+    int64_t step_ns = start_ns + (marker->time_ns - start_ns) / STEP_NS * STEP_NS;
+    return range_overlap((struct range){step_ns - STEP_NS, step_ns + 2 * STEP_NS}, RANGE_ALL);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+static void find_late_frames(struct explainer *explainer)
+{
+    struct range around = explainer->surroundings;
+    struct marker_list list =
+        markers_in(explainer->run->markers,
+                   (struct range){around.start_ns - STEP_NS, around.end_ns + STEP_NS});
+    struct range *late = xcalloc(list.count + 1, sizeof *late);
+    size_t count = 0;
+    for (size_t i = 0; i < list.count; i++)
+        if (list.events[i].marker.kind != MARKER_SIGNPOST)
+            late[count++] = marker_making(&list.events[i]);
+    qsort(late, count, sizeof *late, compare_starts);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || late[i].start_ns > late[kept - 1].end_ns)
+            late[kept++] = late[i];
+        else if (late[i].end_ns > late[kept - 1].end_ns)
+            late[kept - 1].end_ns = late[i].end_ns;
+    }
+    explainer->late = late;
+    explainer->late_count = kept;
+}
+
+/* A slice in each equal part of a range, placed unevenly so as not to beat with the frames. */
+static void cut_slices(struct range *slices, struct range range, double share)
+{
+    int64_t part_ns = (range_length(range) + SLICE_COUNT - 1) / SLICE_COUNT;
+    int64_t slice_ns = (int64_t)((double)part_ns * share);
+    for (int i = 0; i < SLICE_COUNT; i++) {
+        int64_t start_ns = range.start_ns + i * part_ns +
+                           (int64_t)(hash_pair(i, 0) % (uint64_t)(part_ns - slice_ns + 1));
+        slices[i] = (struct range){start_ns, start_ns + slice_ns};
+    }
+}
+
+static void count_sample(void *context, const struct moment *moment)
+{
+    (void)moment;
+    ++*(size_t *)context;
+}
+
+static void choose_slices(struct explainer *explainer)
+{
+    const struct run *run = explainer->run;
+    struct range held =
+        range_overlap(run->seen, (struct range){history_horizon(run->history), run->complete_ns});
+    struct range range = range_overlap(explainer->surroundings, held);
+    size_t count = 0;
+    cut_slices(explainer->slices, range, 1.0 / PROBE_SHARE);
+    for (int i = 0; i < SLICE_COUNT; i++)
+        history_visit(run->history, explainer->slices[i], count_sample, &count);
+    cut_slices(explainer->slices, range,
+               fmin(USUAL_SAMPLES / ((double)count * PROBE_SHARE + 1), 1));
+}
+
+static void move_to(struct explainer *explainer, const struct event *marker)
+{
+    struct range around = surroundings_of(explainer, marker);
+    if (explainer->late && around.end_ns == explainer->surroundings.end_ns)
+        return;
+    forget_surroundings(explainer);
+    explainer->surroundings = around;
+    find_late_frames(explainer);
+    choose_slices(explainer);
+}
+
+static int compare_time_with_range(const void *time_ns, const void *element)
+{
+    const struct range *range = element;
+    return (*(const int64_t *)time_ns >= range->end_ns) -
+           (*(const int64_t *)time_ns < range->start_ns);
+}
+
+struct usual_visit {
+    const struct explainer *explainer;
+    void (*visit)(void *context, const struct moment *moment);
+    void *context;
+};
+
+static void visit_unless_late(void *context, const struct moment *moment)
+{
+    const struct usual_visit *usual = context;
+    if (!bsearch(&moment->time_ns, usual->explainer->late, usual->explainer->late_count,
+                 sizeof(struct range), compare_time_with_range))
+        usual->visit(usual->context, moment);
+}
+
+static void visit_usual(struct usual_visit visit)
+{
+    const struct explainer *explainer = visit.explainer;
+    for (int i = 0; i < SLICE_COUNT; i++)
+        history_visit(explainer->run->history, explainer->slices[i], visit_unless_late, &visit);
+}
+
+static int64_t covered_within(const struct history *history, struct range range)
+{
+    struct activity activity = {0};
+    if (range_length(range) > 0)
+        history_activity(history, range, &activity, 1);
+    return activity.covered_ns;
+}
+
+void explainer_visit_usual(struct explainer *explainer, const struct event *marker,
+                           void (*visit)(void *context, const struct moment *moment), void *context)
+{
+    move_to(explainer, marker);
+    visit_usual((struct usual_visit){explainer, visit, context});
+}
+
+int64_t explainer_usual_ns(struct explainer *explainer, const struct event *marker)
+{
+    move_to(explainer, marker);
+    const struct history *history = explainer->run->history;
+    int64_t covered_ns = 0;
+    for (int i = 0; i < SLICE_COUNT; i++) {
+        struct range slice = explainer->slices[i];
+        covered_ns += covered_within(history, slice);
+        for (size_t j = 0; j < explainer->late_count; j++)
+            covered_ns -= covered_within(history, range_overlap(explainer->late[j], slice));
+    }
+    return covered_ns;
+}
+
+static struct totals *usual_totals(struct explainer *explainer, const struct event *marker,
+                                   int64_t scope)
+{
+    move_to(explainer, marker);
+    if (explainer->usual_totals.count == 0)
+        visit_usual((struct usual_visit){explainer, add_to_paths, &explainer->usual_paths});
+    struct totals *totals = map_get_pointer(&explainer->usual_totals, (uint64_t)scope);
+    if (!totals) {
+        totals = totals_new(explainer->catalog, &explainer->usual_paths, scope);
+        map_put_pointer(&explainer->usual_totals, (uint64_t)scope, totals);
+    }
+    return totals;
+}
+
+static int compare_suspects(const void *left, const void *right)
+{
+    const struct suspect *a = left, *b = right;
+    if (a->excess != b->excess)
+        return a->excess > b->excess ? -1 : 1;
+    if (a->depth != b->depth)
+        return a->depth > b->depth ? -1 : 1;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return a->symbol < b->symbol ? -1 : 1;
+}
+
+static struct suspects rank(const struct totals *then, struct totals *usual)
+{
+    struct suspects suspects = {xcalloc(then->symbols.count, sizeof(struct suspect)),
+                                then->symbols.count, then->weight};
+    for (size_t i = 0; i < suspects.count; i++) {
+        const struct symbol_weight *total = (const struct symbol_weight *)then->symbols.records + i;
+        double usual_weight = (double)total_of(usual, total->symbol)->weight;
+        double usual_share = usual->weight ? usual_weight / (double)usual->weight : NAN;
+        /* Rounded, or the error of a division would decide what is a tie. */
+        double expected = usual->weight ? round(usual_share * (double)then->weight * 16) / 16 : 0;
+        suspects.items[i] = (struct suspect){.symbol = (uint32_t)total->symbol,
+                                             .depth = total->depth,
+                                             .weight = total->weight,
+                                             .share = (double)total->weight / (double)then->weight,
+                                             .usual_share = usual_share,
+                                             .excess = (double)total->weight - expected};
+    }
+    qsort(suspects.items, suspects.count, sizeof *suspects.items, compare_suspects);
+    return suspects;
+}
+
+struct suspects explainer_suspects(struct explainer *explainer, const struct event *marker,
+                                   uint32_t thread)
+{
+    const struct run *run = explainer->run;
+    struct range making = marker_making(marker);
+    struct suspects suspects = {0};
+    if (making.end_ns > run->complete_ns || making.start_ns < history_horizon(run->history) ||
+        !run_can_align(run, marker))
+        return suspects;
+
+    int64_t scope =
+        thread == EVERY_THREAD ? explainer_pid(explainer, marker) : SCOPE_OF_THREAD + thread;
+    struct interner paths = paths_make();
+    history_visit(run->history, making, add_to_paths, &paths);
+    struct totals *then = totals_new(explainer->catalog, &paths, scope);
+    if (then->weight > 0)
+        suspects = rank(then, usual_totals(explainer, marker, scope));
+    totals_free(then);
+    interner_release(&paths);
+    return suspects;
+}
+
+bool suspect_stands_out(const struct suspect *suspect)
+{
+    return isnan(suspect->usual_share) || suspect->share - suspect->usual_share >= 0.1;
+}
+
+const char *explainer_top(struct explainer *explainer, const struct event *marker)
+{
+    struct suspects suspects = explainer_suspects(explainer, marker, EVERY_THREAD);
+    const char *name = NULL;
+    if (suspects.count > 0)
+        name = catalog_symbol(explainer->catalog, suspects.items[0].symbol)->name;
+    free(suspects.items);
+    return name;
+}

@@ -1,0 +1,56 @@
+/*
+ * What ran while a marker's frame was made, against what usually runs: the samples of the half
+ * minute around it, leaving out late frames and hangs.
+ */
+#pragma once
+
+#include "core/run/run.h"
+
+#define EVERY_THREAD UINT32_MAX
+
+/* It remembers the usual from one marker to the next, so ask in time order. */
+struct explainer;
+
+/* The run must not change until the explainer is freed. */
+struct explainer *explainer_new(const struct run *run);
+void explainer_free(struct explainer *explainer);
+
+/*
+ * The symbol with the most total weight above its usual share, the deepest on a tie. NULL if the
+ * frame has no samples, not yet all of them, or none that run_can_align(). Valid until
+ * explainer_free().
+ */
+const char *explainer_top(struct explainer *explainer, const struct event *marker);
+
+struct suspect {
+    uint32_t symbol; /* in history_catalog() */
+    uint32_t depth;
+    uint64_t weight; /* its total in the frame */
+    double share;
+    double usual_share; /* NAN if nothing usual is known */
+    double excess;      /* the weight above that share; may be negative */
+};
+
+/* Whether its share is well above the usual, or nothing usual is known. */
+bool suspect_stands_out(const struct suspect *suspect);
+
+struct suspects {
+    struct suspect *items; /* the top one first; the caller frees them */
+    size_t count;
+    uint64_t weight; /* of all the samples that were looked at */
+};
+
+/* The symbols that ran in the frame: on one thread of the catalog, or in the marker's process. */
+struct suspects explainer_suspects(struct explainer *explainer, const struct event *marker,
+                                   uint32_t thread);
+
+/* The marker's process, or PID_UNKNOWN, which stands for all, if no sample has that pid. */
+int64_t explainer_pid(struct explainer *explainer, const struct event *marker);
+
+/* Calls `visit` for the usual samples of every process: all, or on a busy machine a fair part. */
+void explainer_visit_usual(struct explainer *explainer, const struct event *marker,
+                           void (*visit)(void *context, const struct moment *moment),
+                           void *context);
+
+/* The time that those samples cover. */
+int64_t explainer_usual_ns(struct explainer *explainer, const struct event *marker);

@@ -1,0 +1,274 @@
+#include "core/profile/catalog.h"
+
+#include <stdlib.h>
+
+#include "core/base/hash.h"
+
+/* Keeps the keys of different things apart even where their names are the same. */
+enum key_domain {
+    KEY_IMAGE = 1,
+    KEY_PROGRAM,
+};
+
+enum {
+    WHOLE_STACK_LIMIT = 80000 /* as many as fit in a map of 2 MB */
+};
+
+/* 64 bits are trusted to tell stacks apart. */
+struct stack_hashes {
+    uint64_t callers, whole;
+};
+
+struct catalog *catalog_new(void)
+{
+    struct catalog *catalog = xcalloc(1, sizeof *catalog);
+    catalog->references = 1;
+    catalog->images = interner_make(sizeof(struct image), offsetof(struct image, owner));
+    catalog->symbols = interner_make(sizeof(struct symbol), offsetof(struct symbol, key));
+    catalog->frames = interner_make(sizeof(struct frame), sizeof(struct frame));
+    catalog->stacks = interner_make(sizeof(struct stack), offsetof(struct stack, symbol));
+    catalog->threads =
+        interner_make(sizeof(struct catalog_thread), offsetof(struct catalog_thread, name));
+    interner_add(&catalog->stacks, &(struct stack){STACK_ROOT, UINT32_MAX}, NULL);
+    return catalog;
+}
+
+struct catalog *catalog_retain(struct catalog *catalog)
+{
+    catalog->references++;
+    return catalog;
+}
+
+void catalog_release(struct catalog *catalog)
+{
+    if (!catalog || --catalog->references > 0)
+        return;
+    string_pool_release(&catalog->strings);
+    interner_release(&catalog->images);
+    interner_release(&catalog->symbols);
+    interner_release(&catalog->frames);
+    interner_release(&catalog->stacks);
+    interner_release(&catalog->threads);
+    map_release(&catalog->whole_stacks);
+    free(catalog);
+}
+
+size_t catalog_bytes(const struct catalog *catalog)
+{
+    return string_pool_bytes(&catalog->strings) + interner_bytes(&catalog->images) +
+           interner_bytes(&catalog->symbols) + interner_bytes(&catalog->frames) +
+           interner_bytes(&catalog->stacks) + interner_bytes(&catalog->threads) +
+           catalog->whole_stacks.capacity * sizeof(struct map_entry);
+}
+
+static uint64_t key_of(uint64_t within, uint64_t identity)
+{
+    return hash_pair(within, identity) | 1;
+}
+
+uint32_t catalog_add_image(struct catalog *catalog, const struct image *image)
+{
+    struct string_pool *strings = &catalog->strings;
+    struct image pooled = {
+        string_pool_add(strings, image->name), string_pool_add(strings, image->path),
+        string_pool_add(strings, image->id), string_pool_add(strings, image->arch), image->owner};
+    uint32_t id = interner_add(&catalog->images, &pooled, NULL);
+    ((struct image *)catalog->images.records)[id] = pooled;
+    return id;
+}
+
+static uint32_t add_symbol(struct catalog *catalog, const char *name, const struct image *image)
+{
+    struct symbol symbol = {string_pool_add(&catalog->strings, name), image ? image->name : NULL};
+    bool added;
+    uint32_t id = interner_add(&catalog->symbols, &symbol, &added);
+    if (added) {
+        if (image)
+            symbol.owner = image->owner;
+        else if (strcmp(name, NAME_KERNEL) == 0)
+            symbol.owner = CODE_KERNEL;
+        symbol.image_key =
+            key_of(KEY_IMAGE, symbol.image_name ? hash_text(symbol.image_name) : symbol.owner);
+        symbol.key = key_of(symbol.image_key, hash_text(name));
+        ((struct symbol *)catalog->symbols.records)[id] = symbol;
+    }
+    return id;
+}
+
+uint32_t catalog_add_frame(struct catalog *catalog, const struct batch_frame *frame)
+{
+    const struct image *image =
+        frame->image == IMAGE_NONE ? NULL : catalog_image(catalog, frame->image);
+    struct frame key = {add_symbol(catalog, frame->name, image), frame->image, frame->offset,
+                        string_pool_add(&catalog->strings, frame->file), frame->line};
+    return interner_add(&catalog->frames, &key, NULL);
+}
+
+static bool stack_holds(const struct catalog *catalog, uint32_t id, uint32_t symbol)
+{
+    for (; id != STACK_ROOT; id = catalog_stack(catalog, id)->caller)
+        if (catalog_stack(catalog, id)->symbol == symbol)
+            return true;
+    return false;
+}
+
+static bool stack_holds_image(const struct catalog *catalog, uint32_t id, uint64_t image_key)
+{
+    for (; id != STACK_ROOT; id = catalog_stack(catalog, id)->caller)
+        if (catalog_symbol(catalog, catalog_stack(catalog, id)->symbol)->image_key == image_key)
+            return true;
+    return false;
+}
+
+uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
+{
+    struct stack stack = {caller, frame};
+    bool added;
+    uint32_t id = interner_add(&catalog->stacks, &stack, &added);
+    if (added) {
+        stack.symbol = catalog_frame(catalog, frame)->symbol;
+        stack.image_recurs =
+            stack_holds_image(catalog, caller, catalog_symbol(catalog, stack.symbol)->image_key);
+        stack.recursive = stack.image_recurs && stack_holds(catalog, caller, stack.symbol);
+        ((struct stack *)catalog->stacks.records)[id] = stack;
+    }
+    return id;
+}
+
+uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread)
+{
+    const char *program = thread->process_name ? thread->process_name : "[unknown]";
+    struct catalog_thread key = {string_pool_add(&catalog->strings, program), thread->tid,
+                                 thread->pid};
+    bool added;
+    uint32_t id = interner_add(&catalog->threads, &key, &added);
+    struct catalog_thread *known = (struct catalog_thread *)catalog->threads.records + id;
+    if (added) {
+        known->program_key = key_of(KEY_PROGRAM, hash_text(program));
+        known->process_key = key_of(known->program_key, (uint64_t)key.pid);
+        known->key = key_of(known->process_key, key.tid);
+    }
+    if (thread->name)
+        known->name = string_pool_add(&catalog->strings, thread->name);
+    known->is_main = thread->is_main;
+    return id;
+}
+
+static uint32_t depth_of(const struct sample_event *sample)
+{
+    return sample->depth < STACK_DEPTH_LIMIT ? sample->depth : STACK_DEPTH_LIMIT;
+}
+
+static struct stack_hashes hash_stack(const struct sample_event *sample, const uint32_t *frame_ids)
+{
+    struct stack_hashes hashes = {0};
+    for (uint32_t i = depth_of(sample); i > 0; i--) {
+        hashes.callers = hashes.whole;
+        hashes.whole = hash_pair(hashes.callers, frame_ids[sample->frames[i - 1]]);
+    }
+    return hashes;
+}
+
+static uint32_t remember_stack(struct catalog *catalog, uint64_t hash, uint32_t stack)
+{
+    if (catalog->whole_stacks.count == WHOLE_STACK_LIMIT)
+        map_clear(&catalog->whole_stacks);
+    map_put(&catalog->whole_stacks, hash, stack);
+    return stack;
+}
+
+static uint32_t add_callers(struct catalog *catalog, const struct sample_event *sample,
+                            const uint32_t *frame_ids, uint64_t hash)
+{
+    if (sample->depth == 1)
+        return STACK_ROOT;
+    uint32_t stack = (uint32_t)map_get(&catalog->whole_stacks, hash);
+    if (stack != STACK_ROOT)
+        return stack;
+    for (uint32_t i = depth_of(sample) - 1; i > 0; i--)
+        stack = catalog_add_stack(catalog, stack, frame_ids[sample->frames[i]]);
+    return remember_stack(catalog, hash, stack);
+}
+
+/* A known stack costs one probe and not one a frame, and a new leaf of known callers three. */
+static uint32_t add_sample_stack(struct catalog *catalog, const struct sample_event *sample,
+                                 const uint32_t *frame_ids, struct stack_hashes hashes)
+{
+    if (sample->depth == 0) {
+        struct batch_frame none = {NAME_NO_STACK, IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+        return catalog_add_stack(catalog, STACK_ROOT, catalog_add_frame(catalog, &none));
+    }
+    uint32_t stack = (uint32_t)map_get(&catalog->whole_stacks, hashes.whole);
+    if (stack != STACK_ROOT)
+        return stack;
+    stack = add_callers(catalog, sample, frame_ids, hashes.callers);
+    stack = catalog_add_stack(catalog, stack, frame_ids[sample->frames[0]]);
+    return remember_stack(catalog, hashes.whole, stack);
+}
+
+static uint32_t *add_stacks(struct catalog *catalog, const struct batch *batch,
+                            const uint32_t *frame_ids)
+{
+    const struct event *events = batch->events;
+    uint32_t *stacks = xcalloc(batch->event_count, sizeof *stacks);
+    struct stack_hashes *hashes = xcalloc(batch->event_count + PREFETCH_DISTANCE, sizeof *hashes);
+    for (size_t i = 0; i < batch->event_count; i++)
+        if (events[i].kind == EVENT_SAMPLE)
+            hashes[i] = hash_stack(&events[i].sample, frame_ids);
+    for (size_t i = 0; i < batch->event_count; i++) {
+        map_prefetch(&catalog->whole_stacks, hashes[i + PREFETCH_DISTANCE].whole);
+        if (events[i].kind == EVENT_SAMPLE)
+            stacks[i] = add_sample_stack(catalog, &events[i].sample, frame_ids, hashes[i]);
+    }
+    free(hashes);
+    return stacks;
+}
+
+struct batch_ids catalog_add_batch(struct catalog *catalog, const struct batch *batch)
+{
+    struct batch_ids ids = {xcalloc(batch->frame_count, sizeof *ids.frames),
+                            xcalloc(batch->thread_count, sizeof *ids.threads)};
+    uint32_t *images = xcalloc(batch->image_count, sizeof *images);
+    for (size_t i = 0; i < batch->image_count; i++)
+        images[i] = catalog_add_image(catalog, &batch->images[i]);
+    for (size_t i = 0; i < batch->frame_count; i++) {
+        struct batch_frame frame = batch->frames[i];
+        if (frame.image != IMAGE_NONE)
+            frame.image = images[frame.image];
+        ids.frames[i] = catalog_add_frame(catalog, &frame);
+    }
+    for (size_t i = 0; i < batch->thread_count; i++)
+        ids.threads[i] = catalog_add_thread(catalog, &batch->threads[i]);
+    ids.stacks = add_stacks(catalog, batch, ids.frames);
+    free(images);
+    return ids;
+}
+
+void batch_ids_release(struct batch_ids *ids)
+{
+    free(ids->frames);
+    free(ids->threads);
+    free(ids->stacks);
+    *ids = (struct batch_ids){0};
+}
+
+struct batch_frame catalog_describe_frame(const struct catalog *catalog, uint32_t id)
+{
+    const struct frame *frame = catalog_frame(catalog, id);
+    return (struct batch_frame){catalog_symbol(catalog, frame->symbol)->name, frame->image,
+                                frame->line, frame->file, frame->offset};
+}
+
+struct thread catalog_describe_thread(const struct catalog *catalog, uint32_t id)
+{
+    const struct catalog_thread *thread = catalog_thread(catalog, id);
+    return (struct thread){(int32_t)thread->pid, thread->tid, thread->process_name, thread->name,
+                           thread->is_main};
+}
+
+const char *symbol_image_label(const struct symbol *symbol)
+{
+    if (symbol->image_name)
+        return symbol->image_name;
+    return symbol->owner == CODE_KERNEL ? NAME_KERNEL : "[no image]";
+}

@@ -1,0 +1,14 @@
+libxctop_a_SOURCES += \
+	%D%/branches.c %D%/branches.h \
+	%D%/callers.c %D%/callers.h \
+	%D%/calltree.c %D%/calltree.h \
+	%D%/catalog.c %D%/catalog.h \
+	%D%/flame.c %D%/flame.h \
+	%D%/profile.c %D%/profile.h \
+	%D%/table.c %D%/table.h \
+	%D%/thread_tree.c %D%/thread_tree.h \
+	%D%/trend.c %D%/trend.h
+
+UNIT_TESTS += \
+	tests/unit/core/profile/test_calltree \
+	tests/unit/core/profile/test_table

@@ -1,0 +1,108 @@
+/*
+ * What ran during a range: every distinct stack of every thread, with its weight. Views, reports
+ * and exports are all made from this. A profile never changes, and stays valid whatever becomes of
+ * the history that it came from.
+ */
+#pragma once
+
+#include "core/profile/catalog.h"
+
+struct tally {
+    uint64_t weight;
+    uint64_t samples;
+    uint64_t instructions; /* both are 0 where there are no counters */
+    uint64_t cycles;
+};
+
+static inline void tally_add(struct tally *sum, const struct tally *more)
+{
+    sum->weight += more->weight;
+    sum->samples += more->samples;
+    sum->instructions += more->instructions;
+    sum->cycles += more->cycles;
+}
+
+/* The samples of one thread with one stack on one kind of core. */
+struct path {
+    uint32_t stack; /* its innermost frame is never a hidden one */
+    uint32_t thread;
+    char core_kind;
+    struct tally tally;
+};
+
+/* A zeroed filter lets everything through. The keys are those of core/profile/catalog.h. */
+struct filter {
+    uint64_t thread_key;  /* only this thread */
+    uint64_t process_key; /* only this process, or all of one name if it is a program_key */
+    uint64_t image_key;   /* only the samples whose innermost visible frame is in this image */
+    /* A hidden frame's weight goes to its caller. A sample with no frame left is dropped. */
+    bool hide_kernel;
+    bool hide_user;
+    bool hide_system; /* system libraries and the kernel: only one's own code is left */
+};
+
+struct cpu_tally {
+    char kind;
+    uint64_t samples;
+    uint64_t weight;
+};
+
+/* Weight that a symbol had as a caller in stacks that history has since cut down to their leaf. */
+struct forgotten_total {
+    uint32_t symbol;
+    uint64_t weight;
+};
+
+/* What history had to give up of the range that was asked for. */
+enum detail_loss {
+    DETAIL_COMPLETE,
+    DETAIL_PLACES,  /* old samples have no threads, pids or addresses; their stacks are whole */
+    DETAIL_CALLERS, /* some have only their leaf; self and total by symbol are still exact */
+    DETAIL_NAMES,   /* the lightest symbols of old samples have become one */
+    DETAIL_SAMPLES, /* the range begins before the oldest single sample, and was cut there */
+};
+
+struct profile {
+    struct catalog *catalog; /* one reference is the profile's own */
+    struct range range;
+    int64_t covered_ns; /* the part of the range that was watched: rates divide by this */
+    uint64_t losses;
+    enum unit unit;
+    enum detail_loss detail_loss;
+
+    struct filter filter;
+    struct tally tally; /* of all paths */
+    struct path *paths; /* in no order; two may be alike once a filter has cut their stacks */
+    size_t path_count;
+
+    struct cpu_tally *cpus; /* by CPU number; no filter applies to it */
+    size_t cpu_count;
+    struct forgotten_total *forgotten; /* only in a whole run that no filter has zoomed into */
+    size_t forgotten_count;
+    unsigned sharers; /* owners beyond the first */
+};
+
+/*
+ * What passes the filter, for the caller to free. `profile` must itself be unfiltered, and is
+ * shared instead of copied if the filter is empty.
+ */
+struct profile *profile_filter(struct profile *profile, const struct filter *filter);
+
+void profile_free(struct profile *profile);
+
+bool profile_shows(const struct profile *profile, const struct symbol *symbol);
+
+/*
+ * Writes the ids of a path's visible frames, leaf first, and returns how many: at least one.
+ * `frames` has room for STACK_DEPTH_LIMIT.
+ */
+size_t profile_frames(const struct profile *profile, const struct path *path, uint32_t *frames);
+
+/* 0 to 1: this weight's share of the profile's. */
+double profile_share(const struct profile *profile, uint64_t weight);
+
+/* How many cores this weight kept busy on average; NAN unless the unit is time. */
+double profile_cores_busy(const struct profile *profile, uint64_t weight);
+
+/* Instructions per cycle; NAN without counters. */
+double tally_ipc(const struct tally *tally);

@@ -1,0 +1,222 @@
+#include "core/profile/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/map.h"
+#include "core/base/text.h"
+
+/* Stands for the process name of what several programs share, until the table is finished. */
+static const char several_programs[] = "";
+
+struct builder {
+    const struct profile *profile;
+    const struct catalog *catalog;
+    enum table_group group;
+    struct table table;
+    size_t capacity;
+    uint32_t *row_numbers;  /* by symbol or thread id: its row's index plus one, or 0 */
+    struct map rows_by_key; /* the same by key, where several ids share a row */
+};
+
+static struct row describe_symbol(const struct builder *builder, uint32_t id)
+{
+    const struct symbol *symbol = catalog_symbol(builder->catalog, id);
+    if (builder->group == GROUP_SYMBOL)
+        return (struct row){symbol->key, id, symbol->name, symbol->image_name};
+    return (struct row){symbol->image_key, id, symbol_image_label(symbol)};
+}
+
+static struct row describe_thread(const struct builder *builder, uint32_t id)
+{
+    const struct catalog_thread *thread = catalog_thread(builder->catalog, id);
+    if (builder->group == GROUP_THREAD)
+        return (struct row){thread->key, id, thread->name ? thread->name : thread->process_name};
+    return (struct row){builder->group == GROUP_PROCESS ? thread->process_key : thread->program_key,
+                        id, thread->process_name};
+}
+
+static bool groups_frames(enum table_group group)
+{
+    return group == GROUP_SYMBOL || group == GROUP_IMAGE;
+}
+
+static uint32_t find_or_add_row(struct builder *builder, struct row row)
+{
+    struct table *table = &builder->table;
+    bool ids_share_rows = builder->group != GROUP_SYMBOL;
+    uint64_t known = ids_share_rows ? map_get(&builder->rows_by_key, row.key) : 0;
+    if (known)
+        return (uint32_t)known;
+    table->rows = xreserve(table->rows, &builder->capacity, table->count + 1, sizeof row);
+    table->rows[table->count++] = row;
+    if (ids_share_rows)
+        map_put(&builder->rows_by_key, row.key, table->count);
+    return (uint32_t)table->count;
+}
+
+/* Valid until the next call. */
+static struct row *row_of(struct builder *builder, uint32_t id)
+{
+    if (!builder->row_numbers[id])
+        builder->row_numbers[id] =
+            find_or_add_row(builder, groups_frames(builder->group) ? describe_symbol(builder, id)
+                                                                   : describe_thread(builder, id));
+    return &builder->table.rows[builder->row_numbers[id] - 1];
+}
+
+static void note_program(const char **known, const char *name)
+{
+    *known = !*known || *known == name ? name : several_programs;
+}
+
+static const char *program_of(const struct builder *builder, const struct path *path)
+{
+    return catalog_thread(builder->catalog, path->thread)->process_name;
+}
+
+static bool is_shown(const struct builder *builder, uint32_t symbol)
+{
+    return profile_shows(builder->profile, catalog_symbol(builder->catalog, symbol));
+}
+
+static void add_self(struct builder *builder, const struct path *path)
+{
+    bool by_frame = groups_frames(builder->group);
+    struct row *row = row_of(
+        builder, by_frame ? catalog_stack(builder->catalog, path->stack)->symbol : path->thread);
+    tally_add(&row->self, &path->tally);
+    if (path->core_kind == 'E')
+        row->efficiency_weight += path->tally.weight;
+    if (!by_frame)
+        row->total += path->tally.weight;
+    note_program(&row->process_name, program_of(builder, path));
+}
+
+/*
+ * A stack's id is higher than its caller's, so one pass from the top carries every weight out to
+ * the root: the cost goes with the number of stacks, and not with their depth.
+ */
+static void add_caller_totals(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    struct carried {
+        uint64_t weight;
+        const char *program;
+    } *carried = xcalloc(builder->catalog->stacks.count, sizeof *carried);
+
+    for (const struct path *path = profile->paths; path < profile->paths + profile->path_count;
+         path++) {
+        carried[path->stack].weight += path->tally.weight;
+        note_program(&carried[path->stack].program, program_of(builder, path));
+    }
+    for (uint32_t id = builder->catalog->stacks.count - 1; id != STACK_ROOT; id--) {
+        if (!carried[id].program)
+            continue;
+        const struct stack *stack = catalog_stack(builder->catalog, id);
+        carried[stack->caller].weight += carried[id].weight;
+        note_program(&carried[stack->caller].program, carried[id].program);
+        bool is_outermost =
+            builder->group == GROUP_SYMBOL ? !stack->recursive : !stack->image_recurs;
+        if (is_outermost && is_shown(builder, stack->symbol)) {
+            struct row *row = row_of(builder, stack->symbol);
+            row->total += carried[id].weight;
+            note_program(&row->process_name, carried[id].program);
+        }
+    }
+    free(carried);
+}
+
+static void add_forgotten_totals(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    for (size_t i = 0; i < profile->forgotten_count; i++)
+        if (is_shown(builder, profile->forgotten[i].symbol))
+            row_of(builder, profile->forgotten[i].symbol)->total += profile->forgotten[i].weight;
+}
+
+struct table table_build(const struct profile *profile, enum table_group group)
+{
+    const struct catalog *catalog = profile->catalog;
+    struct builder builder = {profile, catalog, group};
+    builder.table.rows = xreserve(NULL, &builder.capacity, 1, sizeof(struct row));
+    builder.row_numbers =
+        xcalloc(groups_frames(group) ? catalog->symbols.count : catalog->threads.count,
+                sizeof *builder.row_numbers);
+
+    for (size_t i = 0; i < profile->path_count; i++)
+        add_self(&builder, &profile->paths[i]);
+    if (groups_frames(group))
+        add_caller_totals(&builder);
+    if (group == GROUP_SYMBOL)
+        add_forgotten_totals(&builder);
+
+    for (size_t i = 0; i < builder.table.count; i++)
+        if (builder.table.rows[i].process_name == several_programs)
+            builder.table.rows[i].process_name = NULL;
+    free(builder.row_numbers);
+    map_release(&builder.rows_by_key);
+    return builder.table;
+}
+
+void table_search(struct table *table, const char *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct row *row = &table->rows[i];
+        if (text_contains(row->name, text) || text_contains(row->image_name, text))
+            table->rows[kept++] = *row;
+    }
+    table->count = kept;
+}
+
+static int heavier_first(uint64_t first, uint64_t second)
+{
+    return (first < second) - (first > second);
+}
+
+static int by_name(const void *first, const void *second)
+{
+    const struct row *a = first, *b = second;
+    int order = strcmp(a->name, b->name);
+    return order ? order : heavier_first(a->key, b->key);
+}
+
+static int by_self(const void *first, const void *second)
+{
+    const struct row *a = first, *b = second;
+    if (a->self.weight != b->self.weight)
+        return heavier_first(a->self.weight, b->self.weight);
+    return a->total != b->total ? heavier_first(a->total, b->total) : by_name(a, b);
+}
+
+static int by_total(const void *first, const void *second)
+{
+    const struct row *a = first, *b = second;
+    return a->total != b->total ? heavier_first(a->total, b->total) : by_self(a, b);
+}
+
+void table_sort(struct table *table, enum table_order order)
+{
+    static int (*const comparisons[])(const void *, const void *) = {
+        [ORDER_SELF] = by_self,
+        [ORDER_TOTAL] = by_total,
+        [ORDER_NAME] = by_name,
+    };
+    if (table->count)
+        qsort(table->rows, table->count, sizeof *table->rows, comparisons[order]);
+}
+
+const struct row *table_find(const struct table *table, uint64_t key)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->rows[i].key == key)
+            return &table->rows[i];
+    return NULL;
+}
+
+void table_release(struct table *table)
+{
+    free(table->rows);
+    *table = (struct table){0};
+}

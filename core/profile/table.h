@@ -1,0 +1,50 @@
+/* A profile summed into rows, with self and total weight. */
+#pragma once
+
+#include "core/profile/profile.h"
+
+enum table_group {
+    GROUP_SYMBOL,
+    GROUP_IMAGE,
+    GROUP_THREAD,
+    GROUP_PROCESS,
+    GROUP_PROGRAM, /* processes of one name together */
+};
+
+enum table_order {
+    ORDER_SELF,
+    ORDER_TOTAL,
+    ORDER_NAME,
+};
+
+/* Its strings belong to the profile's catalog. */
+struct row {
+    uint64_t key;     /* the catalog's key of the symbol, image, thread, process or program */
+    uint32_t id;      /* the symbol, or one of the image's; the thread, or one of the process's */
+    const char *name; /* never NULL; a thread with no name has its process's */
+    const char *image_name;   /* of a symbol; may be NULL */
+    const char *process_name; /* NULL if programs of several names share the row */
+    struct tally self;
+    uint64_t total;             /* a sample counts once, however often the row is in its stack */
+    uint64_t efficiency_weight; /* the part of self that ran on efficiency cores */
+};
+
+/* Valid while its profile is. */
+struct table {
+    struct row *rows;
+    size_t count;
+};
+
+/* Rows come in no order. Free the result with table_release(). */
+struct table table_build(const struct profile *profile, enum table_group group);
+
+/* Keeps the rows whose name or image holds `text`, in either case. */
+void table_search(struct table *table, const char *text);
+
+/* Heaviest first, or by name. Ties fall the same way every time. */
+void table_sort(struct table *table, enum table_order order);
+
+/* NULL if no row has the key. */
+const struct row *table_find(const struct table *table, uint64_t key);
+
+void table_release(struct table *table);

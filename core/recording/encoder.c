@@ -1,0 +1,322 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "core/base/interner.h"
+#include "core/base/wire.h"
+#include "core/recording/recording.h"
+
+enum {
+    /* Past this the tables start afresh, well short of a reader's limits. */
+    TABLES_BUDGET = 12 << 20,
+    FIELD_LIMIT = 12,
+};
+
+#define PUT(records, kind, ...) \
+    put_record(records, kind, (uint64_t[]){__VA_ARGS__}, COUNT_OF(((uint64_t[]){__VA_ARGS__})))
+
+/* Each table's key is the fields of the record that defines it. Ids count from 1; 0 is none. */
+struct recorder {
+    struct string_pool pool;
+    struct interner texts, images, frames, stacks, threads;
+    int64_t sample_ns; /* the time of the previous sample */
+    int64_t complete_ns;
+    bool has_dropped;
+    struct range dropped;
+
+    /* While a batch is being added. */
+    const struct batch *batch;
+    struct buffer *records;
+    uint32_t *frame_ids, *thread_ids; /* by the batch's indexes; 0 until first used */
+};
+
+static struct interner table_of(size_t field_count)
+{
+    return interner_make(field_count * sizeof(uint64_t), field_count * sizeof(uint64_t));
+}
+
+static void make_tables(struct recorder *recorder)
+{
+    recorder->pool = (struct string_pool){0};
+    recorder->texts = table_of(1);
+    recorder->images = table_of(5);
+    recorder->frames = table_of(5);
+    recorder->stacks = table_of(1); /* both fields in one word, since there are so many */
+    recorder->threads = table_of(5);
+}
+
+static void release_tables(struct recorder *recorder)
+{
+    string_pool_release(&recorder->pool);
+    interner_release(&recorder->texts);
+    interner_release(&recorder->images);
+    interner_release(&recorder->frames);
+    interner_release(&recorder->stacks);
+    interner_release(&recorder->threads);
+}
+
+static size_t table_bytes(const struct recorder *recorder)
+{
+    return string_pool_bytes(&recorder->pool) + interner_bytes(&recorder->texts) +
+           interner_bytes(&recorder->images) + interner_bytes(&recorder->frames) +
+           interner_bytes(&recorder->stacks) + interner_bytes(&recorder->threads);
+}
+
+struct recorder *recorder_new(void)
+{
+    struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    make_tables(recorder);
+    return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    release_tables(recorder);
+    free(recorder);
+}
+
+/* Fields that are absent read as 0, so those at the end are left out. */
+static void put_record(struct buffer *records, enum record_kind kind, const uint64_t *fields,
+                       size_t count)
+{
+    _Static_assert(FIELD_LIMIT * WIRE_NUMBER_LIMIT < 0x80, "the length is one byte");
+    unsigned char bytes[2 + FIELD_LIMIT * WIRE_NUMBER_LIMIT];
+    size_t size = 0;
+    while (count && !fields[count - 1])
+        count--;
+    for (size_t i = 0; i < count; i++)
+        size += wire_put(bytes + 2 + size, fields[i]);
+    bytes[0] = (unsigned char)kind;
+    bytes[1] = (unsigned char)size;
+    buffer_add(records, bytes, 2 + size);
+}
+
+static uint64_t text_id(struct recorder *recorder, const char *text)
+{
+    if (!text)
+        return 0;
+    bool added;
+    uint64_t key = (uintptr_t)string_pool_add(&recorder->pool, text);
+    uint32_t index = interner_add(&recorder->texts, &key, &added);
+    if (added) {
+        size_t length = strnlen(text, NAME_LENGTH_LIMIT); /* demangling can pass the limit */
+        wire_add(recorder->records, RECORD_TEXT);
+        wire_add(recorder->records, length);
+        buffer_add(recorder->records, text, length);
+    }
+    return index + 1;
+}
+
+static uint32_t define(struct recorder *recorder, struct interner *table, enum record_kind kind,
+                       const uint64_t *fields)
+{
+    bool added;
+    uint32_t index = interner_add(table, fields, &added);
+    if (added)
+        put_record(recorder->records, kind, fields, table->key_size / sizeof *fields);
+    return index + 1;
+}
+
+static uint64_t image_id(struct recorder *recorder, uint32_t index)
+{
+    if (index == IMAGE_NONE)
+        return 0;
+    const struct image *image = &recorder->batch->images[index];
+    uint64_t fields[] = {text_id(recorder, image->name), text_id(recorder, image->path),
+                         text_id(recorder, image->id), text_id(recorder, image->arch),
+                         image->owner};
+    return define(recorder, &recorder->images, RECORD_IMAGE, fields);
+}
+
+static uint32_t frame_id(struct recorder *recorder, uint32_t index)
+{
+    if (!recorder->frame_ids[index]) {
+        const struct batch_frame *frame = &recorder->batch->frames[index];
+        uint64_t fields[] = {text_id(recorder, frame->name), image_id(recorder, frame->image),
+                             frame->offset + 1, text_id(recorder, frame->file), frame->line};
+        recorder->frame_ids[index] = define(recorder, &recorder->frames, RECORD_FRAME, fields);
+    }
+    return recorder->frame_ids[index];
+}
+
+static uint32_t thread_id(struct recorder *recorder, uint32_t index)
+{
+    if (!recorder->thread_ids[index]) {
+        const struct thread *thread = &recorder->batch->threads[index];
+        uint64_t fields[] = {wire_from_signed(thread->pid), thread->tid,
+                             text_id(recorder, thread->process_name),
+                             text_id(recorder, thread->name), thread->is_main};
+        recorder->thread_ids[index] = define(recorder, &recorder->threads, RECORD_THREAD, fields);
+    }
+    return recorder->thread_ids[index];
+}
+
+static uint32_t stack_id(struct recorder *recorder, const struct sample_event *sample)
+{
+    uint32_t stack = 0;
+    uint32_t depth = sample->depth < STACK_DEPTH_LIMIT ? sample->depth : STACK_DEPTH_LIMIT;
+    while (depth--) {
+        bool added;
+        uint32_t frame = frame_id(recorder, sample->frames[depth]);
+        uint64_t key = stack * (UINT64_C(1) << 32) + frame;
+        uint32_t callee = interner_add(&recorder->stacks, &key, &added) + 1;
+        if (added) /* the caller is most often the stack just before */
+            PUT(recorder->records, RECORD_STACK, frame, callee - 1 - stack);
+        stack = callee;
+    }
+    return stack;
+}
+
+static void start_afresh(struct recorder *recorder)
+{
+    release_tables(recorder);
+    make_tables(recorder);
+    memset(recorder->frame_ids, 0, recorder->batch->frame_count * sizeof(uint32_t));
+    memset(recorder->thread_ids, 0, recorder->batch->thread_count * sizeof(uint32_t));
+    PUT(recorder->records, RECORD_RESET, 0);
+}
+
+static uint64_t float_field(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return isnan(value) ? 0 : (uint64_t)bits + 1;
+}
+
+static void put_sample(struct recorder *recorder, const struct event *event)
+{
+    const struct tick *tick = &event->sample.tick;
+    uint32_t thread = thread_id(recorder, event->sample.thread);
+    uint32_t stack = stack_id(recorder, &event->sample);
+    PUT(recorder->records, RECORD_SAMPLE, wire_from_signed(event->time_ns - recorder->sample_ns),
+        stack, thread, tick->weight, tick->count, wire_from_signed(tick->cpu),
+        (unsigned char)tick->core_kind, tick->instructions, tick->cycles, event->duration_ns);
+    recorder->sample_ns = event->time_ns;
+}
+
+static void put_event(struct recorder *recorder, const struct event *event)
+{
+    struct buffer *records = recorder->records;
+    uint64_t time = event->time_ns, duration = event->duration_ns;
+    const struct core_reading *core = &event->core;
+    const struct system_reading *system = &event->system;
+    const struct marker_event *marker = &event->marker;
+
+    switch (event->kind) {
+    case EVENT_FACT:
+        PUT(records, RECORD_FACT, event->fact.key, text_id(recorder, event->fact.text),
+            wire_from_signed(event->fact.number));
+        break;
+    case EVENT_SAMPLE:
+        put_sample(recorder, event);
+        break;
+    case EVENT_COVERED:
+        PUT(records, RECORD_COVERED, time, duration);
+        break;
+    case EVENT_LOSS:
+        PUT(records, RECORD_LOSS, time, duration);
+        break;
+    case EVENT_CORE:
+        PUT(records, RECORD_CORE, time, duration, wire_from_signed(core->cpu),
+            (unsigned char)core->kind, core->cluster, core->clock_kind, float_field(core->load),
+            float_field(core->mhz), float_field(core->requested_mhz));
+        break;
+    case EVENT_SYSTEM:
+        PUT(records, RECORD_SYSTEM, time, duration, system->thermal, system->pressure,
+            float_field(system->watts), float_field(system->swapped_bytes_per_s),
+            system->footprint_bytes, system->instructions, system->cycles);
+        break;
+    case EVENT_MARKER:
+        PUT(records, RECORD_MARKER, time, duration, marker->kind, wire_from_signed(marker->pid),
+            marker->tid, marker->frames, wire_from_signed(marker->lead_ns),
+            wire_from_signed(marker->gpu_ns), text_id(recorder, marker->label),
+            marker->is_in_trace);
+        break;
+    case EVENT_ANCHORED:
+        PUT(records, RECORD_ANCHORED, time, duration, (uint64_t)event->clock_error_ns);
+        break;
+    case EVENT_FRAMES:
+        PUT(records, RECORD_FRAMES, time, duration, wire_from_signed(event->frames.presented));
+        break;
+    default:
+        break;
+    }
+}
+
+static void put_dropped(struct recorder *recorder, struct buffer *records)
+{
+    if (recorder->has_dropped)
+        PUT(records, RECORD_LOSS, recorder->dropped.start_ns,
+            time_clamp(range_length(recorder->dropped)));
+    recorder->has_dropped = false;
+}
+
+void recorder_add(struct recorder *recorder, const struct batch *batch, struct buffer *records)
+{
+    recorder->batch = batch;
+    recorder->records = records;
+    recorder->frame_ids = xcalloc(batch->frame_count, sizeof(uint32_t));
+    recorder->thread_ids = xcalloc(batch->thread_count, sizeof(uint32_t));
+    put_dropped(recorder, records);
+    for (size_t i = 0; i < batch->event_count; i++) {
+        if (table_bytes(recorder) > TABLES_BUDGET)
+            start_afresh(recorder);
+        put_event(recorder, &batch->events[i]);
+    }
+    if (batch->complete_ns > recorder->complete_ns) {
+        recorder->complete_ns = batch->complete_ns;
+        PUT(records, RECORD_COMPLETE, time_clamp(batch->complete_ns));
+    }
+    free(recorder->frame_ids);
+    free(recorder->thread_ids);
+}
+
+void recorder_drop(struct recorder *recorder, const struct batch *batch, struct buffer *records)
+{
+    recorder->records = records;
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+        if (event->kind == EVENT_FACT)
+            put_event(recorder, event);
+        if (event->kind == EVENT_FACT || event->kind == EVENT_NOTICE)
+            continue;
+        struct range range = event_range(event);
+        recorder->dropped = recorder->has_dropped ? range_union(recorder->dropped, range) : range;
+        recorder->has_dropped = true;
+    }
+}
+
+void recorder_end(struct recorder *recorder, struct buffer *records)
+{
+    put_dropped(recorder, records);
+    PUT(records, RECORD_END, 0);
+}
+
+static void add_word(struct buffer *file, uint32_t word)
+{
+    unsigned char bytes[] = {word, word >> 8, word >> 16, word >> 24};
+    buffer_add(file, bytes, sizeof bytes);
+}
+
+void recording_add_header(struct buffer *file)
+{
+    buffer_add(file, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
+    add_word(file, RECORDING_VERSION);
+}
+
+void recording_add_block(struct buffer *file, const char *records, size_t size)
+{
+    uLongf packed_size = compressBound(size);
+    Bytef *packed = xcalloc(packed_size, 1);
+    if (compress2(packed, &packed_size, (const Bytef *)records, size, 3) != Z_OK)
+        abort(); /* with this much room, only a lack of memory fails */
+    if (packed_size * BLOCK_RATIO_LIMIT < size) /* padded, so as not to pass for a bomb */
+        packed_size = size / BLOCK_RATIO_LIMIT + 1;
+    add_word(file, (uint32_t)packed_size);
+    add_word(file, (uint32_t)size);
+    buffer_add(file, packed, packed_size);
+    free(packed);
+}

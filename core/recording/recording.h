@@ -1,0 +1,69 @@
+/*
+ * xctop's own file: a header, then checksummed zlib blocks that hold one stream of records.
+ * docs/formats.md gives the layout. Every number here is in people's files, and may never change.
+ */
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/events/reader.h"
+
+#define RECORDING_MAGIC "\x89xctop\r\n"
+
+enum {
+    RECORDING_VERSION = 1,
+    RECORDING_MAGIC_SIZE = 8,
+    RECORDING_HEADER_SIZE = 12,
+    BLOCK_HEADER_SIZE = 8,
+
+    /* A reader refuses what is past these. */
+    BLOCK_SIZE_LIMIT = 1 << 20,
+    BLOCK_RATIO_LIMIT = 100,
+    RECORD_SIZE_LIMIT = 1 << 20,
+    DEFINITION_LIMIT = 1 << 21,
+    DEFINED_TEXT_LIMIT = 64 << 20,
+};
+
+enum record_kind {
+    RECORD_END = 1,
+    RECORD_RESET = 2,
+    RECORD_COMPLETE = 3,
+
+    RECORD_TEXT = 8,
+    RECORD_IMAGE = 9,
+    RECORD_FRAME = 10,
+    RECORD_STACK = 11,
+    RECORD_THREAD = 12,
+
+    RECORD_FACT = 16,
+    RECORD_SAMPLE = 17,
+    RECORD_COVERED = 18,
+    RECORD_LOSS = 19,
+    RECORD_CORE = 20,
+    RECORD_SYSTEM = 21,
+    RECORD_MARKER = 22,
+    RECORD_FRAMES = 23,
+    RECORD_ANCHORED = 24,
+};
+
+/* Turns batches into records. Its memory is bounded, however long the run. */
+struct recorder;
+
+struct recorder *recorder_new(void);
+void recorder_free(struct recorder *recorder);
+
+/* Each appends whole records. None may be left out of the file, since later ones refer to them. */
+void recorder_add(struct recorder *recorder, const struct batch *batch, struct buffer *records);
+void recorder_end(struct recorder *recorder, struct buffer *records);
+
+/* Instead of recorder_add(), for want of room: only facts are kept, and the rest becomes a loss. */
+void recorder_drop(struct recorder *recorder, const struct batch *batch, struct buffer *records);
+
+/* The bytes of a file: its header once, and then the records, cut anywhere. */
+void recording_add_header(struct buffer *file);
+void recording_add_block(struct buffer *file, const char *records, size_t size);
+
+/*
+ * A few bytes of a recording can stand for many deep stacks, so recording_reader holds input back
+ * once a batch is large. While this is true, feeding it no bytes gives more.
+ */
+bool recording_reader_has_more(const void *reader);

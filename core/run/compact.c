@@ -1,0 +1,241 @@
+#include "core/run/compact.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The arrays go from an old id to the new one plus one; 0 is "not copied yet". */
+struct copier {
+    const struct ledger *old;
+    const struct catalog *from;
+    struct ledger fresh;
+    size_t target_bytes;
+    uint32_t *sites, *images, *frames, *stacks;
+    uint32_t *bare_frames; /* by old symbol: a frame with no address */
+    uint32_t *bare_stacks; /* by old stack: one made of such frames */
+    uint32_t *programs;    /* by old thread: the one that stands for all of its process name */
+    uint32_t chain[STACK_DEPTH_LIMIT];
+};
+
+/* Whether the new ledger is still below a share of its target. */
+static bool has_room(const struct copier *copier, unsigned percent)
+{
+    return ledger_bytes(&copier->fresh) < copier->target_bytes / 100 * percent;
+}
+
+static void note_loss(struct copier *copier, enum detail_loss loss)
+{
+    if (copier->fresh.detail_loss < loss)
+        copier->fresh.detail_loss = loss;
+}
+
+static uint32_t copy_frame(struct copier *copier, uint32_t id)
+{
+    if (copier->frames[id])
+        return copier->frames[id] - 1;
+    struct catalog *to = copier->fresh.catalog;
+    struct batch_frame frame = catalog_describe_frame(copier->from, id);
+    if (frame.image != IMAGE_NONE) {
+        uint32_t *image = &copier->images[frame.image];
+        if (!*image)
+            *image = catalog_add_image(to, catalog_image(copier->from, frame.image)) + 1;
+        frame.image = *image - 1;
+    }
+    copier->frames[id] = catalog_add_frame(to, &frame) + 1;
+    return copier->frames[id] - 1;
+}
+
+static uint32_t placeholder_frame(struct copier *copier, const char *name)
+{
+    struct batch_frame frame = {name, IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+    return catalog_add_frame(copier->fresh.catalog, &frame);
+}
+
+static void keep_symbol(struct copier *copier, uint32_t id)
+{
+    struct catalog *to = copier->fresh.catalog;
+    const struct symbol *symbol = catalog_symbol(copier->from, id);
+    struct batch_frame frame = {symbol->name, IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+    if (symbol->image_name)
+        frame.image =
+            catalog_add_image(to, &(struct image){symbol->image_name, .owner = symbol->owner});
+    copier->bare_frames[id] = catalog_add_frame(to, &frame) + 1;
+}
+
+static uint32_t bare_frame_of_symbol(struct copier *copier, uint32_t symbol)
+{
+    if (!copier->bare_frames[symbol] && has_room(copier, 100))
+        keep_symbol(copier, symbol);
+    if (copier->bare_frames[symbol])
+        return copier->bare_frames[symbol] - 1;
+    note_loss(copier, DETAIL_NAMES);
+    return placeholder_frame(copier, NAME_OTHER);
+}
+
+static uint32_t bare_frame(struct copier *copier, uint32_t frame)
+{
+    return bare_frame_of_symbol(copier, catalog_frame(copier->from, frame)->symbol);
+}
+
+/* Copies a stack from its outermost frame in, starting below the part that `copies` already has. */
+static uint32_t copy_stack(struct copier *copier, uint32_t id, uint32_t *copies,
+                           uint32_t (*frame_for)(struct copier *, uint32_t))
+{
+    size_t missing = 0;
+    for (; id != STACK_ROOT && !copies[id]; id = catalog_stack(copier->from, id)->caller)
+        copier->chain[missing++] = id;
+    uint32_t copy = id == STACK_ROOT ? STACK_ROOT : copies[id] - 1;
+    while (missing > 0) {
+        id = copier->chain[--missing];
+        uint32_t frame = frame_for(copier, catalog_stack(copier->from, id)->frame);
+        copy = catalog_add_stack(copier->fresh.catalog, copy, frame);
+        copies[id] = copy + 1;
+    }
+    return copy;
+}
+
+static void keep_site(struct copier *copier, uint32_t number)
+{
+    struct site site = *ledger_site(copier->old, number);
+    struct thread thread = catalog_describe_thread(copier->from, site.thread);
+    site.thread = catalog_add_thread(copier->fresh.catalog, &thread);
+    site.stack = copy_stack(copier, site.stack, copier->stacks, copy_frame);
+    copier->sites[number] = ledger_add(&copier->fresh, &site) + 1;
+}
+
+static void keep_recent_samples(struct copier *copier, struct sample_log *log)
+{
+    size_t kept = 0;
+    for (; kept < log->count && (kept == 0 || has_room(copier, 65)); kept++) {
+        struct chunk *chunk = log->chunks[log->count - 1 - kept];
+        for (size_t i = 0; i < chunk->count; i++) {
+            uint32_t *site = &chunk->samples[i].site;
+            if (!copier->sites[*site])
+                keep_site(copier, *site);
+            *site = copier->sites[*site] - 1;
+        }
+    }
+    sample_log_keep(log, kept);
+}
+
+/* Names come before stacks, and real names before the bare addresses of dead processes. */
+static void keep_named_symbols(struct copier *copier)
+{
+    for (uint32_t id = 0; id < copier->from->symbols.count; id++) {
+        const struct symbol *symbol = catalog_symbol(copier->from, id);
+        bool is_placeholder = !symbol->image_name && symbol->name[0] == '[';
+        if (is_placeholder || (symbol->image_name && has_room(copier, 125)))
+            keep_symbol(copier, id);
+    }
+}
+
+static void add_forgotten(struct copier *copier, uint32_t old_symbol, uint64_t weight)
+{
+    uint32_t frame = bare_frame_of_symbol(copier, old_symbol);
+    /* [other] has no total of its own: one stack may hold several of the symbols in it. */
+    if (!copier->bare_frames[old_symbol])
+        return;
+    uint32_t symbol = catalog_frame(copier->fresh.catalog, frame)->symbol;
+    map_put(&copier->fresh.forgotten, symbol, map_get(&copier->fresh.forgotten, symbol) + weight);
+}
+
+/* Keeps the leaf, and credits each caller with the weight that it would have had. */
+static uint32_t cut_stack(struct copier *copier, const struct site *site)
+{
+    struct catalog *to = copier->fresh.catalog;
+    uint32_t root = placeholder_frame(copier, NAME_FORGOTTEN_CALLERS);
+    const char *root_name = catalog_describe_frame(to, root).name;
+    const struct stack *leaf = catalog_stack(copier->from, site->stack);
+    for (uint32_t id = leaf->caller; id != STACK_ROOT;) {
+        const struct stack *stack = catalog_stack(copier->from, id);
+        bool was_cut_before =
+            stack->caller == STACK_ROOT &&
+            strcmp(catalog_symbol(copier->from, stack->symbol)->name, root_name) == 0;
+        if (!stack->recursive && stack->symbol != leaf->symbol && !was_cut_before)
+            add_forgotten(copier, stack->symbol, site->tally.weight);
+        id = stack->caller;
+    }
+    note_loss(copier, DETAIL_CALLERS);
+    return catalog_add_stack(to, catalog_add_stack(to, STACK_ROOT, root),
+                             bare_frame_of_symbol(copier, leaf->symbol));
+}
+
+static uint32_t program_thread(struct copier *copier, uint32_t id)
+{
+    if (!copier->programs[id]) {
+        const char *name = catalog_thread(copier->from, id)->process_name;
+        struct thread program = {PID_UNKNOWN, 0, has_room(copier, 135) ? name : NAME_OTHER};
+        copier->programs[id] = catalog_add_thread(copier->fresh.catalog, &program) + 1;
+    }
+    return copier->programs[id] - 1;
+}
+
+static void fold_site(struct copier *copier, struct site site)
+{
+    note_loss(copier, DETAIL_PLACES);
+    site.stack = has_room(copier, 90)
+                     ? copy_stack(copier, site.stack, copier->bare_stacks, bare_frame)
+                     : cut_stack(copier, &site);
+    site.thread = program_thread(copier, site.thread);
+    ledger_add(&copier->fresh, &site);
+}
+
+struct ranked_site {
+    uint64_t weight;
+    uint32_t number;
+};
+
+static int heaviest_first(const void *first, const void *second)
+{
+    const struct ranked_site *a = first, *b = second;
+    if (a->weight != b->weight)
+        return a->weight < b->weight ? 1 : -1;
+    return a->number < b->number ? -1 : 1;
+}
+
+static void fold_old_sites(struct copier *copier)
+{
+    struct ranked_site *ranked = xcalloc(copier->old->sites.count, sizeof *ranked);
+    size_t count = 0;
+    for (uint32_t number = 0; number < copier->old->sites.count; number++)
+        if (!copier->sites[number])
+            ranked[count++] =
+                (struct ranked_site){ledger_site(copier->old, number)->tally.weight, number};
+    qsort(ranked, count, sizeof *ranked, heaviest_first);
+    for (size_t i = 0; i < count; i++)
+        fold_site(copier, *ledger_site(copier->old, ranked[i].number));
+    free(ranked);
+
+    const struct map *forgotten = &copier->old->forgotten;
+    for (size_t i = 0; i < forgotten->capacity; i++)
+        if (forgotten->entries[i].value)
+            add_forgotten(copier, (uint32_t)forgotten->entries[i].key, forgotten->entries[i].value);
+}
+
+void compact(struct ledger *ledger, struct sample_log *log, size_t target_bytes)
+{
+    const struct catalog *from = ledger->catalog;
+    struct arena scratch = {0};
+    struct copier copier = {ledger, from, ledger_make(), target_bytes};
+    copier.fresh.detail_loss = ledger->detail_loss;
+    const struct {
+        uint32_t **ids;
+        size_t count;
+    } tables[] = {
+        {&copier.sites, ledger->sites.count},       {&copier.images, from->images.count},
+        {&copier.frames, from->frames.count},       {&copier.stacks, from->stacks.count},
+        {&copier.bare_frames, from->symbols.count}, {&copier.bare_stacks, from->stacks.count},
+        {&copier.programs, from->threads.count},
+    };
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        size_t size = tables[i].count * sizeof(uint32_t);
+        *tables[i].ids = memset(arena_alloc(&scratch, size), 0, size);
+    }
+
+    keep_recent_samples(&copier, log);
+    keep_named_symbols(&copier);
+    fold_old_sites(&copier);
+
+    arena_release(&scratch);
+    ledger_release(ledger);
+    *ledger = copier.fresh;
+}

@@ -1,0 +1,16 @@
+/* How history forgets. */
+#pragma once
+
+#include "core/run/sample_log.h"
+#include "core/run/totals.h"
+
+/* Where the callers of a stack have been forgotten, this frame stands in their place. */
+#define NAME_FORGOTTEN_CALLERS "[callers forgotten]"
+#define NAME_OTHER "[other]"
+
+/*
+ * Replaces the ledger by one of about `target_bytes`, with the same total weight. The newest single
+ * samples keep all their detail, and older ones may have to leave the log. What only those used is
+ * folded, the lightest the furthest, in the steps of enum detail_loss.
+ */
+void compact(struct ledger *ledger, struct sample_log *log, size_t target_bytes);

@@ -1,0 +1,34 @@
+/* When the sampler was watching, and when it lost data. Part of history. Zeroed, it is empty. */
+#pragma once
+
+#include "core/events/batch.h"
+
+/* In order of their start. The oldest go once there are more than days of windows would make. */
+struct range_list {
+    struct range *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct coverage {
+    struct range_list covered; /* none of them touch */
+    struct range_list losses;
+    int64_t total_covered_ns; /* these two include what has left the lists */
+    uint64_t total_losses;
+    int64_t horizon_ns; /* `covered` is whole from here on */
+};
+
+void coverage_add_covered(struct coverage *coverage, struct range range);
+void coverage_add_loss(struct coverage *coverage, struct range range);
+
+int64_t coverage_ns(const struct coverage *coverage, struct range range);
+uint64_t coverage_losses(const struct coverage *coverage, struct range range);
+
+/* As history_recent(). */
+struct range coverage_recent(const struct coverage *coverage, int64_t end_ns, int64_t span_ns);
+
+/* Adds events for what lies in the range. */
+void coverage_describe(const struct coverage *coverage, struct range range, struct batch *batch);
+
+size_t coverage_bytes(const struct coverage *coverage);
+void coverage_release(struct coverage *coverage);

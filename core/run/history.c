@@ -1,0 +1,299 @@
+#include "core/run/history.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/run/compact.h"
+#include "core/run/coverage.h"
+
+struct history {
+    size_t budget_bytes;
+    size_t compacted_bytes; /* the ledger's size after it was last compacted */
+    enum unit unit;
+    struct ledger ledger;
+    struct sample_log log;
+    struct coverage coverage;
+    struct cpu_tally cpus[CPU_LIMIT]; /* of the whole run */
+    size_t cpu_count;
+};
+
+struct history *history_new(size_t budget_bytes)
+{
+    struct history *history = xcalloc(1, sizeof *history);
+    history->budget_bytes = budget_bytes;
+    history->ledger = ledger_make();
+    return history;
+}
+
+void history_free(struct history *history)
+{
+    if (!history)
+        return;
+    ledger_release(&history->ledger);
+    sample_log_release(&history->log);
+    coverage_release(&history->coverage);
+    free(history);
+}
+
+size_t history_bytes(const struct history *history)
+{
+    return sizeof *history + ledger_bytes(&history->ledger) + sample_log_bytes(&history->log) +
+           coverage_bytes(&history->coverage);
+}
+
+int64_t history_horizon(const struct history *history)
+{
+    int64_t of_samples = history->log.horizon_ns;
+    return of_samples > history->coverage.horizon_ns ? of_samples : history->coverage.horizon_ns;
+}
+
+const struct catalog *history_catalog(const struct history *history)
+{
+    return history->ledger.catalog;
+}
+
+/* NULL for a CPU that is unknown. */
+static struct cpu_tally *note_cpu(struct history *history, int cpu, char kind)
+{
+    if (cpu < 0 || cpu >= CPU_LIMIT)
+        return NULL;
+    if ((size_t)cpu >= history->cpu_count)
+        history->cpu_count = (size_t)cpu + 1;
+    if (kind)
+        history->cpus[cpu].kind = kind;
+    return &history->cpus[cpu];
+}
+
+static void prefetch_site(const struct history *history, const struct batch *batch,
+                          const struct batch_ids *ids, size_t index)
+{
+    if (index >= batch->event_count || batch->events[index].kind != EVENT_SAMPLE)
+        return;
+    const struct sample_event *sample = &batch->events[index].sample;
+    struct site site = {ids->stacks[index], ids->threads[sample->thread],
+                        (unsigned char)sample->tick.core_kind};
+    interner_prefetch(&history->ledger.sites, &site);
+}
+
+static void add_sample(struct history *history, const struct event *event, uint32_t stack,
+                       uint32_t thread)
+{
+    struct tick tick = event->sample.tick;
+    if (tick.weight > SAMPLE_WEIGHT_LIMIT)
+        tick.weight = SAMPLE_WEIGHT_LIMIT;
+    struct cpu_tally *cpu = note_cpu(history, tick.cpu, tick.core_kind);
+    if (cpu) {
+        cpu->samples += tick.count;
+        cpu->weight += tick.weight;
+        tick.core_kind = cpu->kind;
+    } else {
+        tick.cpu = CPU_UNKNOWN;
+    }
+    struct site site = {
+        stack,
+        thread,
+        (unsigned char)tick.core_kind,
+        {tick.weight, tick.count, tick.instructions, tick.cycles},
+    };
+    sample_log_add(&history->log, event->time_ns, ledger_add(&history->ledger, &site), &tick);
+}
+
+/*
+ * The ledger may take 45% of the budget. Compacting it needs room for a copy of two thirds its
+ * size, and single samples get the rest.
+ */
+static void keep_within_budget(struct history *history)
+{
+    size_t limit = history->budget_bytes / 100 * 45;
+    size_t bytes = ledger_bytes(&history->ledger);
+    /* Where even a compacted ledger is too large, doing it again at once would not help. */
+    if (bytes > limit && bytes > history->compacted_bytes / 4 * 5) {
+        compact(&history->ledger, &history->log, limit / 3 * 2);
+        bytes = history->compacted_bytes = ledger_bytes(&history->ledger);
+    }
+    size_t taken = history_bytes(history) - sample_log_bytes(&history->log) + bytes / 4 * 3;
+    size_t room = taken < history->budget_bytes ? history->budget_bytes - taken : 0;
+    size_t chunks = room / sizeof(struct chunk);
+    sample_log_keep(&history->log, chunks > 2 ? chunks : 2);
+}
+
+void history_add(struct history *history, const struct batch *batch)
+{
+    struct batch_ids ids = catalog_add_batch(history->ledger.catalog, batch);
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+        prefetch_site(history, batch, &ids, i + PREFETCH_DISTANCE);
+        if (event->kind == EVENT_SAMPLE)
+            add_sample(history, event, ids.stacks[i], ids.threads[event->sample.thread]);
+        else if (event->kind == EVENT_COVERED)
+            coverage_add_covered(&history->coverage, event_range(event));
+        else if (event->kind == EVENT_LOSS)
+            coverage_add_loss(&history->coverage, event_range(event));
+        else if (event->kind == EVENT_CORE)
+            note_cpu(history, event->core.cpu, event->core.kind);
+        else if (event->kind == EVENT_FACT && event->fact.key == FACT_UNIT &&
+                 event->fact.number >= UNIT_NONE && event->fact.number <= UNIT_EVENTS)
+            history->unit = (enum unit)event->fact.number;
+    }
+    batch_ids_release(&ids);
+    keep_within_budget(history);
+}
+
+struct range history_recent(const struct history *history, int64_t end_ns, int64_t span_ns)
+{
+    return coverage_recent(&history->coverage, end_ns, span_ns);
+}
+
+static struct range still_held(const struct history *history, struct range range)
+{
+    if (range.start_ns < history_horizon(history))
+        range.start_ns = history_horizon(history);
+    if (range.end_ns < range.start_ns)
+        range.end_ns = range.start_ns;
+    return range;
+}
+
+/* It has room for a path at every site. Pages that stay unused cost nothing. */
+static struct profile *empty_profile(const struct history *history, struct range range)
+{
+    struct profile *profile = xcalloc(1, sizeof *profile);
+    profile->catalog = catalog_retain(history->ledger.catalog);
+    profile->range = range;
+    profile->unit = history->unit;
+    profile->paths = xreallocarray(NULL, history->ledger.sites.count, sizeof *profile->paths);
+    profile->cpu_count = history->cpu_count;
+    profile->cpus = xcalloc(history->cpu_count, sizeof *profile->cpus);
+    for (size_t cpu = 0; cpu < history->cpu_count; cpu++)
+        profile->cpus[cpu].kind = history->cpus[cpu].kind;
+    return profile;
+}
+
+static void add_path(struct profile *profile, const struct site *site, const struct tally *tally)
+{
+    profile->paths[profile->path_count++] =
+        (struct path){site->stack, site->thread, (char)site->core_kind, *tally};
+    tally_add(&profile->tally, tally);
+}
+
+/* A query goes as fast as these fit in the cache, and most sources fill only the first. */
+struct site_sums {
+    struct {
+        uint64_t weight, samples;
+    } * work;
+    struct {
+        uint64_t instructions, cycles;
+    } * counters;
+};
+
+static void sum_by_site(const struct history *history, struct profile *profile,
+                        struct site_sums sums)
+{
+    struct sample_walk walk = {&history->log, profile->range};
+    for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
+        sums.work[sample->site].weight += sample->weight;
+        sums.work[sample->site].samples += sample->count;
+        if (sample->cycles || sample->instructions) {
+            sums.counters[sample->site].instructions += sample->instructions;
+            sums.counters[sample->site].cycles += sample->cycles;
+        }
+        if (sample->cpu != CPU_UNKNOWN) {
+            profile->cpus[sample->cpu].samples += sample->count;
+            profile->cpus[sample->cpu].weight += sample->weight;
+        }
+    }
+}
+
+struct profile *history_query(const struct history *history, struct range range)
+{
+    struct profile *profile = empty_profile(history, still_held(history, range));
+    if (profile->range.start_ns > range.start_ns)
+        profile->detail_loss = DETAIL_SAMPLES;
+    profile->covered_ns = coverage_ns(&history->coverage, profile->range);
+    profile->losses = coverage_losses(&history->coverage, profile->range);
+
+    uint32_t count = history->ledger.sites.count;
+    struct site_sums sums = {xcalloc(count, sizeof *sums.work),
+                             xcalloc(count, sizeof *sums.counters)};
+    sum_by_site(history, profile, sums);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!sums.work[i].samples && !sums.work[i].weight)
+            continue;
+        const struct site *site = ledger_site(&history->ledger, i);
+        struct tally tally = {sums.work[i].weight, sums.work[i].samples};
+        if (site->tally.cycles || site->tally.instructions) {
+            tally.instructions = sums.counters[i].instructions;
+            tally.cycles = sums.counters[i].cycles;
+        }
+        add_path(profile, site, &tally);
+    }
+    free(sums.work);
+    free(sums.counters);
+    return profile;
+}
+
+struct profile *history_totals(const struct history *history, struct range extent)
+{
+    const struct ledger *ledger = &history->ledger;
+    struct profile *profile = empty_profile(history, extent);
+    profile->covered_ns = history->coverage.total_covered_ns;
+    profile->losses = history->coverage.total_losses;
+    profile->detail_loss = ledger->detail_loss;
+    memcpy(profile->cpus, history->cpus, history->cpu_count * sizeof *profile->cpus);
+    for (uint32_t i = 0; i < ledger->sites.count; i++)
+        add_path(profile, ledger_site(ledger, i), &ledger_site(ledger, i)->tally);
+
+    profile->forgotten = xcalloc(ledger->forgotten.count, sizeof *profile->forgotten);
+    for (size_t i = 0; i < ledger->forgotten.capacity; i++) {
+        const struct map_entry *entry = &ledger->forgotten.entries[i];
+        if (entry->value)
+            profile->forgotten[profile->forgotten_count++] =
+                (struct forgotten_total){(uint32_t)entry->key, entry->value};
+    }
+    return profile;
+}
+
+/* Where part `index` of `count` begins. */
+static int64_t part_start(struct range range, size_t index, size_t count)
+{
+    int64_t length = range_length(range);
+    return range.start_ns + length / (int64_t)count * (int64_t)index +
+           length % (int64_t)count * (int64_t)index / (int64_t)count;
+}
+
+void history_activity(const struct history *history, struct range range, struct activity *parts,
+                      size_t count)
+{
+    if (!count)
+        return;
+    int64_t *bounds = xcalloc(count + 1, sizeof *bounds);
+    uint64_t *weights = xcalloc(count, sizeof *weights);
+    for (size_t i = 0; i <= count; i++) {
+        int64_t start_ns = part_start(range, i, count);
+        bounds[i] = start_ns > history_horizon(history) ? start_ns : history_horizon(history);
+    }
+    sample_log_spread(&history->log, bounds, weights, count);
+    for (size_t i = 0; i < count; i++) {
+        struct range part = {bounds[i], bounds[i + 1]};
+        parts[i] = (struct activity){weights[i], coverage_ns(&history->coverage, part),
+                                     coverage_losses(&history->coverage, part) > 0};
+    }
+    free(bounds);
+    free(weights);
+}
+
+void history_visit(const struct history *history, struct range range,
+                   void (*visit)(void *context, const struct moment *moment), void *context)
+{
+    struct sample_walk walk = {&history->log, still_held(history, range)};
+    for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
+        const struct site *site = ledger_site(&history->ledger, sample->site);
+        struct tick tick = {sample->weight, sample->count,        sample->instructions,
+                            sample->cycles, (int16_t)sample->cpu, (char)site->core_kind};
+        visit(context, &(struct moment){sample->time_ns, site->stack, site->thread, tick});
+    }
+}
+
+void history_describe_coverage(const struct history *history, struct batch *batch)
+{
+    coverage_describe(&history->coverage, still_held(history, RANGE_ALL), batch);
+}

@@ -1,0 +1,56 @@
+/*
+ * The samples of a run, within a memory budget: single ones for the recent past, and totals for
+ * all of it. Batches may come late and out of order.
+ */
+#pragma once
+
+#include "core/profile/profile.h"
+
+struct history;
+
+struct history *history_new(size_t budget_bytes);
+void history_free(struct history *history);
+
+/* Takes the samples, covered intervals, losses, core kinds and unit from a batch that it only
+ * reads. */
+void history_add(struct history *history, const struct batch *batch);
+
+size_t history_bytes(const struct history *history);
+
+/* Single samples are all there from this time on; 0 until the first had to go. */
+int64_t history_horizon(const struct history *history);
+
+/* The shortest range that holds the last `span_ns` covered before `end_ns`, or all there is. */
+struct range history_recent(const struct history *history, int64_t end_ns, int64_t span_ns);
+
+/* Both return a profile for the caller to free. `extent` only labels the whole run. */
+struct profile *history_query(const struct history *history, struct range range);
+struct profile *history_totals(const struct history *history, struct range extent);
+
+/* One column of a timeline. */
+struct activity {
+    uint64_t weight;
+    int64_t covered_ns;
+    bool lost;
+};
+
+/* Cuts the range into `count` equal parts. What lies before the horizon counts as not covered. */
+void history_activity(const struct history *history, struct range range, struct activity *parts,
+                      size_t count);
+
+/* One sample. Its ids are in history_catalog(), which holds until the next history_add(). */
+struct moment {
+    int64_t time_ns;
+    uint32_t stack;
+    uint32_t thread;
+    struct tick tick;
+};
+
+const struct catalog *history_catalog(const struct history *history);
+
+/* Calls `visit` for each single sample in the range, in the order of arrival. */
+void history_visit(const struct history *history, struct range range,
+                   void (*visit)(void *context, const struct moment *moment), void *context);
+
+/* Adds the covered intervals and losses from the horizon on to a batch. */
+void history_describe_coverage(const struct history *history, struct batch *batch);

@@ -1,0 +1,19 @@
+libxctop_a_SOURCES += \
+	%D%/compact.c %D%/compact.h \
+	%D%/compare.c %D%/compare.h \
+	%D%/coverage.c %D%/coverage.h \
+	%D%/history.c %D%/history.h \
+	%D%/markers.c %D%/markers.h \
+	%D%/readings.c %D%/readings.h \
+	%D%/replay.c \
+	%D%/run.c %D%/run.h \
+	%D%/sample_log.c %D%/sample_log.h \
+	%D%/series.c %D%/series.h \
+	%D%/time_selection.c %D%/time_selection.h \
+	%D%/totals.c %D%/totals.h
+
+UNIT_TESTS += \
+	tests/unit/core/run/test_compare \
+	tests/unit/core/run/test_history \
+	tests/unit/core/run/test_readings \
+	tests/unit/core/run/test_time_selection

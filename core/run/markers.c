@@ -1,0 +1,228 @@
+#include "core/run/markers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/run/series.h"
+
+/* What malloc adds to a label, roughly. */
+enum {
+    LABEL_OVERHEAD = 16,
+};
+
+/* Doubles, because a file may hold any number of overlapping intervals of any length. */
+struct watch_sums {
+    double watched_ns;
+    double counted_ns; /* the part in which every frame was counted */
+    double presented;
+    int64_t end_ns;
+};
+
+struct markers {
+    size_t budget_bytes;
+    struct series markers; /* owns the labels */
+    size_t marker_bytes;
+    uint64_t forgotten;
+    struct series watches;
+    struct series anchors;
+    struct frame_stats totals;
+    struct watch_sums watch_totals;
+};
+
+struct markers *markers_new(size_t budget_bytes)
+{
+    struct markers *markers = xcalloc(1, sizeof *markers);
+    markers->budget_bytes = budget_bytes;
+    return markers;
+}
+
+void markers_free(struct markers *markers)
+{
+    if (!markers)
+        return;
+    for (size_t i = 0; i < markers->markers.count; i++)
+        free((char *)markers->markers.events[i].marker.label);
+    series_release(&markers->markers);
+    series_release(&markers->watches);
+    series_release(&markers->anchors);
+    free(markers);
+}
+
+struct range marker_making(const struct event *marker)
+{
+    struct range making = event_range(marker);
+    int64_t lead_ns = marker->marker.lead_ns;
+    if (lead_ns > 0)
+        making.start_ns = lead_ns < making.start_ns ? making.start_ns - lead_ns : 0;
+    return making;
+}
+
+int64_t marker_stall_ns(const struct event *marker)
+{
+    if (marker->marker.kind != MARKER_HITCH || marker->marker.frames == 0 ||
+        !marker->marker.is_in_trace)
+        return range_length(marker_making(marker));
+    return marker->duration_ns + marker->duration_ns / marker->marker.frames;
+}
+
+static void count_marker(struct frame_stats *stats, const struct event *event)
+{
+    enum marker_kind kind = event->marker.kind;
+    stats->count[kind]++;
+    if (kind == MARKER_HITCH) {
+        stats->dropped += event->marker.frames ? event->marker.frames : 1;
+        if (stats->late_ns < TIME_LIMIT_NS)
+            stats->late_ns += event->duration_ns;
+    }
+    if (kind != MARKER_HITCH && kind != MARKER_COMMIT)
+        return;
+    if (marker_stall_ns(event) > stats->worst_ns)
+        stats->worst_ns = marker_stall_ns(event);
+}
+
+/* Two sources may watch at once, and that time counts once. */
+static void count_watch(struct watch_sums *sums, const struct event *event, struct range range)
+{
+    struct range part = range_overlap(event_range(event), range);
+    if (range_length(part) == 0)
+        return;
+    if (event->frames.presented >= 0) {
+        double length = (double)range_length(part);
+        sums->counted_ns += length;
+        sums->presented += event->frames.presented * (length / (double)event->duration_ns);
+    }
+    if (part.start_ns < sums->end_ns)
+        part.start_ns = sums->end_ns;
+    sums->watched_ns += (double)range_length(part);
+    if (part.end_ns > sums->end_ns)
+        sums->end_ns = part.end_ns;
+}
+
+static size_t bytes_of(const struct event *event)
+{
+    const char *label = event->marker.label;
+    return sizeof *event + (label ? strlen(label) + LABEL_OVERHEAD : 0);
+}
+
+struct sweep {
+    struct markers *markers;
+    size_t wanted_bytes;
+    bool signposts_only;
+};
+
+static bool forget_marker(void *context, const struct event *event)
+{
+    struct sweep *sweep = context;
+    if (sweep->markers->marker_bytes <= sweep->wanted_bytes)
+        return false;
+    if (sweep->signposts_only && event->marker.kind != MARKER_SIGNPOST)
+        return false;
+    sweep->markers->marker_bytes -= bytes_of(event);
+    sweep->markers->forgotten++;
+    free((char *)event->marker.label);
+    return true;
+}
+
+/* A program can emit thousands of signposts a second, which must not push out its few hitches. */
+static void make_room(struct markers *markers, size_t budget_bytes)
+{
+    struct sweep sweep = {markers, budget_bytes / 4 * 3, true};
+    series_forget(&markers->markers, forget_marker, &sweep);
+    sweep.signposts_only = false;
+    series_forget(&markers->markers, forget_marker, &sweep);
+}
+
+static void add_marker(struct markers *markers, const struct event *event)
+{
+    if ((unsigned)event->marker.kind > MARKER_SIGNPOST)
+        return;
+    size_t budget_bytes = markers->budget_bytes / 4 * 3;
+    if (markers->marker_bytes + bytes_of(event) > budget_bytes)
+        make_room(markers, budget_bytes);
+    struct event *copy = series_add(&markers->markers, event);
+    copy->marker.label = event->marker.label ? xstrdup(event->marker.label) : NULL;
+    markers->marker_bytes += bytes_of(event);
+    count_marker(&markers->totals, event);
+}
+
+void markers_add(struct markers *markers, const struct event *event)
+{
+    if (event->kind == EVENT_MARKER) {
+        add_marker(markers, event);
+    } else if (event->kind == EVENT_FRAMES) {
+        count_watch(&markers->watch_totals, event, RANGE_ALL);
+        series_add_within(&markers->watches, event, markers->budget_bytes / 8);
+    } else if (event->kind == EVENT_ANCHORED) {
+        series_add_within(&markers->anchors, event, markers->budget_bytes / 8);
+    }
+}
+
+struct marker_list markers_in(const struct markers *markers, struct range range)
+{
+    struct event_list list = series_starting(&markers->markers, range);
+    return (struct marker_list){list.events, list.count};
+}
+
+static struct watch_sums watches_in(const struct markers *markers, struct range range)
+{
+    if (series_needs_totals(&markers->watches, range))
+        return markers->watch_totals;
+    struct watch_sums sums = {0};
+    struct event_list near = series_near(&markers->watches, range);
+    for (size_t i = 0; i < near.count; i++)
+        count_watch(&sums, &near.events[i], range);
+    return sums;
+}
+
+struct frame_stats markers_stats(const struct markers *markers, struct range range)
+{
+    struct frame_stats stats = markers->totals;
+    if (!series_needs_totals(&markers->markers, range)) {
+        stats = (struct frame_stats){0};
+        struct marker_list list = markers_in(markers, range);
+        for (size_t i = 0; i < list.count; i++)
+            count_marker(&stats, &list.events[i]);
+    }
+    struct watch_sums sums = watches_in(markers, range);
+    stats.watched_ns = (int64_t)sums.watched_ns;
+    stats.fps = sums.counted_ns > 0 ? sums.presented * (double)NS_PER_S / sums.counted_ns : NAN;
+    return stats;
+}
+
+int64_t markers_clock_error(const struct markers *markers, struct range range)
+{
+    int64_t error_ns = -1;
+    struct event_list near = series_near(&markers->anchors, range);
+    for (size_t i = 0; i < near.count; i++) {
+        const struct event *anchor = &near.events[i];
+        if (range_length(range_overlap(event_range(anchor), range)) > 0 &&
+            anchor->clock_error_ns > error_ns)
+            error_ns = anchor->clock_error_ns;
+    }
+    return error_ns;
+}
+
+uint64_t markers_forgotten(const struct markers *markers)
+{
+    return markers->forgotten;
+}
+
+void markers_describe(const struct markers *markers, struct batch *batch)
+{
+    for (size_t i = 0; i < markers->watches.count; i++)
+        *batch_add(batch, EVENT_FRAMES, 0, 0) = markers->watches.events[i];
+    for (size_t i = 0; i < markers->anchors.count; i++)
+        *batch_add(batch, EVENT_ANCHORED, 0, 0) = markers->anchors.events[i];
+    for (size_t i = 0; i < markers->markers.count; i++) {
+        struct event *copy = batch_add(batch, EVENT_MARKER, 0, 0);
+        *copy = markers->markers.events[i];
+        copy->marker.label = batch_text(batch, copy->marker.label);
+    }
+}
+
+const char *marker_kind_name(enum marker_kind kind)
+{
+    static const char *const names[] = {"hitch", "hang", "commit", "signpost"};
+    return (size_t)kind < COUNT_OF(names) ? names[kind] : "marker";
+}

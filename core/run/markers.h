@@ -1,0 +1,55 @@
+/* Late frames, hangs and signposts in time order, when frames were watched, and how well they line
+ * up with samples. */
+#pragma once
+
+#include "core/events/batch.h"
+
+struct markers;
+
+struct markers *markers_new(size_t budget_bytes);
+void markers_free(struct markers *markers);
+
+/* Copies an EVENT_MARKER, EVENT_FRAMES or EVENT_ANCHORED. They may come late. */
+void markers_add(struct markers *markers, const struct event *event);
+
+/* EVENT_MARKER events that lie side by side, valid until the next markers_add(). */
+struct marker_list {
+    const struct event *events;
+    size_t count;
+};
+
+/* The markers that start in a range, oldest first. */
+struct marker_list markers_in(const struct markers *markers, struct range range);
+
+struct frame_stats {
+    int64_t watched_ns; /* by a frame source; with none, no count below proves anything */
+    double fps;         /* NAN if the source reports only late frames */
+    uint64_t count[MARKER_SIGNPOST + 1];
+    uint64_t dropped; /* frames; a hitch of unknown size counts as one */
+    int64_t late_ns;  /* of all hitches together */
+    int64_t worst_ns; /* the longest marker_stall_ns() of a hitch or commit; 0 without any */
+};
+
+/* Of the markers that start in a range. Exact for the whole run, though old markers are gone. */
+struct frame_stats markers_stats(const struct markers *markers, struct range range);
+
+/* The largest error of the EVENT_ANCHORED intervals that meet a range; -1 if none does. */
+int64_t markers_clock_error(const struct markers *markers, struct range range);
+
+/* How many markers have had to go to stay within the budget. Signposts go first. */
+uint64_t markers_forgotten(const struct markers *markers);
+
+/* The time in which the marker's frame was made. */
+struct range marker_making(const struct event *marker);
+
+/*
+ * The time that a marker is said to have taken, which is its making. But the system makes several
+ * frames at once, so of its hitches it is how long the frame before stayed on the screen.
+ */
+int64_t marker_stall_ns(const struct event *marker);
+
+/* Adds all that is still held to a batch. */
+void markers_describe(const struct markers *markers, struct batch *batch);
+
+/* "hitch", "hang", "commit" or "signpost". */
+const char *marker_kind_name(enum marker_kind kind);

@@ -1,0 +1,106 @@
+#include "core/run/run.h"
+
+#include <stdlib.h>
+
+struct run *run_new(size_t budget_bytes)
+{
+    struct run *run = xcalloc(1, sizeof *run);
+    run->readings = readings_new(budget_bytes / 100 * 6);
+    run->markers = markers_new(budget_bytes / 100 * 4);
+    run->history = history_new(budget_bytes / 100 * 90);
+    return run;
+}
+
+void run_free(struct run *run)
+{
+    if (!run)
+        return;
+    for (size_t key = 0; key < FACT_COUNT; key++)
+        free(run->facts[key].text);
+    history_free(run->history);
+    readings_free(run->readings);
+    markers_free(run->markers);
+    free(run);
+}
+
+static void add_fact(struct run *run, const struct fact_event *said)
+{
+    if ((unsigned)said->key >= FACT_COUNT)
+        return;
+    struct fact *fact = &run->facts[said->key];
+    free(fact->text);
+    *fact = (struct fact){true, said->text ? xstrdup(said->text) : NULL, said->number};
+}
+
+static void note_time(struct run *run, const struct event *event)
+{
+    struct range range = event_range(event);
+    if (event->duration_ns == 0)
+        range.end_ns++;
+    run->seen = range_length(run->seen) ? range_union(run->seen, range) : range;
+}
+
+void run_add(struct run *run, const struct batch *batch)
+{
+    history_add(run->history, batch);
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+        if (event->kind == EVENT_FACT)
+            add_fact(run, &event->fact);
+        else if (event->kind != EVENT_NOTICE)
+            note_time(run, event);
+
+        if (event->kind == EVENT_CORE || event->kind == EVENT_SYSTEM)
+            readings_add(run->readings, event);
+        else if (event->kind == EVENT_MARKER || event->kind == EVENT_FRAMES ||
+                 event->kind == EVENT_ANCHORED)
+            markers_add(run->markers, event);
+    }
+    if (batch->complete_ns > run->complete_ns)
+        run->complete_ns = time_clamp(batch->complete_ns);
+}
+
+struct range run_extent(const struct run *run)
+{
+    struct range extent = run->seen;
+    if (run->facts[FACT_START].known)
+        extent.start_ns = time_clamp(run->facts[FACT_START].number);
+    if (run->facts[FACT_END].known)
+        extent.end_ns = time_clamp(run->facts[FACT_END].number);
+    extent.end_ns = extent.start_ns + range_length(extent);
+    return extent;
+}
+
+int64_t run_clock_error(const struct run *run, const struct event *marker)
+{
+    if (marker->marker.is_in_trace)
+        return 0;
+    int64_t error_ns = markers_clock_error(run->markers, marker_making(marker));
+    return error_ns >= 0 ? error_ns : run->facts[FACT_CLOCK_ERROR].number;
+}
+
+bool run_can_align(const struct run *run, const struct event *marker)
+{
+    return run_clock_error(run, marker) <= range_length(marker_making(marker));
+}
+
+struct profile *run_totals(const struct run *run)
+{
+    return history_totals(run->history, run_extent(run));
+}
+
+bool run_has_many_programs(const struct run *run, const struct profile *profile)
+{
+    if (profile->filter.process_key || profile->filter.thread_key)
+        return false;
+    for (size_t i = 1; i < profile->path_count; i++)
+        if (catalog_thread(profile->catalog, profile->paths[i].thread)->program_key !=
+            catalog_thread(profile->catalog, profile->paths[0].thread)->program_key)
+            return true;
+    return run->facts[FACT_SCOPE].number == SCOPE_MACHINE;
+}
+
+bool run_has_samples(const struct run *run)
+{
+    return history_catalog(run->history)->stacks.count > STACK_ROOT + 1;
+}

@@ -1,0 +1,151 @@
+/* The queue before the namer. This program has a namer of its own, which can be made to stall. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "collectors/session/symbolize_queue.h"
+#include "collectors/symbols/symbolizer.h"
+#include "tests/unit/support/support.h"
+
+static pthread_mutex_t stall = PTHREAD_MUTEX_INITIALIZER;
+
+struct namer *namer_new(const struct request *request)
+{
+    (void)request;
+    return NULL;
+}
+
+void namer_free(struct namer *namer)
+{
+    (void)namer;
+}
+
+void namer_name(struct namer *namer, struct batch *batch)
+{
+    (void)namer, (void)batch;
+    pthread_mutex_lock(&stall);
+    pthread_mutex_unlock(&stall);
+}
+
+struct rig {
+    uv_loop_t loop;
+    struct request request;
+    struct pipeline *pipeline;
+    struct buffer seen;
+};
+
+static void take(void *context, const struct batch *batch)
+{
+    struct buffer *seen = context;
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+        if (event->kind == EVENT_MAP)
+            buffer_printf(seen, "%s ", event->mapping.path);
+        else
+            buffer_printf(seen, "%s%d ", event->kind == EVENT_LOSS ? "lost" : "s",
+                          (int)event->time_ns);
+    }
+}
+
+static void open_stalled(struct rig *rig, enum target_kind target)
+{
+    *rig = (struct rig){.request.target = target};
+    uv_loop_init(&rig->loop);
+    rig->pipeline = pipeline_new(&rig->loop, &rig->request, take, &rig->seen);
+    pthread_mutex_lock(&stall);
+}
+
+/* A sample and a mapping, in a batch of this many bytes. */
+static void add(struct rig *rig, int time_ns, size_t bytes)
+{
+    struct batch *batch = batch_new();
+    add_sample(batch, time_ns, 100, "main");
+    batch_add(batch, EVENT_MAP, time_ns, 0)->mapping.path = batch_text(batch, "lib");
+    arena_alloc(&batch->arena, bytes);
+    pipeline_add(rig->pipeline, batch);
+}
+
+static void next_turn(struct rig *rig)
+{
+    uv_sleep(2);
+    uv_update_time(&rig->loop);
+}
+
+static void drain(struct rig *rig)
+{
+    pthread_mutex_unlock(&stall);
+    while (!pipeline_is_empty(rig->pipeline))
+        uv_run(&rig->loop, UV_RUN_ONCE);
+    assert_false(pipeline_is_full(rig->pipeline));
+    pipeline_close(rig->pipeline);
+    uv_run(&rig->loop, UV_RUN_DEFAULT);
+    assert_int_equal(uv_loop_close(&rig->loop), 0);
+}
+
+static void expect(struct rig *rig, const char *wanted)
+{
+    drain(rig);
+    assert_string_equal(buffer_text(&rig->seen), wanted);
+    buffer_release(&rig->seen);
+}
+
+static void an_overflow_loses_samples_and_keeps_mappings(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_stalled(&rig, TARGET_MACHINE);
+    add(&rig, 1, PIPELINE_OVERFLOW_BYTES);
+    add(&rig, 2, 8);
+    next_turn(&rig);
+    add(&rig, 3, 8);
+    expect(&rig, "s1 lib s2 lib lib lost3 ");
+}
+
+static void far_past_the_limit_only_the_loss_is_kept(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_stalled(&rig, TARGET_MACHINE);
+    add(&rig, 1, 2 * (size_t)PIPELINE_OVERFLOW_BYTES);
+    next_turn(&rig);
+    add(&rig, 2, 8);
+    add(&rig, 3, 8);
+    expect(&rig, "s1 lib lost2 ");
+}
+
+static void a_file_is_told_to_wait_and_loses_nothing(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_stalled(&rig, TARGET_FILE);
+    add(&rig, 1, 8);
+    assert_false(pipeline_is_full(rig.pipeline));
+    add(&rig, 2, PIPELINE_OVERFLOW_BYTES);
+    assert_true(pipeline_is_full(rig.pipeline));
+    next_turn(&rig);
+    add(&rig, 3, 8);
+    expect(&rig, "s1 lib s2 lib s3 lib ");
+}
+
+static void a_hurry_gives_up_what_still_waits(void **state)
+{
+    (void)state;
+    struct rig rig;
+    open_stalled(&rig, TARGET_MACHINE);
+    add(&rig, 1, 8);
+    add(&rig, 2, 8);
+    pipeline_hurry(rig.pipeline);
+    drain(&rig);
+    assert_contains(buffer_text(&rig.seen), "lib lost2 ");
+    buffer_release(&rig.seen);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_overflow_loses_samples_and_keeps_mappings),
+        cmocka_unit_test(far_past_the_limit_only_the_loss_is_kept),
+        cmocka_unit_test(a_file_is_told_to_wait_and_loses_nothing),
+        cmocka_unit_test(a_hurry_gives_up_what_still_waits),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

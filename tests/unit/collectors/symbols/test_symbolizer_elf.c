@@ -1,0 +1,281 @@
+/* Real ELF libraries, built here and loaded into this very process. */
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collectors/symbols/kallsyms.h"
+#include "tests/unit/support/naming.h"
+
+static const char library_source[] = "int puts(const char *);\n"
+                                     "static int hidden(int n) { return puts(\"text\") + n; }\n"
+                                     "int __shown(int n) { return hidden(n) + 1; }\n"
+                                     "int shown(int n) __attribute__((weak, alias(\"__shown\")));\n"
+                                     "void *find_hidden(void) { return hidden; }\n";
+
+struct loaded {
+    uint64_t shown, hidden, base;
+};
+
+static int set_up(void **state)
+{
+    *state = rig_new(ADDRESSES_LINUX);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    rig_free(*state);
+    return 0;
+}
+
+static void write_scratch(const char *name, const char *text)
+{
+    FILE *file = fopen(scratch_path(name), "w");
+    fputs(text, file);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void need_linux(void)
+{
+    if (os_xnu()) {
+        print_message("skip: ELF and /proc are Linux's\n");
+        skip();
+    }
+}
+
+/* Builds the library under the name $L, runs a command on it, and loads it. */
+static struct loaded load(const char *name, const char *then)
+{
+    need_linux();
+    write_scratch("lib.c", library_source);
+    char *command =
+        xasprintf("L=%s && cc -shared -fPIC -Wl,--build-id lib.c -o $L && %s", name, then);
+    assert_int_equal(run_in_scratch(command), 0);
+    free(command);
+    void *library = dlopen(scratch_path(name), RTLD_NOW);
+    void *(*find_hidden)(void) = dlsym(library, "find_hidden");
+    Dl_info info;
+    assert_true(dladdr(find_hidden(), &info));
+    return (struct loaded){(uintptr_t)dlsym(library, "shown"), (uintptr_t)find_hidden(),
+                           (uintptr_t)info.dli_fbase};
+}
+
+static void a_running_process_is_scanned(void **state)
+{
+    struct rig *rig = *state;
+    struct loaded library = load("plain.so", "true");
+    assert_string_equal(
+        rig_stack(rig, getpid(), STACK(library.hidden, library.shown, library.shown + 1, 1)),
+        "hidden;hidden;shown;0x0");
+    assert_string_equal(rig_image(rig, 0)->path, scratch_path("plain.so"));
+    assert_int_equal(strlen(rig_image(rig, 0)->id), 40);
+    assert_int_equal(rig_frame(rig, 0)->offset, library.hidden - library.base);
+    assert_string_equal(rig_thread(rig)->process_name, "test_namer_elf");
+    assert_true(rig_thread(rig)->is_main);
+    assert_string_equal(rig_stack(rig, getpid(), STACK((uintptr_t)load)), "load");
+}
+
+static void a_stripped_function_shows_as_its_start(void **state)
+{
+    struct loaded library = load("stripped.so", "strip $L");
+    char *wanted = xasprintf("stripped.so+0x%" PRIx64 ";shown", library.hidden - library.base);
+    assert_string_equal(rig_stack(*state, getpid(), STACK(library.shown - 1, library.shown + 5)),
+                        wanted);
+    free(wanted);
+}
+
+static void a_separate_debug_file_is_used(void **state)
+{
+    struct loaded library = load("split.so", "objcopy --only-keep-debug $L $L.debug && strip $L && "
+                                             "objcopy --add-gnu-debuglink=$L.debug $L");
+    assert_string_equal(rig_stack(*state, getpid(), STACK(library.hidden)), "hidden");
+}
+
+static void stubs_have_names(void **state)
+{
+    struct loaded library = load("stubs.so", "objdump -d $L | grep '<puts@plt>:' > stub");
+    uint64_t offset = 0;
+    FILE *file = fopen(scratch_path("stub"), "r");
+    assert_int_equal(fscanf(file, "%" SCNx64, &offset), 1);
+    fclose(file);
+    assert_string_equal(rig_stack(*state, getpid(), STACK(library.base + offset)), "puts@plt");
+}
+
+static void the_vdso_has_names(void **state)
+{
+    need_linux();
+    void *vdso = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
+    void *function = vdso ? dlsym(vdso, "__vdso_clock_getres") : NULL;
+    if (!function) {
+        print_message("skip: this vdso has other names\n");
+        skip();
+    }
+    assert_contains(rig_stack(*state, getpid(), STACK((uintptr_t)function)), "clock_getres");
+    assert_string_equal(rig_image(*state, 0)->name, "[vdso]");
+}
+
+static void a_fork_gets_the_images_of_a_parent_never_sampled(void **state)
+{
+    struct loaded library = load("parent.so", "true");
+    rig_task(*state, EVENT_FORK, (struct task_event){INT32_MAX, getpid()});
+    assert_string_equal(rig_stack(*state, INT32_MAX, STACK(library.hidden)), "hidden");
+    assert_string_equal(rig_thread(*state)->process_name, "test_namer_elf");
+}
+
+/* As perf reports it of a process that is gone by now. The linker puts code at its file offset. */
+static void announce(struct rig *rig, const char *name, struct loaded library)
+{
+    struct stat status;
+    uint64_t page = (library.hidden - library.base) & ~UINT64_C(0xfff);
+    assert_int_equal(stat(scratch_path(name), &status), 0);
+    rig_task(rig, EVENT_EXEC, (struct task_event){INT32_MAX, .name = "brief"});
+    rig_mapping(rig, EVENT_MAP,
+                (struct mapping_event){MAPPING_ELF, INT32_MAX, library.base + page, 0x1000, page,
+                                       status.st_ino, scratch_path(name)});
+}
+
+static void a_replaced_file_is_noticed(void **state)
+{
+    struct rig *rig = *state;
+    struct loaded library = load("old.so", "cp $L app");
+    announce(rig, "app", library);
+    assert_int_equal(
+        run_in_scratch("sed s/hidden/others/g lib.c | cc -shared -fPIC -xc - -o new && "
+                       "mv new app"),
+        0);
+    assert_contains(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "app+0x");
+    assert_contains(rig->named->events[1].notice, "app has changed on disk");
+    announce(rig, "app", library);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "others");
+}
+
+static void a_large_table_survives_deletion_but_not_overwriting(void **state)
+{
+    struct rig *rig = *state;
+    struct loaded library =
+        load("large.so", "seq -f '--add-symbol %0200g=0' 2000 > many && objcopy @many $L && "
+                         "cp $L deleted && cp $L overwritten && echo >> overwritten");
+    announce(rig, "deleted", library);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.shown)), "shown");
+    assert_int_equal(run_in_scratch("rm deleted"), 0);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "hidden");
+
+    announce(rig, "overwritten", library);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.shown)), "shown");
+    assert_int_equal(run_in_scratch("tr h x < large.so > overwritten"), 0);
+    assert_contains(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "overwritten+0x");
+}
+
+static void a_pipe_or_a_cut_off_file_gives_no_names(void **state)
+{
+    struct loaded library = load("whole.so", "mkfifo pipe && head -c 300 $L > cut");
+    announce(*state, "pipe", library);
+    assert_contains(rig_stack(*state, INT32_MAX, STACK(library.hidden)), "pipe+0x");
+    announce(*state, "cut", library);
+    assert_contains(rig_stack(*state, INT32_MAX, STACK(library.hidden)), "cut+0x");
+}
+
+static void a_table_in_use_outlasts_the_budget_and_an_idle_one_does_not(void **state)
+{
+    struct rig *rig = *state;
+    struct loaded library = load("busy.so", "cp $L compiler");
+    rig->request.symbol_budget_bytes = 1;
+    announce(rig, "compiler", library);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "hidden");
+    assert_int_equal(run_in_scratch("rm compiler"), 0);
+    for (int i = 0; i < 100; i++, rig->now_ns += NS_PER_S)
+        assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "hidden");
+    for (int i = 0; i < 30; i++, rig->now_ns += NS_PER_S)
+        rig_stack(rig, INT32_MAX, STACK(1));
+    assert_contains(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "compiler+0x");
+}
+
+static void assert_kernel_name(const struct function_table *table, uint64_t address,
+                               const char *wanted)
+{
+    struct buffer name = {0};
+    uint64_t start;
+    bool found =
+        function_table_find(table, address, &start) && function_table_name(table, start, &name);
+    assert_string_equal(found ? name.data : "", wanted);
+    buffer_release(&name);
+}
+
+static void kallsyms_is_read_with_its_modules(void **state)
+{
+    (void)state;
+    write_scratch("kallsyms", "0000000000000000 A fixed_percpu_data\n"
+                              "ffffffff81000000 T __entry_text_start\n"
+                              "ffffffff81000000 t entry\n"
+                              "ffffffff81000100 T __pfx_schedule\n"
+                              "ffffffff81000110 T schedule\n"
+                              "ffffffff82000000 D jiffies\n"
+                              "ffffffffc0002000 t late\t[ext4]\n"
+                              "ffffffffc0001000 t early\t[ext4]\n");
+    struct function_table *table = kallsyms_load(scratch_path("kallsyms"));
+    assert_kernel_name(table, 0xffffffff81000000, "entry");
+    assert_kernel_name(table, 0xffffffff81000111, "schedule");
+    assert_kernel_name(table, 0xffffffff82000004, "");
+    assert_kernel_name(table, 0xffffffffc0001fff, "early");
+    assert_kernel_name(table, 0x1000, "");
+    function_table_release(table);
+    write_scratch("kallsyms", "0000000000000000 T schedule\n");
+    assert_null(kallsyms_load(scratch_path("kallsyms")));
+}
+
+static const char *kernel_stack(struct rig *rig, uint64_t address, int count, int user_count)
+{
+    for (int i = 0; i < user_count; i++)
+        rig_sample(rig, INT32_MAX, STACK(1));
+    for (int i = 0; i < count; i++)
+        rig_sample(rig, INT32_MAX, &address, 1)->kernel_depth = 1;
+    for (int i = 0; i < count; i++)
+        rig->pending->events[user_count + i].raw.user_depth = 0;
+    return rig_last_stack(rig);
+}
+
+static void on_the_screen_the_kernel_is_named_once_it_matters(void **state)
+{
+    need_linux();
+    uint64_t address = 0;
+    assert_int_equal(run_in_scratch("sed -n '/ T schedule$/p' /proc/kallsyms > schedule"), 0);
+    FILE *file = fopen(scratch_path("schedule"), "r");
+    bool is_shown = fscanf(file, "%" SCNx64, &address) == 1 && address != 0;
+    fclose(file);
+    if (!is_shown) {
+        print_message("skip: /proc/kallsyms hides its addresses from this user\n");
+        skip();
+    }
+    assert_string_equal(kernel_stack(*state, address, 1, 1000), "schedule");
+    tear_down(state);
+    set_up(state);
+    struct rig *rig = *state;
+    rig->request.only_on_screen = true;
+    assert_string_equal(kernel_stack(rig, address, 10, 0), "[kernel]");
+    assert_string_equal(kernel_stack(rig, address, 20, 3000), "[kernel]");
+    assert_string_equal(kernel_stack(rig, address, 50, 0), "schedule");
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_running_process_is_scanned),
+        TEST(a_stripped_function_shows_as_its_start),
+        TEST(a_separate_debug_file_is_used),
+        TEST(stubs_have_names),
+        TEST(the_vdso_has_names),
+        TEST(a_fork_gets_the_images_of_a_parent_never_sampled),
+        TEST(a_replaced_file_is_noticed),
+        TEST(a_large_table_survives_deletion_but_not_overwriting),
+        TEST(a_pipe_or_a_cut_off_file_gives_no_names),
+        TEST(a_table_in_use_outlasts_the_budget_and_an_idle_one_does_not),
+        TEST(kallsyms_is_read_with_its_modules),
+        TEST(on_the_screen_the_kernel_is_named_once_it_matters),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
+}

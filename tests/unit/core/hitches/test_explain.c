@@ -1,0 +1,371 @@
+/* Each way for a frame to be late gets its own explanation. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/hitches/explain.h"
+#include "tests/unit/support/support.h"
+
+#define MS NS_PER_MS
+#define USUAL_STACK "main;frame;draw;blend"
+
+enum {
+    MAIN = 100,
+    HELPER = 101,
+    PERIOD_MS = 20,
+    USUAL_MS = 8,
+    LATE_AT_MS = 2000, /* when work on the late frame begins */
+    LATE_MS = 60,
+    END_MS = 4000,
+};
+
+struct story {
+    struct batch *batch;
+    struct event marker;
+    uint32_t cycles; /* of each sample from now on */
+    struct run *run;
+    struct explanation *explanation;
+    struct buffer text;
+};
+
+static void work(struct story *story, int64_t from_ms, int length_ms, uint64_t tid,
+                 const char *stack, char kind)
+{
+    for (int64_t ms = from_ms; ms < from_ms + length_ms; ms++) {
+        struct tick *tick = &add_sample(story->batch, ms * MS, tid, stack)->sample.tick;
+        tick->core_kind = kind;
+        tick->cpu = kind == 'E';
+        tick->cycles = story->cycles;
+    }
+}
+
+static void usual_frames(struct story *story)
+{
+    for (int64_t ms = 0; ms < END_MS; ms += PERIOD_MS)
+        if (ms < LATE_AT_MS || ms >= LATE_AT_MS + LATE_MS)
+            work(story, ms, USUAL_MS, MAIN, USUAL_STACK, 'P');
+}
+
+/* The clock is 3200 MHz, but for the reading in which the late frame begins and those within it. */
+static void read_clock(struct story *story, int interval_ms, float late_mhz)
+{
+    for (int64_t ms = 0; ms < END_MS; ms += interval_ms) {
+        bool is_late = ms >= LATE_AT_MS && ms < LATE_AT_MS + LATE_MS;
+        batch_add(story->batch, EVENT_CORE, ms * MS, interval_ms * MS)->core =
+            (struct core_reading){0,   'P', 0, CLOCK_KIND_MEASURED, 0.5F, is_late ? late_mhz : 3200,
+                                  3200};
+        batch_add(story->batch, EVENT_SYSTEM, ms * MS, interval_ms * MS)->system.thermal =
+            is_late && late_mhz < 3200 ? THERMAL_HEAVY : THERMAL_NOMINAL;
+    }
+}
+
+static int set_up(void **state)
+{
+    struct story *story = *state = xcalloc(1, sizeof *story);
+    story->batch = batch_new();
+    story->batch->complete_ns = END_MS * MS;
+    batch_add(story->batch, EVENT_COVERED, 0, END_MS * MS);
+    batch_add_fact(story->batch, FACT_UNIT, NULL, UNIT_NS);
+    batch_add_fact(story->batch, FACT_FRAME_PERIOD, NULL, PERIOD_MS * MS);
+    story->marker =
+        (struct event){EVENT_MARKER, (LATE_AT_MS + PERIOD_MS) * MS, (LATE_MS - PERIOD_MS) * MS,
+                       .marker = {MARKER_HITCH, 1, 2, .lead_ns = PERIOD_MS * MS}};
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct story *story = *state;
+    explanation_free(story->explanation);
+    run_free(story->run);
+    batch_free(story->batch);
+    buffer_release(&story->text);
+    free(story);
+    return 0;
+}
+
+static void explain_thread(struct story *story, uint64_t thread_key, enum cause wanted)
+{
+    explanation_free(story->explanation);
+    story->explanation = explain(story->run, &story->marker, thread_key);
+    buffer_release(&story->text);
+    explanation_add_verdict(story->explanation, &story->text);
+    buffer_add_text(&story->text, "\n");
+    explanation_add_evidence(story->explanation, &story->text);
+    if (story->explanation->cause != wanted)
+        fail_msg("not the cause that was wanted: %s", story->text.data);
+}
+
+/* Returns the verdict and the evidence. */
+static const char *conclude(struct story *story, enum cause wanted)
+{
+    story->run = run_new(1 << 26);
+    *batch_add(story->batch, EVENT_MARKER, 0, 0) = story->marker;
+    run_add(story->run, story->batch);
+    explain_thread(story, 0, wanted);
+    return story->text.data;
+}
+
+static void assert_top(const struct story *story, const char *wanted)
+{
+    struct explainer *explainer = explainer_new(story->run);
+    const char *top = explainer_top(explainer, &story->marker);
+    assert_string_equal(top ? top : "(null)", wanted);
+    explainer_free(explainer);
+}
+
+static void a_function_that_overruns(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    read_clock(story, 20, 3200);
+    work(story, LATE_AT_MS, USUAL_MS, MAIN, USUAL_STACK, 'P');
+    work(story, LATE_AT_MS + USUAL_MS, 20, MAIN, "main;frame;load;decode;blend", 'P');
+    work(story, LATE_AT_MS + USUAL_MS + 20, 20, MAIN, "main;frame;load;decode;inflate", 'P');
+    work(story, LATE_AT_MS, LATE_MS, 200, "other_process", 'P');
+    assert_string_equal(conclude(story, CAUSE_FUNCTION),
+                        "Extra work: 40 ms in decode.\n"
+                        "main thread on CPU 48 ms of 60 ms (usually 8 ms), P core, 3.2 GHz "
+                        "(usually 3.2), thermal nominal");
+    assert_top(story, "decode");
+}
+
+static void a_main_thread_that_sleeps(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    work(story, LATE_AT_MS, 2, MAIN, USUAL_STACK, 'P');
+    work(story, LATE_AT_MS + 2, 1, MAIN, "main;frame;take_lock", 'P');
+    work(story, LATE_AT_MS + 54, 6, MAIN, USUAL_STACK, 'P');
+    work(story, LATE_AT_MS, LATE_MS, HELPER, "worker;hold_lock", 'P');
+    assert_contains(conclude(story, CAUSE_OFF_CPU),
+                    "main thread slept, waited or was preempted for 51 ms");
+    const struct catalog *catalog = story->explanation->catalog;
+    uint32_t last = catalog_stack(catalog, story->explanation->last_stack)->symbol;
+    assert_string_equal(catalog_symbol(catalog, last)->name, "take_lock");
+}
+
+static void unchanged_work_on_a_slowed_core(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    read_clock(story, 20, 600);
+    work(story, LATE_AT_MS, 43, MAIN, USUAL_STACK, 'P');
+    assert_string_equal(conclude(story, CAUSE_SLOW_CLOCK),
+                        "Slow clock: the core ran at 19% of its usual speed.\n"
+                        "main thread on CPU 43 ms of 60 ms (usually 8 ms), P core, 0.6 GHz "
+                        "throttled (usually 3.2), thermal heavy");
+}
+
+static void a_gpu_bound_frame(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    work(story, LATE_AT_MS, USUAL_MS, MAIN, USUAL_STACK, 'P');
+    story->marker.marker.gpu_ns = 52 * MS;
+    assert_string_equal(
+        conclude(story, CAUSE_GPU),
+        "GPU-bound: the GPU took 52 ms.\n"
+        "main thread on CPU 8 ms of 60 ms (usually 8 ms), P core, clock n/a, GPU 52 ms");
+}
+
+static void a_short_gpu_time_is_no_excuse(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    story->marker.marker.gpu_ns = 22 * MS;
+    conclude(story, CAUSE_OFF_CPU);
+}
+
+static void cycle_counts_see_a_dip_that_readings_miss(void **state)
+{
+    struct story *story = *state;
+    story->cycles = 3200000;
+    usual_frames(story);
+    read_clock(story, 1000, 3100);
+    story->cycles = 800000;
+    work(story, LATE_AT_MS, 32, MAIN, USUAL_STACK, 'P');
+    assert_contains(conclude(story, CAUSE_SLOW_CLOCK), "0.8 GHz (usually 3.2)");
+    assert_null(strstr(story->text.data, "coarse"));
+}
+
+static void coarse_readings_are_called_so(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    read_clock(story, 1000, 3100);
+    work(story, LATE_AT_MS, 45, MAIN, USUAL_STACK, 'P');
+    assert_contains(conclude(story, CAUSE_MORE_OF_THE_SAME), "more of it, or a dip in the clock");
+    assert_contains(story->text.data, "too coarse to tell");
+}
+
+static void a_slower_clock_does_not_excuse_work_that_would_not_have_fitted(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    read_clock(story, 20, 2400);
+    work(story, LATE_AT_MS, 58, MAIN, "main;frame;decode", 'P');
+    conclude(story, CAUSE_FUNCTION);
+}
+
+static void unchanged_work_on_an_efficiency_core(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    work(story, LATE_AT_MS, 42, MAIN, USUAL_STACK, 'E');
+    assert_contains(conclude(story, CAUSE_SLOW_CORE), "E core (usually P)");
+}
+
+static void a_picked_thread_takes_the_main_threads_place(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    work(story, 0, 100, HELPER, "render;encode", 'P');
+    work(story, LATE_AT_MS, 55, HELPER, "render;compile_shader", 'P');
+    conclude(story, CAUSE_OFF_CPU);
+    const struct catalog_thread *helper = catalog_thread(story->explanation->catalog, 1);
+    assert_int_equal(helper->tid, HELPER);
+    explain_thread(story, helper->key, CAUSE_FUNCTION);
+    assert_contains(story->text.data, "in compile_shader.\nthread 101 on CPU 55 ms");
+}
+
+static void nothing_is_said_before_the_samples_are_complete(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    work(story, LATE_AT_MS, 30, MAIN, "main;decode", 'P');
+    story->batch->complete_ns = (LATE_AT_MS + 30) * MS;
+    conclude(story, CAUSE_PENDING);
+    assert_top(story, "(null)");
+}
+
+static void a_blind_gap_is_not_sleep(void **state)
+{
+    struct story *story = *state;
+    story->batch->events[0].duration_ns = LATE_AT_MS * MS;
+    work(story, 0, 100, MAIN, USUAL_STACK, 'P');
+    assert_null(strstr(conclude(story, CAUSE_UNWATCHED), "on CPU"));
+    assert_top(story, "(null)");
+}
+
+static void lost_data_is_not_sleep(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    batch_add(story->batch, EVENT_LOSS, (LATE_AT_MS + 5) * MS, MS);
+    conclude(story, CAUSE_UNWATCHED);
+}
+
+static void a_low_rate_is_too_coarse(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    batch_add_fact(story->batch, FACT_RATE, NULL, 20);
+    assert_contains(conclude(story, CAUSE_UNTIMED), "too coarse");
+}
+
+static void other_late_frames_are_not_the_usual(void **state)
+{
+    struct story *story = *state;
+    work(story, 0, 100, MAIN, USUAL_STACK, 'P');
+    work(story, 200, 1500, MAIN, "main;frame;decode", 'P');
+    batch_add(story->batch, EVENT_MARKER, 200 * MS, 1500 * MS)->marker.kind = MARKER_HANG;
+    work(story, LATE_AT_MS, 10, MAIN, USUAL_STACK, 'P');
+    work(story, LATE_AT_MS + 10, 45, MAIN, "main;frame;decode", 'P');
+    conclude(story, CAUSE_FUNCTION);
+    assert_top(story, "decode");
+}
+
+static void a_part_of_a_busy_machines_samples_tells_the_usual(void **state)
+{
+    struct story *story = *state;
+    usual_frames(story);
+    for (uint64_t tid = HELPER; tid < HELPER + 14; tid++)
+        work(story, 0, END_MS, tid, "spin", 'P');
+    work(story, LATE_AT_MS, 55, MAIN, "main;frame;decode", 'P');
+    conclude(story, CAUSE_FUNCTION);
+    assert_near((double)story->explanation->usual_on_cpu_ns, USUAL_MS * MS, MS);
+    struct explainer *explainer = explainer_new(story->run);
+    assert_in_range(explainer_usual_ns(explainer, &story->marker), NS_PER_S, 3 * NS_PER_S);
+    explainer_free(explainer);
+    assert_top(story, "decode");
+}
+
+static void a_hitch_in_the_render_server_is_not_put_down_to_the_thread(void **state)
+{
+    struct story *story = *state;
+    for (int64_t ms = 0; ms < END_MS; ms += PERIOD_MS)
+        work(story, ms, 3, MAIN, USUAL_STACK, 'P');
+    story->marker.marker.lead_ns = 2 * MS * PERIOD_MS;
+    conclude(story, CAUSE_ELSEWHERE);
+}
+
+static void overrun_with_a_clock_error(struct story *story, int64_t error_ms)
+{
+    usual_frames(story);
+    work(story, LATE_AT_MS, LATE_MS, MAIN, "main;frame;decode", 'P');
+    batch_add_fact(story->batch, FACT_CLOCK_ERROR, NULL, error_ms * MS);
+}
+
+static void a_clock_error_longer_than_the_frame_blames_nothing(void **state)
+{
+    struct story *story = *state;
+    overrun_with_a_clock_error(story, LATE_MS + 1);
+    batch_add(story->batch, EVENT_ANCHORED, 0, LATE_AT_MS * MS)->clock_error_ns = MS;
+    assert_contains(conclude(story, CAUSE_UNALIGNED), "clock may be off by 61 ms");
+    assert_int_equal(story->explanation->suspects.count, 0);
+    assert_top(story, "(null)");
+    story->marker.marker.is_in_trace = true;
+    assert_top(story, "decode");
+}
+
+static void one_as_long_as_the_frame_does(void **state)
+{
+    overrun_with_a_clock_error(*state, LATE_MS);
+    conclude(*state, CAUSE_FUNCTION);
+}
+
+static void add_to_run(void *run, const struct batch *batch)
+{
+    run_add(run, batch);
+}
+
+static void an_anchored_window_has_its_own_error_also_when_replayed(void **state)
+{
+    struct story *story = *state;
+    overrun_with_a_clock_error(story, 500);
+    batch_add(story->batch, EVENT_ANCHORED, 1000 * MS, 2000 * MS)->clock_error_ns = 2 * MS;
+    conclude(story, CAUSE_FUNCTION);
+    struct run *copy = run_new(1 << 26);
+    run_replay(story->run, add_to_run, copy);
+    assert_int_equal(run_clock_error(copy, &story->marker), 2 * MS);
+    run_free(copy);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_function_that_overruns),
+        TEST(a_main_thread_that_sleeps),
+        TEST(unchanged_work_on_a_slowed_core),
+        TEST(a_gpu_bound_frame),
+        TEST(a_short_gpu_time_is_no_excuse),
+        TEST(cycle_counts_see_a_dip_that_readings_miss),
+        TEST(coarse_readings_are_called_so),
+        TEST(a_slower_clock_does_not_excuse_work_that_would_not_have_fitted),
+        TEST(unchanged_work_on_an_efficiency_core),
+        TEST(a_picked_thread_takes_the_main_threads_place),
+        TEST(nothing_is_said_before_the_samples_are_complete),
+        TEST(a_blind_gap_is_not_sleep),
+        TEST(lost_data_is_not_sleep),
+        TEST(a_clock_error_longer_than_the_frame_blames_nothing),
+        TEST(one_as_long_as_the_frame_does),
+        TEST(an_anchored_window_has_its_own_error_also_when_replayed),
+        TEST(a_low_rate_is_too_coarse),
+        TEST(other_late_frames_are_not_the_usual),
+        TEST(a_hitch_in_the_render_server_is_not_put_down_to_the_thread),
+        TEST(a_part_of_a_busy_machines_samples_tells_the_usual),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

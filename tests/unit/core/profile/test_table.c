@@ -1,0 +1,118 @@
+
+#include "core/profile/table.h"
+#include "tests/unit/support/support.h"
+
+static int make_run(void **state)
+{
+    struct batch *batch = batch_new();
+    add_sample(batch, 0, 100, "main;walk;walk;walk");
+    add_sample(batch, 1, 100, "main;walk;libc!memmove")->sample.tick.core_kind = 'E';
+    add_sample(batch, 2, 101, "worker;libc!write;kernel!sys_write");
+    add_sample(batch, 3, 101, "kernel!interrupt");
+    add_sample(batch, 4, 200, "libc!qsort;compare;libc!memmove");
+    batch->threads[4].process_name = "other";
+    add_sample(batch, 5, 100, "");
+    struct run *run = run_new(1 << 24);
+    run_add(run, batch);
+    *state = run_totals(run);
+    batch_free(batch);
+    run_free(run);
+    return 0;
+}
+
+static int free_run(void **state)
+{
+    profile_free(*state);
+    return 0;
+}
+
+/* Each row as "name self/total", in milliseconds, heaviest first. */
+static void assert_table(struct profile *all, struct filter filter, enum table_group group,
+                         const char *wanted)
+{
+    struct profile *profile = profile_filter(all, &filter);
+    struct table table = table_build(profile, group);
+    table_sort(&table, ORDER_SELF);
+    struct buffer text = {0};
+    for (size_t i = 0; i < table.count; i++)
+        buffer_printf(&text, "%s%s %d/%d", i ? ", " : "", table.rows[i].name,
+                      (int)(table.rows[i].self.weight / NS_PER_MS),
+                      (int)(table.rows[i].total / NS_PER_MS));
+    assert_string_equal(buffer_text(&text), wanted);
+    buffer_release(&text);
+    table_release(&table);
+    profile_free(profile);
+}
+
+static struct row row_named(const struct profile *profile, enum table_group group, const char *name)
+{
+    struct table table = table_build(profile, group);
+    table_search(&table, name);
+    assert_int_equal(table.count, 1);
+    struct row row = table.rows[0];
+    table_release(&table);
+    return row;
+}
+
+static void a_symbol_counts_once_in_a_sample(void **state)
+{
+    assert_table(*state, (struct filter){0}, GROUP_SYMBOL,
+                 "memmove 2/2, walk 1/2, [no stack] 1/1, interrupt 1/1, sys_write 1/1, main 0/2, "
+                 "compare 0/1, qsort 0/1, worker 0/1, write 0/1");
+}
+
+static void so_does_an_image(void **state)
+{
+    assert_table(*state, (struct filter){0}, GROUP_IMAGE,
+                 "libc 2/3, kernel 2/2, app 1/4, [no image] 1/1");
+}
+
+static void threads_and_processes_have_all_their_samples(void **state)
+{
+    assert_table(*state, (struct filter){0}, GROUP_THREAD, "app 3/3, app 2/2, other 1/1");
+    assert_table(*state, (struct filter){0}, GROUP_PROCESS, "app 5/5, other 1/1");
+}
+
+static void hidden_frames_are_charged_to_their_callers(void **state)
+{
+    assert_table(*state, (struct filter){.hide_system = true}, GROUP_SYMBOL,
+                 "walk 2/2, [no stack] 1/1, compare 1/1, worker 1/1, main 0/2");
+    assert_table(*state, (struct filter){.hide_kernel = true}, GROUP_IMAGE,
+                 "libc 3/3, app 1/4, [no image] 1/1");
+    assert_table(*state, (struct filter){.hide_user = true}, GROUP_SYMBOL,
+                 "interrupt 1/1, sys_write 1/1");
+}
+
+static void a_zoom_keeps_only_its_own_samples(void **state)
+{
+    struct filter other = {.process_key = row_named(*state, GROUP_PROGRAM, "other").key};
+    assert_table(*state, other, GROUP_SYMBOL, "memmove 1/1, compare 0/1, qsort 0/1");
+    struct filter libc = {.image_key = row_named(*state, GROUP_IMAGE, "libc").key};
+    assert_table(*state, libc, GROUP_PROCESS, "app 1/1, other 1/1");
+}
+
+static void a_row_names_its_process_only_if_it_has_one(void **state)
+{
+    assert_null(row_named(*state, GROUP_SYMBOL, "MEMMOVE").process_name);
+    assert_string_equal(row_named(*state, GROUP_SYMBOL, "qsort").process_name, "other");
+}
+
+static void a_cpu_keeps_its_kind_for_later_samples(void **state)
+{
+    assert_int_equal(row_named(*state, GROUP_SYMBOL, "walk").efficiency_weight, 0);
+    assert_int_equal(row_named(*state, GROUP_SYMBOL, "memmove").efficiency_weight, 2 * NS_PER_MS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_symbol_counts_once_in_a_sample),
+        cmocka_unit_test(so_does_an_image),
+        cmocka_unit_test(threads_and_processes_have_all_their_samples),
+        cmocka_unit_test(hidden_frames_are_charged_to_their_callers),
+        cmocka_unit_test(a_zoom_keeps_only_its_own_samples),
+        cmocka_unit_test(a_row_names_its_process_only_if_it_has_one),
+        cmocka_unit_test(a_cpu_keeps_its_kind_for_later_samples),
+    };
+    return cmocka_run_group_tests(tests, make_run, free_run);
+}

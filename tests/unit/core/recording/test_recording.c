@@ -1,0 +1,343 @@
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collectors/readers.h"
+#include "core/base/hash.h"
+#include "core/recording/recording.h"
+#include "tests/unit/support/support.h"
+
+static const char *or_dash(const char *text)
+{
+    return text ? text : "-";
+}
+
+static void describe_sample(struct buffer *out, const struct batch *batch,
+                            const struct sample_event *sample)
+{
+    const struct tick *tick = &sample->tick;
+    const struct thread *thread = &batch->threads[sample->thread];
+    buffer_printf(out, "sample %ju x%u %u/%u cpu %d%c of %d/%ju %s %s %d", (uintmax_t)tick->weight,
+                  tick->count, tick->instructions, tick->cycles, tick->cpu,
+                  tick->core_kind ? tick->core_kind : '-', thread->pid, (uintmax_t)thread->tid,
+                  or_dash(thread->process_name), or_dash(thread->name), thread->is_main);
+    for (uint32_t i = 0; i < sample->depth; i++) {
+        const struct batch_frame *frame = &batch->frames[sample->frames[i]];
+        buffer_printf(out, " <%s %jx %s:%u", frame->name, (uintmax_t)frame->offset,
+                      or_dash(frame->file), frame->line);
+        if (frame->image == IMAGE_NONE)
+            continue;
+        const struct image *image = &batch->images[frame->image];
+        buffer_printf(out, " in %s %s %s %s %d", image->name, or_dash(image->path),
+                      or_dash(image->id), or_dash(image->arch), image->owner);
+    }
+}
+
+/* A line for each event, with every field. */
+static void describe(void *text, struct batch *batch)
+{
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *e = &batch->events[i];
+        buffer_printf(text, "%jd+%jd ", (intmax_t)e->time_ns, (intmax_t)e->duration_ns);
+        if (e->kind == EVENT_FACT)
+            buffer_printf(text, "fact %d %s %jd", e->fact.key, or_dash(e->fact.text),
+                          (intmax_t)e->fact.number);
+        else if (e->kind == EVENT_SAMPLE)
+            describe_sample(text, batch, &e->sample);
+        else if (e->kind == EVENT_CORE)
+            buffer_printf(text, "core %d%c %d %d %g %g %g", e->core.cpu, e->core.kind,
+                          e->core.cluster, e->core.clock_kind, e->core.load, e->core.mhz,
+                          e->core.requested_mhz);
+        else if (e->kind == EVENT_SYSTEM)
+            buffer_printf(text, "system %d %d %g %g %ju %ju/%ju", e->system.thermal,
+                          e->system.pressure, e->system.watts, e->system.swapped_bytes_per_s,
+                          (uintmax_t)e->system.footprint_bytes, (uintmax_t)e->system.instructions,
+                          (uintmax_t)e->system.cycles);
+        else if (e->kind == EVENT_MARKER)
+            buffer_printf(text, "marker %d %d/%ju %u %jd %jd %s", e->marker.kind, e->marker.pid,
+                          (uintmax_t)e->marker.tid, e->marker.frames, (intmax_t)e->marker.lead_ns,
+                          (intmax_t)e->marker.gpu_ns, or_dash(e->marker.label));
+        else if (e->kind == EVENT_FRAMES)
+            buffer_printf(text, "frames %d", e->frames.presented);
+        else if (e->kind == EVENT_NOTICE)
+            buffer_add_text(text, e->notice);
+        else
+            buffer_add_text(text, e->kind == EVENT_COVERED ? "covered" : "loss");
+        buffer_add_text(text, "\n");
+    }
+}
+
+static const char every_event[] =
+    "0+0 fact 3 kperf 0\n"
+    "0+0 fact 4 - 1\n"
+    "0+0 fact 9 Viewer 4211\n"
+    "1000+9000000 covered\n"
+    "5000+0 sample 3000000 x3 900/300 cpu 5P of 4211/77 Viewer render 1 <draw 1f4 Draw.swift:12 in "
+    "Viewer /Applications/Viewer 0a1b arm64e 0 <0x7000 ffffffffffffffff -:0\n"
+    "2000+0 sample 281474976710655 x1 0/0 cpu -1- of -1/18446744073709551615 - - 0\n"
+    "6000+10 loss\n"
+    "1000+500 core 5P 1 1 0.25 3204 nan\n"
+    "1000+500 system 2 3 6.5 0 4096 70/30\n"
+    "7000+33 marker 1 4211/77 2 16 8 scroll\n"
+    "1000+8000 frames -1\n";
+
+static struct batch *batch_of_every_event(void)
+{
+    struct batch *batch = batch_new();
+    struct image image = {"Viewer", "/Applications/Viewer", "0a1b", "arm64e", CODE_OWN};
+    struct batch_frame leaf = {"draw", batch_add_image(batch, &image), 12, "Draw.swift", 500};
+    struct batch_frame root = {"0x7000", IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+    uint32_t frames[] = {batch_add_frame(batch, &leaf), batch_add_frame(batch, &root)};
+    batch_add_thread(batch, &(struct thread){4211, 77, "Viewer", "render", true});
+    batch_add_thread(batch, &(struct thread){PID_UNKNOWN, UINT64_MAX});
+
+    batch_add_fact(batch, FACT_SOURCE, "kperf", 0);
+    batch_add_fact(batch, FACT_UNIT, NULL, UNIT_NS);
+    batch_add_fact(batch, FACT_TARGET, "Viewer", 4211);
+    batch_add(batch, EVENT_COVERED, 1000, 9000000);
+    batch_add(batch, EVENT_SAMPLE, 5000, 0)->sample = (struct sample_event){
+        {3000000, 3, 900, 300, 5, 'P'}, 0, 2, arena_copy(&batch->arena, frames, sizeof frames)};
+    batch_add(batch, EVENT_SAMPLE, 2000, 0)->sample =
+        (struct sample_event){{SAMPLE_WEIGHT_LIMIT, 1, .cpu = CPU_UNKNOWN}, 1};
+    batch_add(batch, EVENT_LOSS, 6000, 10);
+    batch_add(batch, EVENT_CORE, 1000, 500)->core =
+        (struct core_reading){5, 'P', 1, CLOCK_KIND_MEASURED, 0.25F, 3204, NAN};
+    batch_add(batch, EVENT_SYSTEM, 1000, 500)->system =
+        (struct system_reading){THERMAL_MODERATE, PRESSURE_CRITICAL, 6.5F, 0, 4096, 70, 30};
+    batch_add(batch, EVENT_MARKER, 7000, 33)->marker =
+        (struct marker_event){MARKER_HANG, 4211, 2, 77, 16, 8, "scroll"};
+    batch_add(batch, EVENT_FRAMES, 1000, 8000)->frames.presented = -1;
+    batch->complete_ns = 9001000;
+    return batch;
+}
+
+/* A recording with a block for each batch. */
+struct tape {
+    struct recorder *recorder;
+    struct buffer file;
+};
+
+static struct tape tape_start(void)
+{
+    struct tape tape = {recorder_new()};
+    recording_add_header(&tape.file);
+    return tape;
+}
+
+/* Frees the batch. NULL ends the recording. */
+static void tape_add(struct tape *tape, struct batch *batch)
+{
+    struct buffer records = {0};
+    if (batch) {
+        recorder_add(tape->recorder, batch, &records);
+    } else {
+        recorder_end(tape->recorder, &records);
+        recorder_free(tape->recorder);
+    }
+    for (size_t at = 0; at < records.size; at += BLOCK_SIZE_LIMIT)
+        recording_add_block(&tape->file, records.data + at,
+                            records.size - at < BLOCK_SIZE_LIMIT ? records.size - at
+                                                                 : BLOCK_SIZE_LIMIT);
+    buffer_release(&records);
+    batch_free(batch);
+}
+
+struct count {
+    size_t samples, losses, notices;
+    uint64_t names; /* a hash of every sample's frames */
+    int64_t complete_ns;
+};
+
+static void count_events(void *context, struct batch *batch)
+{
+    struct count *count = context;
+    for (size_t index = 0; index < batch->event_count; index++) {
+        const struct event *event = &batch->events[index];
+        count->samples += event->kind == EVENT_SAMPLE;
+        count->losses += event->kind == EVENT_LOSS;
+        count->notices += event->kind == EVENT_NOTICE;
+        for (uint32_t i = 0; event->kind == EVENT_SAMPLE && i < event->sample.depth; i++)
+            count->names =
+                hash_pair(count->names, hash_text(batch->frames[event->sample.frames[i]].name));
+    }
+    if (batch->complete_ns)
+        count->complete_ns = batch->complete_ns;
+}
+
+static struct count count_in(const struct buffer *file, size_t step)
+{
+    struct count count = {0};
+    struct error error;
+    assert_int_equal(read_in_steps(&recording_reader, file, step, count_events, &count, &error), 0);
+    return count;
+}
+
+static void assert_holds_every_event(const struct buffer *file)
+{
+    for (size_t step = 1; step < 2 * file->size; step *= 3) {
+        struct buffer text = {0};
+        struct error error;
+        assert_int_equal(read_in_steps(&recording_reader, file, step, describe, &text, &error), 0);
+        assert_string_equal(buffer_text(&text), every_event);
+        assert_int_equal(count_in(file, step).complete_ns, 9001000);
+        buffer_release(&text);
+    }
+}
+
+static void every_field_comes_back(void **state)
+{
+    (void)state;
+    struct tape tape = tape_start();
+    tape_add(&tape, batch_of_every_event());
+    tape_add(&tape, NULL);
+    assert_holds_every_event(&tape.file);
+    buffer_release(&tape.file);
+}
+
+/* The fixture stands for the files that people have. Never write it anew. */
+static void a_version_1_file_opens(void **state)
+{
+    (void)state;
+    struct buffer file = read_fixture("recordings/version-1.xctop");
+    assert_holds_every_event(&file);
+    buffer_release(&file);
+}
+
+/* Three blocks of one sample each, and the end. */
+static struct buffer three_blocks(size_t *ends)
+{
+    struct tape tape = tape_start();
+    for (int i = 0; i < 3; i++) {
+        struct batch *batch = batch_new();
+        add_sample(batch, i * NS_PER_S, 100, i ? "main;draw" : "main;load");
+        tape_add(&tape, batch);
+        ends[i] = tape.file.size;
+    }
+    tape_add(&tape, NULL);
+    return tape.file;
+}
+
+static void a_cut_at_any_byte_keeps_the_blocks_before_it(void **state)
+{
+    (void)state;
+    size_t ends[3];
+    struct buffer file = three_blocks(ends);
+    for (size_t size = RECORDING_MAGIC_SIZE; size <= file.size; size++) {
+        struct count count = count_in(&(struct buffer){file.data, size}, 7);
+        assert_int_equal(count.samples, (size >= ends[0]) + (size >= ends[1]) + (size >= ends[2]));
+        assert_int_equal(count.notices, size < file.size);
+        assert_int_equal(count.losses, size < file.size && count.samples);
+    }
+    buffer_release(&file);
+}
+
+static void a_changed_byte_never_changes_the_data(void **state)
+{
+    (void)state;
+    size_t ends[3];
+    struct buffer file = three_blocks(ends);
+    uint64_t first_block = count_in(&(struct buffer){file.data, ends[0]}, 64).names;
+    for (size_t at = ends[0]; at < ends[1]; at++) {
+        file.data[at] ^= 1;
+        struct count count = count_in(&file, 64);
+        assert_int_equal(count.names, first_block);
+        assert_int_equal(count.notices, 1);
+        file.data[at] ^= 1;
+    }
+    buffer_release(&file);
+}
+
+static void a_long_run_starts_its_tables_afresh(void **state)
+{
+    (void)state;
+    struct tape tape = tape_start();
+    struct count written = {0};
+    /* Together these names are more than a reader would hold at once. */
+    for (int i = 0; i < DEFINED_TEXT_LIMIT / 200000 + 10; i += 5) {
+        struct batch *batch = batch_new();
+        for (int j = i; j < i + 5; j++) {
+            char *stack = xasprintf("main;%200000d", j);
+            add_sample(batch, j, 100, stack);
+            free(stack);
+        }
+        count_events(&written, batch);
+        tape_add(&tape, batch);
+    }
+    tape_add(&tape, NULL);
+    struct count read = count_in(&tape.file, 4096);
+    assert_int_equal(read.samples, written.samples);
+    assert_int_equal(read.names, written.names);
+    buffer_release(&tape.file);
+}
+
+/* A second of four busy threads at 1 kHz on 2,000 call paths, 24 deep, with jitter and counters. */
+static struct batch *steady_second(int64_t start_ns, uint64_t *seed)
+{
+    struct batch *batch = batch_new();
+    for (unsigned i = 0; i < 2000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "function_%u", i);
+        batch_add_frame(batch, &(struct batch_frame){name, IMAGE_NONE, .offset = 64 * i});
+    }
+    for (unsigned i = 0; i < 4; i++)
+        batch_add_thread(batch, &(struct thread){1, 100 + i, "app"});
+    for (unsigned i = 0; i < 4000; i++) {
+        uint32_t *frames = arena_alloc(&batch->arena, 24 * sizeof *frames);
+        uint64_t path = next_random(seed) % 2000;
+        for (unsigned depth = 0; depth < 24; depth++)
+            frames[depth] = hash_pair(path >> depth / 2, depth) % 2000;
+        struct tick tick = {NS_PER_MS,
+                            1,
+                            6000000 + next_random(seed) % 3000000,
+                            3200000 + next_random(seed) % 20000,
+                            (int16_t)(i % 4),
+                            'P'};
+        int64_t time_ns = start_ns + i / 4 * NS_PER_MS + (int64_t)(next_random(seed) % 20000);
+        batch_add(batch, EVENT_SAMPLE, time_ns, 0)->sample =
+            (struct sample_event){tick, i % 4, 24, frames};
+    }
+    return batch;
+}
+
+static void a_steady_sample_takes_under_16_bytes(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    struct tape tape = tape_start();
+    for (int second = 0; second < 10; second++)
+        tape_add(&tape, steady_second(second * NS_PER_S, &seed));
+    tape_add(&tape, NULL);
+    assert_int_equal(count_in(&tape.file, 65536).samples, 40000);
+    print_message("%.1f bytes a sample\n", (double)tape.file.size / 40000);
+    assert_in_range(tape.file.size, 1, 16 * 40000);
+    buffer_release(&tape.file);
+}
+
+static void samples_that_are_all_alike_are_no_bomb(void **state)
+{
+    (void)state;
+    struct batch *batch = batch_new();
+    struct sample_event sample = add_sample(batch, 0, 100, "main")->sample;
+    for (int i = 1; i < 50000; i++)
+        batch_add(batch, EVENT_SAMPLE, i * NS_PER_MS, 0)->sample = sample;
+    struct tape tape = tape_start();
+    tape_add(&tape, batch);
+    tape_add(&tape, NULL);
+    assert_int_equal(count_in(&tape.file, 65536).samples, 50000);
+    buffer_release(&tape.file);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_field_comes_back),
+        cmocka_unit_test(a_version_1_file_opens),
+        cmocka_unit_test(a_cut_at_any_byte_keeps_the_blocks_before_it),
+        cmocka_unit_test(a_changed_byte_never_changes_the_data),
+        cmocka_unit_test(a_long_run_starts_its_tables_afresh),
+        cmocka_unit_test(a_steady_sample_takes_under_16_bytes),
+        cmocka_unit_test(samples_that_are_all_alike_are_no_bomb),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,14 @@
+/* Runs and profiles from stacks with counts: "main;draw 3, main;libc!memmove 2 @101E". */
+#pragma once
+
+#include "tests/unit/support/support.h"
+
+/*
+ * A stack is as add_sample() takes it. "@" gives its thread (100) and then its kind of core. The
+ * run is in nanoseconds, and covers one second.
+ */
+struct run *run_from_folded(const char *folded);
+struct profile *profile_from_folded(const char *folded);
+
+/* Fails the test if the profile has no symbol of that name. */
+uint32_t symbol_named(const struct profile *profile, const char *name);

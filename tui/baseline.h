@@ -1,8 +1,0 @@
-/* The earlier run that --baseline names. */
-#pragma once
-
-#include "tui/watch.h"
-
-/* Reads it to its end, on a loop of its own. The caller frees the run. Notices go to the front. */
-struct run *baseline_read(const struct options *options, const struct front *front,
-                          struct error *error);

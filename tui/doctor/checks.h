@@ -1,0 +1,11 @@
+/* Holds a run of the built-in workload against what that workload is known to do. */
+#pragma once
+
+#include "core/run/run.h"
+#include "tui/doctor/findings.h"
+
+/* Samples, names, stacks, shares and frames. Returns whether the profile can be trusted. */
+bool judge_profile(const struct run *run, struct findings *findings);
+
+/* Whether the cores' loads, clocks and power are plausible. */
+void judge_readings(const struct run *run, struct findings *findings);

@@ -1,0 +1,18 @@
+/* One sampler's turn on the built-in workload. */
+#pragma once
+
+#include "collectors/source.h"
+#include "core/base/buffer.h"
+#include "core/run/run.h"
+
+struct trial {
+    struct run *run;
+    struct buffer notices; /* all that the sources said */
+    bool was_interrupted;  /* by a signal */
+    bool has_failed;
+    struct error error;
+};
+
+/* Blocks until it is over, and cuts it short after `limit_ns`. Free it with trial_release(). */
+void trial_run(struct trial *trial, const struct request *request, int64_t limit_ns);
+void trial_release(struct trial *trial);

@@ -1,6 +1,0 @@
-#include "tui/xctop.h"
-
-int main(int argc, char **argv)
-{
-    return xctop_main(argc, argv, os_xnu());
-}

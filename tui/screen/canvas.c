@@ -1,0 +1,246 @@
+#define NCURSES_WIDECHAR 1
+
+#include "tui/screen/canvas.h"
+
+#include <curses.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <wchar.h>
+
+#include "core/base/shorten.h"
+#include "core/base/text.h"
+
+enum {
+    ELLIPSIS = 0x2026,
+    DEFAULT_COLOUR = -1,
+};
+
+/* A style's colour pair has its number. Yellow and white text would vanish on a light screen. */
+static const struct look {
+    attr_t attributes;
+    short basic, rich; /* its colour among 8, and among 256 */
+} looks[STYLE_BLOCK + BLOCK_STYLE_COUNT] = {
+    [STYLE_PLAIN] = {A_NORMAL},
+    [STYLE_BOLD] = {A_BOLD},
+    [STYLE_DIM] = {A_DIM},
+    [STYLE_HEADING] = {A_BOLD},
+    [STYLE_SELECTED] = {A_REVERSE},
+    [STYLE_HOT] = {A_BOLD, COLOR_RED, 196},
+    [STYLE_WARM] = {A_NORMAL, COLOR_MAGENTA, 166},
+    [STYLE_GOOD] = {A_NORMAL, COLOR_GREEN, 34},
+    [STYLE_ACCENT] = {A_NORMAL, COLOR_CYAN, 32},
+    [STYLE_MATCH] = {A_BOLD | A_UNDERLINE, COLOR_MAGENTA, 164},
+    [STYLE_BLOCK] = {A_NORMAL, COLOR_YELLOW, 215},
+    {A_NORMAL, COLOR_GREEN, 222},
+    {A_NORMAL, COLOR_CYAN, 209},
+    {A_NORMAL, COLOR_RED, 180},
+    {A_NORMAL, COLOR_WHITE, 223},
+    {A_NORMAL, COLOR_MAGENTA, 217},
+};
+
+bool canvas_start_colours(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    if ((refusal && *refusal) || !has_colors() || start_color() == ERR ||
+        use_default_colors() == ERR)
+        return false;
+    bool is_rich = COLORS >= 256;
+    for (short style = 0; (size_t)style < COUNT_OF(looks); style++) {
+        short colour = is_rich ? looks[style].rich : looks[style].basic;
+        if (style >= STYLE_BLOCK)
+            init_pair(style, is_rich ? 16 : COLOR_BLACK, colour);
+        else if (colour)
+            init_pair(style, colour, DEFAULT_COLOUR);
+    }
+    return true;
+}
+
+static short pair_of(const struct canvas *canvas, enum style style)
+{
+    return canvas->colour && looks[style].rich ? (short)style : 0;
+}
+
+struct canvas canvas_band(const struct canvas *canvas, int first, int rows)
+{
+    struct canvas band = *canvas;
+    int rest = canvas->rows - first;
+    band.top += first;
+    band.rows = rows < rest ? rows : rest;
+    if (band.rows < 0 || first < 0)
+        band.rows = 0;
+    return band;
+}
+
+struct glyph {
+    wchar_t character;
+    int width;
+};
+
+static struct glyph next_glyph(const struct canvas *canvas, const char **text)
+{
+    uint32_t character = text_next(text);
+    if (character >= ' ' && character < 0x7f)
+        return (struct glyph){(wchar_t)character, 1};
+    if (canvas->ascii)
+        return (struct glyph){character == ELLIPSIS ? '*' : '?', 1};
+    int width = text_is_control(character) ? -1 : wcwidth((wchar_t)character);
+    return width < 0 ? (struct glyph){'?', 1} : (struct glyph){(wchar_t)character, width};
+}
+
+int canvas_measure(const struct canvas *canvas, const char *text)
+{
+    int width = 0;
+    while (*text)
+        width += next_glyph(canvas, &text).width;
+    return width;
+}
+
+/* The end of as much of the text as fits. */
+static const char *end_of_fit(const struct canvas *canvas, const char *text, int width)
+{
+    for (const char *next = text; *next; text = next) {
+        width -= next_glyph(canvas, &next).width;
+        if (width < 0)
+            break;
+    }
+    return text;
+}
+
+/* The span's width on the canvas: 0 if it lies outside. */
+static int room_in(const struct canvas *canvas, struct span span)
+{
+    int rest = canvas->columns - span.column;
+    if (span.row < 0 || span.row >= canvas->rows || span.column < 0 || span.width < 0 || rest < 0)
+        return 0;
+    return span.width && span.width < rest ? span.width : rest;
+}
+
+static void begin(const struct canvas *canvas, struct span span, enum style style)
+{
+    wattr_set(stdscr, looks[style].attributes, pair_of(canvas, style), NULL);
+    move(canvas->top + span.row, span.column);
+}
+
+static int put(const struct canvas *canvas, const char *text, const char *end)
+{
+    int width = 0;
+    while (text < end) {
+        struct glyph glyph = next_glyph(canvas, &text);
+        /* A combining mark with nothing before it would land on a neighbour's cell. */
+        if (glyph.width > 0 || width > 0)
+            addnwstr(&glyph.character, 1);
+        width += glyph.width;
+    }
+    return width;
+}
+
+int canvas_text(const struct canvas *canvas, struct span span, enum style style, const char *text)
+{
+    static const char ellipsis[] = "…";
+    int room = room_in(canvas, span);
+    if (room == 0)
+        return 0;
+    begin(canvas, span, style);
+    const char *end = end_of_fit(canvas, text, room);
+    if (!*end)
+        return put(canvas, text, end);
+    int width = put(canvas, text, end_of_fit(canvas, text, room - 1));
+    return width + put(canvas, ellipsis, ellipsis + sizeof ellipsis - 1);
+}
+
+int canvas_printf(const struct canvas *canvas, struct span span, enum style style,
+                  const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return canvas_text(canvas, span, style, text);
+}
+
+int canvas_right(const struct canvas *canvas, struct span span, enum style style, const char *text)
+{
+    int spare = room_in(canvas, span) - canvas_measure(canvas, text);
+    if (spare > 0)
+        span = (struct span){span.row, span.column + spare, room_in(canvas, span) - spare};
+    return *text ? canvas_text(canvas, span, style, text) : 0;
+}
+
+int canvas_name(const struct canvas *canvas, struct span span, enum style style, const char *name)
+{
+    int room = room_in(canvas, span);
+    if (room == 0 || !*end_of_fit(canvas, name, room))
+        return canvas_text(canvas, span, style, name);
+    /* Names are shortened by characters, and wide ones need another go with fewer. */
+    struct buffer shorter = {0};
+    int excess = 0;
+    for (int characters = room; characters > 0; characters -= (excess + 1) / 2) {
+        buffer_consume(&shorter, shorter.size);
+        shorten_name(&shorter, name, (size_t)characters);
+        excess = canvas_measure(canvas, buffer_text(&shorter)) - room;
+        if (excess <= 0)
+            break;
+    }
+    int width = canvas_text(canvas, span, style, buffer_text(&shorter));
+    buffer_release(&shorter);
+    return width;
+}
+
+void canvas_fill(const struct canvas *canvas, struct span span, enum style style)
+{
+    int room = room_in(canvas, span);
+    if (room > 0)
+        begin(canvas, span, style);
+    for (; room > 0; room--)
+        addch(' ');
+}
+
+void canvas_restyle(const struct canvas *canvas, int row, enum style style)
+{
+    if (row >= 0 && row < canvas->rows)
+        mvchgat(canvas->top + row, 0, -1, looks[style].attributes, pair_of(canvas, style), NULL);
+}
+
+/* At a newline, else after a space in the second half of the row, else where the row is full. */
+static const char *end_of_row(const struct canvas *canvas, const char *text)
+{
+    const char *end = end_of_fit(canvas, text, canvas->columns > 2 ? canvas->columns : 2);
+    const char *after_space = end;
+    for (const char *at = text; at < end; at++) {
+        if (*at == '\n')
+            return at;
+        if (*at == ' ' && at - text > (end - text) / 2)
+            after_space = at + 1;
+    }
+    return *end && *end != '\n' ? after_space : end;
+}
+
+int canvas_wrap(const struct canvas *canvas, int row, enum style style, const char *text)
+{
+    int rows = 0;
+    for (; *text; rows++) {
+        const char *end = end_of_row(canvas, text);
+        struct span span = {row + rows};
+        if (room_in(canvas, span) > 1) {
+            begin(canvas, span, style);
+            put(canvas, text, end);
+        }
+        text = end + (*end == '\n');
+    }
+    return rows;
+}
+
+const char *canvas_glyph(const struct canvas *canvas, const char *unicode, const char *ascii)
+{
+    return canvas->ascii ? ascii : unicode;
+}
+
+const char *canvas_level(const struct canvas *canvas, double level)
+{
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const marks[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
+    size_t step = (size_t)fmin(fmax(level * 8, 0), 7);
+    return canvas_glyph(canvas, blocks[step], marks[step]);
+}

@@ -1,0 +1,53 @@
+/* What the screen is looking at. Every view and meter draws from this, and from nothing else. */
+#pragma once
+
+#include <uv.h>
+
+#include "collectors/request.h"
+#include "core/base/buffer.h"
+#include "core/profile/table.h"
+#include "core/run/run.h"
+
+/* What the selected row stands for, as catalog keys; 0 where it says nothing. */
+struct selection {
+    uint64_t symbol_key; /* stays when the view changes, so the next one opens on the same symbol */
+    uint64_t image_key;
+    uint64_t thread_key;
+    uint64_t process_key; /* a process_key or a program_key */
+};
+
+struct scene {
+    uv_loop_t *loop;
+    const struct request *request;
+    const struct run *run;
+
+    /* These are replaced before each call of a view's `update`, and are valid until the next. */
+    const struct profile *profile;  /* the range, zoomed and filtered; never NULL */
+    const struct profile *previous; /* the one of the refresh before, while live; else NULL */
+    const struct profile *baseline; /* filtered in the same way; NULL without one */
+    const struct run *baseline_run; /* where it came from: `run` itself if a key set it */
+
+    struct range extent;   /* of the run, as of the profile */
+    struct range timeline; /* the time axis of the meters, which holds the profile's range */
+    bool is_live;          /* the range follows the present */
+    bool is_whole_run;
+    bool has_many_processes;
+    int64_t marker_ns; /* the start of the marker whose frame is the range, or -1 */
+
+    const struct buffer *output; /* the latest of a launched command's output; else NULL */
+    size_t output_dropped_lines; /* before that */
+
+    const struct buffer *notices; /* the messages so far, a line each */
+
+    char search[256]; /* the text after `/`; "" for none */
+
+    /* Views may change these. */
+    struct selection selection;
+    enum table_order order;
+    bool as_time;               /* weights in their unit, and not as shares */
+    uint64_t render_thread_key; /* whose work explains a frame; 0 for the main thread */
+
+    /* For a view whose background work has finished: draws the screen again soon. */
+    void (*redraw)(void *context);
+    void *redraw_context;
+};
