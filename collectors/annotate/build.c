@@ -1,4 +1,4 @@
-/* Finds the files of the build that was sampled, and the code around its spots. */
+/* Finds the files of the build that was sampled, and the code around its hits. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,23 +12,23 @@ enum {
     FUNCTION_SIZE_LIMIT = 128 << 10,
     TOTAL_SIZE_LIMIT = 2 * FUNCTION_SIZE_LIMIT,
     /*
-     * What is shown on either side of a spot whose function is unknown or too long. Starting in
+     * What is shown on either side of a hit whose function is unknown or too long. Starting in
      * the middle of an x86 instruction does no harm: decoding falls into step after a few.
      */
     WINDOW = 256,
 };
 
-enum verdict {
-    VERDICT_ABSENT,
-    VERDICT_OTHER_BUILD,
-    VERDICT_SAME_BUILD,
+enum build_match {
+    MATCH_ABSENT,
+    MATCH_OTHER_BUILD,
+    MATCH_SAME_BUILD,
 };
 
-static struct stretch stretch_around(const struct function_table *functions, uint64_t offset)
+static struct stretch stretch_around(const struct symtab *symtab, uint64_t offset)
 {
     uint64_t start;
-    if (functions && function_table_find(functions, offset, &start)) {
-        uint64_t end = function_table_end(functions, start);
+    if (symtab && symtab_find(symtab, offset, &start)) {
+        uint64_t end = symtab_end(symtab, start);
         if (end - start <= FUNCTION_SIZE_LIMIT)
             return (struct stretch){start, end};
     }
@@ -63,33 +63,34 @@ static bool has_room(const struct build *build)
     return build->stretch_count < STRETCH_LIMIT && size < TOTAL_SIZE_LIMIT;
 }
 
-static void choose_stretches(struct build *build, struct extent file, const struct query *query)
+static void choose_stretches(struct build *build, struct byte_range file,
+                             const struct lookup_query *query)
 {
     struct mapping_event mapping = {.path = build->code_path, .id = query->image.id};
     const struct format *format = build->is_mach_o ? &macho_format : &elf_format;
-    struct function_table *functions = format->load(file, &mapping, &query->request);
-    for (size_t i = 0; i < query->spot_count && has_room(build); i++)
-        if (query->spots[i].offset < OFFSET_UNKNOWN - 2 * WINDOW)
-            add_stretch(build, stretch_around(functions, query->spots[i].offset));
-    if (functions)
-        function_table_release(functions);
+    struct symtab *symtab = format->load(file, &mapping, &query->request);
+    for (size_t i = 0; i < query->hit_count && has_room(build); i++)
+        if (query->hits[i].offset < OFFSET_UNKNOWN - 2 * WINDOW)
+            add_stretch(build, stretch_around(symtab, query->hits[i].offset));
+    if (symtab)
+        symtab_release(symtab);
 }
 
-static FILE *copy_slice(struct extent file, const struct macho *macho)
+static FILE *copy_slice(struct byte_range file, const struct macho *macho)
 {
-    struct extent slice =
-        extent_part(file, macho->slice_offset, macho->linkedit_offset + macho->linkedit_size);
+    struct byte_range slice =
+        byte_range_part(file, macho->slice_offset, macho->linkedit_offset + macho->linkedit_size);
     FILE *copy = tmpfile();
     char bytes[1 << 16];
     for (uint64_t at = 0; copy && at < slice.size; at += sizeof bytes) {
         size_t size = slice.size - at < sizeof bytes ? slice.size - at : sizeof bytes;
-        if (extent_read(slice, at, bytes, size))
+        if (byte_range_read(slice, at, bytes, size))
             fwrite(bytes, 1, size, copy);
     }
     return copy;
 }
 
-static bool is_same_elf(struct extent file, const char *id)
+static bool is_same_elf(struct byte_range file, const char *id)
 {
     struct identity identity = {0};
     return elf_format.identify(file, &(struct mapping_event){0}, &identity) &&
@@ -103,11 +104,12 @@ static void note_mach_o(struct build *build, const struct macho *macho)
     build->base = macho->text_address;
 }
 
-static enum verdict try_binary(struct build *build, const char *path, const struct query *query)
+static enum build_match try_binary(struct build *build, const char *path,
+                                   const struct lookup_query *query)
 {
     struct open_file file;
     if (!file_open(&file, path))
-        return VERDICT_ABSENT;
+        return MATCH_ABSENT;
     struct macho macho;
     struct stat status;
     bool is_mach_o = macho_find(file.bytes, query->image.id, 0, &macho);
@@ -123,16 +125,16 @@ static enum verdict try_binary(struct build *build, const char *path, const stru
         choose_stretches(build, file.bytes, query);
     }
     file_close(&file);
-    return build->code_path ? VERDICT_SAME_BUILD : VERDICT_OTHER_BUILD;
+    return build->code_path ? MATCH_SAME_BUILD : MATCH_OTHER_BUILD;
 }
 
 /* Where it ran; where --source-map says; and what --dsym names, or lies beside a dSYM so named. */
-static enum verdict find_binary(struct build *build, const struct query *query)
+static enum build_match find_binary(struct build *build, const struct lookup_query *query)
 {
-    enum verdict verdict = VERDICT_ABSENT;
+    enum build_match match = MATCH_ABSENT;
     if (query->image.path) {
         char *moved = source_map_apply(query->request.source_maps, query->image.path);
-        verdict = try_binary(build, query->image.path, query);
+        match = try_binary(build, query->image.path, query);
         if (!build->code_path)
             try_binary(build, moved, query);
         free(moved);
@@ -145,7 +147,7 @@ static enum verdict find_binary(struct build *build, const struct query *query)
         try_binary(build, path, query);
         free(path);
     }
-    return build->code_path ? VERDICT_SAME_BUILD : verdict;
+    return build->code_path ? MATCH_SAME_BUILD : match;
 }
 
 static bool try_debug_file(struct build *build, const char *path, const char *id)
@@ -164,7 +166,7 @@ static bool try_debug_file(struct build *build, const char *path, const char *id
 }
 
 /* Given only the binary, atos and addr2line still look in the system's usual places. */
-static void find_debug_file(struct build *build, const struct query *query)
+static void find_debug_file(struct build *build, const struct lookup_query *query)
 {
     const char *id = query->image.id;
     const struct string_list *given = &query->request.dsyms;
@@ -179,7 +181,7 @@ static void find_debug_file(struct build *build, const struct query *query)
         build->debug_path = xstrdup(build->code_path);
 }
 
-static int explain(enum verdict verdict, const struct image *image, struct error *error)
+static int explain(enum build_match match, const struct image *image, struct error *error)
 {
     if (image->owner == CODE_KERNEL)
         return error_set(error, "No binary: the kernel's code cannot be read. K hides it, and "
@@ -187,7 +189,7 @@ static int explain(enum verdict verdict, const struct image *image, struct error
     if (!image->path || image->path[0] == '[')
         return error_set(error, "No binary: these samples name no file that their code came from. "
                                 "The function that calls this one may have source.");
-    if (verdict == VERDICT_OTHER_BUILD)
+    if (match == MATCH_OTHER_BUILD)
         return error_set(error,
                          "No binary: %s is not the build that was sampled. Sample it again, or "
                          "name the old build with --dsym PATH.",
@@ -203,13 +205,13 @@ static int explain(enum verdict verdict, const struct image *image, struct error
                      image->path);
 }
 
-int build_find(struct build *build, const struct query *query, struct error *error)
+int build_find(struct build *build, const struct lookup_query *query, struct error *error)
 {
     if (query->image.owner == CODE_KERNEL)
-        return explain(VERDICT_ABSENT, &query->image, error);
-    enum verdict verdict = find_binary(build, query);
+        return explain(MATCH_ABSENT, &query->image, error);
+    enum build_match match = find_binary(build, query);
     find_debug_file(build, query);
-    return verdict == VERDICT_SAME_BUILD ? 0 : explain(verdict, &query->image, error);
+    return match == MATCH_SAME_BUILD ? 0 : explain(match, &query->image, error);
 }
 
 void build_release(struct build *build)

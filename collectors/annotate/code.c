@@ -8,23 +8,23 @@ static uint64_t hash_or_zero(const char *text)
     return text ? hash_text(text) : 0;
 }
 
-static uint64_t key_of(const struct spot *spot)
+static uint64_t key_of(const struct spot *hit)
 {
-    return hash_pair(hash_pair(spot->offset, spot->line), hash_or_zero(spot->file));
+    return hash_pair(hash_pair(hit->offset, hit->line), hash_or_zero(hit->file));
 }
 
-static bool is_covered(const struct code *code, const struct spot *spot)
+static bool is_covered(const struct code *code, const struct spot *hit)
 {
     const struct listing *listing = &code->listing;
-    if (map_get(&code->asked, key_of(spot)))
+    if (map_get(&code->asked, key_of(hit)))
         return true;
-    if (spot->file) {
-        const struct excerpt *excerpt = listing_excerpt(listing, spot->file);
-        if (!excerpt || (!excerpt->problem && !listing_source(listing, spot->file, spot->line)))
+    if (hit->file) {
+        const struct excerpt *excerpt = listing_excerpt(listing, hit->file);
+        if (!excerpt || (!excerpt->problem && !listing_source(listing, hit->file, hit->line)))
             return false;
     }
     bool has_no_binary = listing->instruction_count == 0;
-    return has_no_binary || listing_instruction_at(listing, spot->offset);
+    return has_no_binary || listing_instruction_at(listing, hit->offset);
 }
 
 static void on_done(void *context, struct listing listing)
@@ -37,31 +37,31 @@ static void on_done(void *context, struct listing listing)
 }
 
 void code_refresh(struct code *code, uv_loop_t *loop, const struct request *request,
-                  const struct spots *spots)
+                  const struct spots *hits)
 {
-    if (code->lookup || code->has_arrival || spots->count == 0)
+    if (code->lookup || code->has_arrival || hits->count == 0)
         return;
-    for (size_t i = 0; i < spots->count && i < QUERY_SPOT_LIMIT; i++)
-        map_put(&code->asked, key_of(&spots->items[i]), true);
-    code->lookup = lookup_start(loop, request, spots, on_done, code, &code->arrival);
+    for (size_t i = 0; i < hits->count && i < QUERY_HIT_LIMIT; i++)
+        map_put(&code->asked, key_of(&hits->items[i]), true);
+    code->lookup = lookup_start(loop, request, hits, on_done, code, &code->arrival);
     code->has_arrival = !code->lookup;
 }
 
 void code_want(struct code *code, uv_loop_t *loop, const struct request *request,
-               const struct spots *spots)
+               const struct spots *hits)
 {
-    if (spots->count == 0)
+    if (hits->count == 0)
         return;
-    uint64_t build_key = hash_pair(hash_or_zero(spots->image.path), hash_or_zero(spots->image.id));
+    uint64_t build_key = hash_pair(hash_or_zero(hits->image.path), hash_or_zero(hits->image.id));
     if (build_key != code->build_key)
         code_release(code);
     code->build_key = build_key;
 
     bool reaches = code->has_listing;
-    for (size_t i = 0; reaches && i < spots->count && i < QUERY_SPOT_LIMIT; i++)
-        reaches = is_covered(code, &spots->items[i]);
+    for (size_t i = 0; reaches && i < hits->count && i < QUERY_HIT_LIMIT; i++)
+        reaches = is_covered(code, &hits->items[i]);
     if (!reaches)
-        code_refresh(code, loop, request, spots);
+        code_refresh(code, loop, request, hits);
 }
 
 bool code_take_arrival(struct code *code)

@@ -11,7 +11,7 @@ struct code {
     void *context;
 
     uint64_t build_key; /* of the image that the listing is of */
-    struct map asked;   /* the spots of the lookups so far */
+    struct map asked;   /* the hits of the lookups so far */
     struct lookup *lookup;
     struct listing arrival;
     bool has_arrival, has_listing;
@@ -22,11 +22,11 @@ struct code {
  * of another build, the listing is emptied at once.
  */
 void code_want(struct code *code, uv_loop_t *loop, const struct request *request,
-               const struct spots *spots);
+               const struct spots *hits);
 
 /* Looks again in any case, for files that may have appeared. */
 void code_refresh(struct code *code, uv_loop_t *loop, const struct request *request,
-                  const struct spots *spots);
+                  const struct spots *hits);
 
 /* Replaces the listing if a newer one has arrived, and says so. */
 bool code_take_arrival(struct code *code);

@@ -12,10 +12,10 @@ static int compare_instructions(const void *first, const void *second)
 }
 
 /* A sampled address can have a line even where it has no instruction. */
-static void add_bare_addresses(struct listing *listing, const struct query *query)
+static void add_bare_addresses(struct listing *listing, const struct lookup_query *query)
 {
-    for (size_t i = 0; i < query->spot_count; i++) {
-        uint64_t offset = query->spots[i].offset;
+    for (size_t i = 0; i < query->hit_count; i++) {
+        uint64_t offset = query->hits[i].offset;
         if (offset == OFFSET_UNKNOWN || listing_instruction_at(listing, offset))
             continue;
         *listing_add_instruction(listing) = (struct instruction){.offset = offset, .size = 1};
@@ -24,7 +24,7 @@ static void add_bare_addresses(struct listing *listing, const struct query *quer
     }
 }
 
-static void fill(struct listing *listing, const struct query *query)
+static void fill(struct listing *listing, const struct lookup_query *query)
 {
     struct build build = {0};
     struct error error;
@@ -50,12 +50,12 @@ int annotate_helper_main(char **arguments, const struct xnu *xnu)
     /* Newer tools would fetch debug information from the network. */
     unsetenv("DEBUGINFOD_URLS");
 
-    struct query query = query_read(arguments);
+    struct lookup_query query = lookup_query_read(arguments);
     query.request.xnu = xnu;
     struct listing listing = {0};
     fill(&listing, &query);
     int result = answer_write(&listing, stdout);
     listing_release(&listing);
-    query_release(&query);
+    lookup_query_release(&query);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

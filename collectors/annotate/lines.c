@@ -64,7 +64,7 @@ static void end_address(struct chains *chains)
 static void parse_atos(struct chains *chains, char *output)
 {
     bool is_open = false;
-    for (char *line; (line = tool_next_line(&output));) {
+    for (char *line; (line = subprocess_next_line(&output));) {
         char *image = strstr(line, " (in ");
         char *position = image ? strstr(image, ") (") : NULL;
         if (position) {
@@ -82,22 +82,22 @@ static void parse_atos(struct chains *chains, char *output)
 /* The address on a line, and then pairs of lines: a function, and PATH:LINE. */
 static void parse_addr2line(struct chains *chains, char *output)
 {
-    if (!tool_next_line(&output))
+    if (!subprocess_next_line(&output))
         return;
-    for (char *line; (line = tool_next_line(&output));) {
+    for (char *line; (line = subprocess_next_line(&output));) {
         if (text_starts_with(line, "0x")) {
             end_address(chains);
             continue;
         }
-        char *position = tool_next_line(&output);
+        char *position = subprocess_next_line(&output);
         if (position)
             add_place(chains, line, position);
     }
     end_address(chains);
 }
 
-static enum tool_outcome ask(const char *tool, struct chains *chains, const struct build *build,
-                             FILE *addresses, struct error *error)
+static enum subprocess_outcome ask(const char *tool, struct chains *chains,
+                                   const struct build *build, FILE *addresses, struct error *error)
 {
     char base[24];
     snprintf(base, sizeof base, "0x%" PRIx64, build->base);
@@ -110,16 +110,17 @@ static enum tool_outcome ask(const char *tool, struct chains *chains, const stru
     bool is_atos = strcmp(tool, "atos") == 0;
 
     struct buffer output = {0};
-    enum tool_outcome outcome = tool_run(is_atos ? atos : addr2line, addresses, &output, error);
-    if (outcome == TOOL_SUCCEEDED)
+    enum subprocess_outcome outcome =
+        subprocess_run(is_atos ? atos : addr2line, addresses, &output, error);
+    if (outcome == SUBPROCESS_SUCCEEDED)
         (is_atos ? parse_atos : parse_addr2line)(chains, output.data);
     buffer_release(&output);
 
     /* One answer too few would put every later line on the wrong instruction. */
-    if (outcome == TOOL_SUCCEEDED && chains->answered != chains->listing->instruction_count) {
+    if (outcome == SUBPROCESS_SUCCEEDED && chains->answered != chains->listing->instruction_count) {
         error_set(error, "%s gave %zu answers for %zu addresses", tool, chains->answered,
                   chains->listing->instruction_count);
-        return TOOL_FAILED;
+        return SUBPROCESS_FAILED;
     }
     return outcome;
 }
@@ -152,7 +153,7 @@ static void continue_lines(struct listing *listing)
     }
 }
 
-static int explain_absence(const struct build *build, const struct query *query,
+static int explain_absence(const struct build *build, const struct lookup_query *query,
                            struct error *error)
 {
     return error_set(error, "No source: %s has no debug information for this function. %s",
@@ -163,7 +164,7 @@ static int explain_absence(const struct build *build, const struct query *query,
 }
 
 static int ask_each_tool(struct chains *chains, const struct build *build,
-                         const struct query *query, FILE *addresses, struct error *error)
+                         const struct lookup_query *query, FILE *addresses, struct error *error)
 {
     /* LLVM's comes before GNU's, which overlooks what clang has inlined. */
     const char *tools[] = {build->is_mach_o ? "atos" : "llvm-addr2line",
@@ -171,7 +172,7 @@ static int ask_each_tool(struct chains *chains, const struct build *build,
     error_set(error, "%s is not installed", build->is_mach_o ? "atos" : "addr2line");
     for (size_t i = 0; i < COUNT_OF(tools); i++) {
         *chains = (struct chains){chains->listing, chains->demangler};
-        if (ask(tools[i], chains, build, addresses, error) == TOOL_SUCCEEDED)
+        if (ask(tools[i], chains, build, addresses, error) == SUBPROCESS_SUCCEEDED)
             return chains->found_any ? 0 : explain_absence(build, query, error);
     }
     return error_set(error, "No source: %s. %s", error->text,
@@ -180,7 +181,7 @@ static int ask_each_tool(struct chains *chains, const struct build *build,
                                         : "Install binutils or llvm.");
 }
 
-int find_lines(struct listing *listing, const struct build *build, const struct query *query,
+int find_lines(struct listing *listing, const struct build *build, const struct lookup_query *query,
                struct error *error)
 {
     if (listing->instruction_count == 0)

@@ -80,14 +80,14 @@ static const char **split_arguments(const char *program, const struct buffer *ar
 }
 
 struct lookup *lookup_start(uv_loop_t *loop, const struct request *request,
-                            const struct spots *spots,
+                            const struct spots *hits,
                             void (*done)(void *context, struct listing listing), void *context,
                             struct listing *failed)
 {
     char program[PATH_MAX] = "xctop";
     uv_exepath(program, &(size_t){sizeof program});
     struct buffer arguments = {0};
-    query_write(&arguments, request, spots);
+    lookup_query_write(&arguments, request, hits);
     const char **argv = split_arguments(program, &arguments);
 
     struct lookup *lookup = xmalloc(sizeof *lookup);

@@ -15,10 +15,10 @@ struct lookup;
 /*
  * `done` comes once, never from inside this call, and takes the listing over; the lookup is then
  * gone. A failure is a problem in the listing. Returns NULL, with the problem in `*failed`, if it
- * cannot start. The spots are only read.
+ * cannot start. The hits are only read.
  */
 struct lookup *lookup_start(uv_loop_t *loop, const struct request *request,
-                            const struct spots *spots,
+                            const struct spots *hits,
                             void (*done)(void *context, struct listing listing), void *context,
                             struct listing *failed);
 

@@ -14,8 +14,8 @@ enum field {
     FIELD_DSYM = 'd',
     FIELD_SOURCE_MAP = 'm',
     FIELD_KEEP_MANGLED = 'g',
-    FIELD_SPOT = 's', /* OFFSET LINE */
-    FIELD_FILE = 'f', /* of the spots after it; "" for none */
+    FIELD_HIT = 's',  /* OFFSET LINE */
+    FIELD_FILE = 'f', /* of the hits after it; "" for none */
 };
 
 static void write_field(struct buffer *arguments, enum field field, const char *value)
@@ -24,13 +24,14 @@ static void write_field(struct buffer *arguments, enum field field, const char *
         buffer_printf(arguments, "%c%.*s%c", field, PATH_MAX, value, '\0');
 }
 
-void query_write(struct buffer *arguments, const struct request *request, const struct spots *spots)
+void lookup_query_write(struct buffer *arguments, const struct request *request,
+                        const struct spots *hits)
 {
-    write_field(arguments, FIELD_NAME, spots->image.name);
-    write_field(arguments, FIELD_PATH, spots->image.path);
-    write_field(arguments, FIELD_ID, spots->image.id);
-    write_field(arguments, FIELD_ARCH, spots->image.arch);
-    write_field(arguments, FIELD_KERNEL, spots->symbol.owner == CODE_KERNEL ? "" : NULL);
+    write_field(arguments, FIELD_NAME, hits->image.name);
+    write_field(arguments, FIELD_PATH, hits->image.path);
+    write_field(arguments, FIELD_ID, hits->image.id);
+    write_field(arguments, FIELD_ARCH, hits->image.arch);
+    write_field(arguments, FIELD_KERNEL, hits->symbol.owner == CODE_KERNEL ? "" : NULL);
     write_field(arguments, FIELD_KEEP_MANGLED, request->keep_mangled ? "" : NULL);
     for (size_t i = 0; i < request->dsyms.count; i++)
         write_field(arguments, FIELD_DSYM, request->dsyms.items[i]);
@@ -38,29 +39,29 @@ void query_write(struct buffer *arguments, const struct request *request, const 
         write_field(arguments, FIELD_SOURCE_MAP, request->source_maps.items[i]);
 
     const char *file = NULL;
-    for (size_t i = 0; i < spots->count && i < QUERY_SPOT_LIMIT; i++) {
-        const struct spot *spot = &spots->items[i];
-        if (spot->file != file)
-            write_field(arguments, FIELD_FILE, spot->file ? spot->file : "");
-        file = spot->file;
-        buffer_printf(arguments, "%c%" PRIu64 " %" PRIu32 "%c", FIELD_SPOT, spot->offset,
-                      spot->line, '\0');
+    for (size_t i = 0; i < hits->count && i < QUERY_HIT_LIMIT; i++) {
+        const struct spot *hit = &hits->items[i];
+        if (hit->file != file)
+            write_field(arguments, FIELD_FILE, hit->file ? hit->file : "");
+        file = hit->file;
+        buffer_printf(arguments, "%c%" PRIu64 " %" PRIu32 "%c", FIELD_HIT, hit->offset, hit->line,
+                      '\0');
     }
 }
 
-static struct spot read_spot(const char *value, const char *file)
+static struct spot read_hit(const char *value, const char *file)
 {
     char *rest;
     uint64_t offset = strtoull(value, &rest, 10);
     return (struct spot){offset, *file ? file : NULL, (uint32_t)strtoul(rest, NULL, 10)};
 }
 
-struct query query_read(char **arguments)
+struct lookup_query lookup_query_read(char **arguments)
 {
     size_t count = 0;
     while (arguments[count] && *arguments[count])
         count++;
-    struct query query = {.spots = xcalloc(count + 1, sizeof *query.spots)};
+    struct lookup_query query = {.hits = xcalloc(count + 1, sizeof *query.hits)};
     struct string_list *dsyms = &query.request.dsyms, *maps = &query.request.source_maps;
     dsyms->items = xcalloc(count + 1, sizeof *dsyms->items);
     maps->items = xcalloc(count + 1, sizeof *maps->items);
@@ -93,8 +94,8 @@ struct query query_read(char **arguments)
         case FIELD_KEEP_MANGLED:
             query.request.keep_mangled = true;
             break;
-        case FIELD_SPOT:
-            query.spots[query.spot_count++] = read_spot(value, file);
+        case FIELD_HIT:
+            query.hits[query.hit_count++] = read_hit(value, file);
             break;
         case FIELD_FILE:
             file = value;
@@ -104,9 +105,9 @@ struct query query_read(char **arguments)
     return query;
 }
 
-void query_release(struct query *query)
+void lookup_query_release(struct lookup_query *query)
 {
-    free(query->spots);
+    free(query->hits);
     free(query->request.dsyms.items);
     free(query->request.source_maps.items);
 }

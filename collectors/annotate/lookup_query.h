@@ -9,22 +9,22 @@
 #include "core/base/buffer.h"
 
 enum {
-    QUERY_SPOT_LIMIT = 1000, /* the heaviest; others are placed if they lie in the same function */
+    QUERY_HIT_LIMIT = 1000, /* the heaviest; others are placed if they lie in the same function */
 };
 
 /* Its strings are the helper's arguments. */
-struct query {
+struct lookup_query {
     struct image image;
-    struct spot *spots; /* heaviest first, without their weights */
-    size_t spot_count;
+    struct spot *hits; /* heaviest first, without their weights */
+    size_t hit_count;
     struct request request; /* its dsyms, source_maps and keep_mangled */
 };
 
 /* Appends arguments, each ending in a NUL. Paths are any bytes, so JSON would not do. */
-void query_write(struct buffer *arguments, const struct request *request,
-                 const struct spots *spots);
-struct query query_read(char **arguments);
-void query_release(struct query *query);
+void lookup_query_write(struct buffer *arguments, const struct request *request,
+                        const struct spots *hits);
+struct lookup_query lookup_query_read(char **arguments);
+void lookup_query_release(struct lookup_query *query);
 
 /* The answer is JSON. Reading adds to an empty listing, and fails if the text is cut off. */
 int answer_write(const struct listing *listing, FILE *out);

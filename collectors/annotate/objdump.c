@@ -43,7 +43,7 @@ static void parse(struct listing *listing, char *output, uint64_t base, struct s
 {
     const char *function = NULL, *label = NULL;
     struct instruction *last = NULL;
-    for (char *line; (line = tool_next_line(&output));) {
+    for (char *line; (line = subprocess_next_line(&output));) {
         char *rest;
         uint64_t offset = strtoull(line, &rest, 16) - base;
         if (rest == line)
@@ -64,12 +64,13 @@ static void parse(struct listing *listing, char *output, uint64_t base, struct s
     }
 }
 
-static enum tool_outcome run(const char *tool, struct listing *listing, const struct build *build,
-                             const struct query *query, struct error *error)
+static enum subprocess_outcome run(const char *tool, struct listing *listing,
+                                   const struct build *build, const struct lookup_query *query,
+                                   struct error *error)
 {
     struct buffer output = {0};
-    enum tool_outcome outcome = TOOL_SUCCEEDED;
-    for (size_t i = 0; i < build->stretch_count && outcome == TOOL_SUCCEEDED; i++) {
+    enum subprocess_outcome outcome = SUBPROCESS_SUCCEEDED;
+    for (size_t i = 0; i < build->stretch_count && outcome == SUBPROCESS_SUCCEEDED; i++) {
         struct stretch stretch = build->stretches[i];
         char start[48], stop[48];
         snprintf(start, sizeof start, "--start-address=0x%" PRIx64, build->base + stretch.start);
@@ -83,20 +84,20 @@ static enum tool_outcome run(const char *tool, struct listing *listing, const st
                               build->slice ? "-" : build->code_path,
                               query->request.keep_mangled ? NULL : "-C",
                               NULL};
-        outcome = tool_run(argv, build->slice, &output, error);
-        if (outcome == TOOL_SUCCEEDED)
+        outcome = subprocess_run(argv, build->slice, &output, error);
+        if (outcome == SUBPROCESS_SUCCEEDED)
             parse(listing, output.data, build->base, stretch);
     }
     buffer_release(&output);
-    if (outcome == TOOL_SUCCEEDED && listing->instruction_count == 0) {
+    if (outcome == SUBPROCESS_SUCCEEDED && listing->instruction_count == 0) {
         error_set(error, "%s finds no code at these addresses", tool);
-        return TOOL_FAILED;
+        return SUBPROCESS_FAILED;
     }
     return outcome;
 }
 
-int disassemble(struct listing *listing, const struct build *build, const struct query *query,
-                struct error *error)
+int disassemble(struct listing *listing, const struct build *build,
+                const struct lookup_query *query, struct error *error)
 {
     if (build->stretch_count == 0)
         return error_set(error, "No assembly: these samples have no addresses. A shorter range, "
@@ -105,7 +106,7 @@ int disassemble(struct listing *listing, const struct build *build, const struct
     static const char *const tools[] = {"objdump", "llvm-objdump"};
     error_set(error, "objdump is not installed");
     for (size_t i = 0; i < COUNT_OF(tools); i++) {
-        if (run(tools[i], listing, build, query, error) == TOOL_SUCCEEDED)
+        if (run(tools[i], listing, build, query, error) == SUBPROCESS_SUCCEEDED)
             return 0;
         listing->instruction_count = 0;
     }

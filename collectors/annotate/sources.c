@@ -122,7 +122,7 @@ static int read_excerpt(struct listing *listing, struct excerpt *excerpt, const 
     char *text = NULL;
     size_t size = 0;
     if (file_open(&file, path)) {
-        text = extent_load(file.bytes, FILE_SIZE_LIMIT);
+        text = byte_range_load(file.bytes, FILE_SIZE_LIMIT);
         size = file.bytes.size;
         file_close(&file);
     }
@@ -143,7 +143,8 @@ static int read_excerpt(struct listing *listing, struct excerpt *excerpt, const 
 }
 
 static void add_excerpt(struct listing *listing, const struct build *build,
-                        const struct query *query, const struct source_place *places, size_t count)
+                        const struct lookup_query *query, const struct source_place *places,
+                        size_t count)
 {
     struct excerpt *excerpt = listing_add_excerpt(listing);
     excerpt->file = places->file;
@@ -154,12 +155,13 @@ static void add_excerpt(struct listing *listing, const struct build *build,
     free(path);
 }
 
-void read_sources(struct listing *listing, const struct build *build, const struct query *query)
+void read_sources(struct listing *listing, const struct build *build,
+                  const struct lookup_query *query)
 {
     struct wanted wanted = {0};
-    for (size_t i = 0; i < query->spot_count; i++)
-        if (query->spots[i].file)
-            want(&wanted, (struct source_place){NULL, query->spots[i].file, query->spots[i].line});
+    for (size_t i = 0; i < query->hit_count; i++)
+        if (query->hits[i].file)
+            want(&wanted, (struct source_place){NULL, query->hits[i].file, query->hits[i].line});
     for (size_t i = 0; i < listing->instruction_count; i++)
         for (size_t level = 0; level < listing->instructions[i].depth; level++)
             want(&wanted, listing->instructions[i].places[level]);

@@ -29,18 +29,19 @@ struct build {
 };
 
 /* Fails without the binary, but may have found the debug information even then. */
-int build_find(struct build *build, const struct query *query, struct error *error);
+int build_find(struct build *build, const struct lookup_query *query, struct error *error);
 void build_release(struct build *build);
 
-int disassemble(struct listing *listing, const struct build *build, const struct query *query,
-                struct error *error);
+int disassemble(struct listing *listing, const struct build *build,
+                const struct lookup_query *query, struct error *error);
 
 /* Gives the listing's instructions their places. */
-int find_lines(struct listing *listing, const struct build *build, const struct query *query,
+int find_lines(struct listing *listing, const struct build *build, const struct lookup_query *query,
                struct error *error);
 
-/* Adds the source around the places of the instructions and of the spots. */
-void read_sources(struct listing *listing, const struct build *build, const struct query *query);
+/* Adds the source around the places of the instructions and of the hits. */
+void read_sources(struct listing *listing, const struct build *build,
+                  const struct lookup_query *query);
 
 /*
  * The first mapped path that exists; else the original if that does; else the first mapped one.

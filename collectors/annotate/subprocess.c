@@ -38,8 +38,8 @@ static int spawn_and_wait(const char *const *argv, FILE *const streams[3], int *
     return waitpid(pid, status, 0) < 0 ? errno : 0;
 }
 
-enum tool_outcome tool_run(const char *const *argv, FILE *input, struct buffer *output,
-                           struct error *error)
+enum subprocess_outcome subprocess_run(const char *const *argv, FILE *input, struct buffer *output,
+                                       struct error *error)
 {
     if (input) {
         fflush(input);
@@ -50,11 +50,11 @@ enum tool_outcome tool_run(const char *const *argv, FILE *input, struct buffer *
     int status = 0;
     int failure = has_files ? spawn_and_wait(argv, streams, &status) : EIO;
 
-    enum tool_outcome outcome = TOOL_FAILED;
+    enum subprocess_outcome outcome = SUBPROCESS_FAILED;
     if (!has_files) {
         error_set(error, "no temporary file can be made for %s", argv[0]);
     } else if (failure == ENOENT || failure == EACCES) {
-        outcome = TOOL_MISSING; /* a folder of root's PATH may be closed to the user */
+        outcome = SUBPROCESS_MISSING; /* a folder of root's PATH may be closed to the user */
     } else if (failure) {
         error_set(error, "cannot run %s: %s", argv[0], strerror(failure));
     } else if (status != 0) {
@@ -63,7 +63,7 @@ enum tool_outcome tool_run(const char *const *argv, FILE *input, struct buffer *
         error_set(error, "%s failed: %.*s", argv[0], (int)strcspn(complaint, "\n"), complaint);
     } else {
         read_back(streams[STDOUT_FILENO], output);
-        outcome = TOOL_SUCCEEDED;
+        outcome = SUBPROCESS_SUCCEEDED;
     }
     for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++)
         if (streams[i])
@@ -71,7 +71,7 @@ enum tool_outcome tool_run(const char *const *argv, FILE *input, struct buffer *
     return outcome;
 }
 
-char *tool_next_line(char **text)
+char *subprocess_next_line(char **text)
 {
     return *text && **text ? strsep(text, "\n") : NULL;
 }

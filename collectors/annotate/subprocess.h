@@ -6,15 +6,15 @@
 #include "core/base/buffer.h"
 #include "core/base/error.h"
 
-enum tool_outcome {
-    TOOL_SUCCEEDED,
-    TOOL_FAILED, /* the error has the first line of its complaint */
-    TOOL_MISSING,
+enum subprocess_outcome {
+    SUBPROCESS_SUCCEEDED,
+    SUBPROCESS_FAILED, /* the error has the first line of its complaint */
+    SUBPROCESS_MISSING,
 };
 
 /* `input` is read from its start, and may be NULL. `output` is replaced. */
-enum tool_outcome tool_run(const char *const *argv, FILE *input, struct buffer *output,
-                           struct error *error);
+enum subprocess_outcome subprocess_run(const char *const *argv, FILE *input, struct buffer *output,
+                                       struct error *error);
 
 /* Cuts the next line off text that it may change. Returns NULL at the end. */
-char *tool_next_line(char **text);
+char *subprocess_next_line(char **text);

@@ -12,7 +12,7 @@
 #name, offsetof(struct apple, name) \
     }
 
-static const struct call {
+static const struct tool_run {
     const char *name;
     size_t offset;
 } calls[] = {

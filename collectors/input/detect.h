@@ -6,15 +6,17 @@
 
 #include "core/events/reader.h"
 
-struct intake;
+struct input_detector;
 
-/* Takes a batch over. Returning false makes the intake fail at once, without an error text. */
-typedef bool intake_take(void *context, struct batch *batch);
+/* Takes a batch over. Returning false makes the detector fail at once, without an error text. */
+typedef bool input_detector_take(void *context, struct batch *batch);
 
 /* The options are copied. */
-struct intake *intake_new(const struct reader_options *options, intake_take *take, void *context);
-void intake_free(struct intake *intake);
+struct input_detector *input_detector_new(const struct reader_options *options,
+                                          input_detector_take *take, void *context);
+void input_detector_free(struct input_detector *detector);
 
-/* After a failure or intake_finish(), only intake_free() is called. */
-int intake_feed(struct intake *intake, const char *bytes, size_t size, struct error *error);
-int intake_finish(struct intake *intake, struct error *error);
+/* After a failure or input_detector_finish(), only input_detector_free() is called. */
+int input_detector_feed(struct input_detector *detector, const char *bytes, size_t size,
+                        struct error *error);
+int input_detector_finish(struct input_detector *detector, struct error *error);

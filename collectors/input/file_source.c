@@ -28,10 +28,10 @@ struct file {
     int percent_shown;
 };
 
-static bool post(void *relay, struct batch *batch)
+static bool post(void *source_thread, struct batch *batch)
 {
-    relay_post(relay, batch);
-    return relay_wait(relay, 0);
+    source_thread_post(source_thread, batch);
+    return source_thread_wait(source_thread, 0);
 }
 
 /* False once we are to stop. It uses select() because macOS's poll() misses the end of a FIFO. */
@@ -51,7 +51,7 @@ static int refuse_unreadable(const char *name, struct error *error)
     return error_set(error, "cannot read %s: %s", name, strerror(errno));
 }
 
-static int pump(struct file *file, int descriptor, struct intake *intake, char *bytes,
+static int pump(struct file *file, int descriptor, struct input_detector *detector, char *bytes,
                 struct error *error)
 {
     while (await_input(file, descriptor)) {
@@ -61,16 +61,16 @@ static int pump(struct file *file, int descriptor, struct intake *intake, char *
         if (size < 0)
             return refuse_unreadable(file->options.name, error);
         if (size == 0)
-            return intake_finish(intake, error);
+            return input_detector_finish(detector, error);
 
         file->bytes_read += (uint64_t)size;
-        if (intake_feed(intake, bytes, (size_t)size, error) < 0)
+        if (input_detector_feed(detector, bytes, (size_t)size, error) < 0)
             return -1;
     }
     return 0;
 }
 
-static int work(void *context, struct relay *relay, struct error *error)
+static int work(void *context, struct source_thread *source_thread, struct error *error)
 {
     struct file *file = context;
     int descriptor = file->path ? open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY)
@@ -80,17 +80,17 @@ static int work(void *context, struct relay *relay, struct error *error)
 
     struct batch *facts = batch_new();
     batch_add_fact(facts, FACT_TARGET, text_base_name(file->options.name), PID_UNKNOWN);
-    relay_post(relay, facts);
+    source_thread_post(source_thread, facts);
 
-    struct intake *intake = intake_new(&file->options, post, relay);
+    struct input_detector *detector = input_detector_new(&file->options, post, source_thread);
     char *bytes = xmalloc(READ_SIZE);
     int status = descriptor < FD_SETSIZE && file->wake[0] < FD_SETSIZE
-                     ? pump(file, descriptor, intake, bytes, error)
+                     ? pump(file, descriptor, detector, bytes, error)
                      : error_set(error, "xctop was started with too many open files");
     free(bytes);
-    intake_free(intake);
+    input_detector_free(detector);
     close(descriptor);
-    return relay_wait(relay, 0) ? status : 0;
+    return source_thread_wait(source_thread, 0) ? status : 0;
 }
 
 static void close_if_open(int *descriptor)
@@ -206,12 +206,12 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         return NULL;
     }
     const struct sink own = {file, on_batch, is_full, .ready = on_ready, .ended = on_ended};
-    return relay_start(loop, &own, &(struct relay_job){file, work, release, wake});
+    return source_thread_start(loop, &own, &(struct source_thread_job){file, work, release, wake});
 }
 
 const struct source_type file_source = {
     .name = "file",
     .probe = probe,
     .start = start,
-    .stop = relay_stop,
+    .stop = source_thread_stop,
 };

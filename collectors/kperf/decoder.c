@@ -54,9 +54,9 @@ struct kperf_decoder {
     int64_t covered_ns;    /* where the next covered interval starts, or NOT_COVERING */
     struct cpu *cpus[CPU_LIMIT];
     uint32_t cpu_count;
-    struct waiting waiting;
-    struct lineage lineage;
-    struct messages *messages;
+    struct pending_stacks pending_stacks;
+    struct kperf_tasks tasks;
+    struct kperf_messages *messages;
     struct commits commits;
 };
 
@@ -65,10 +65,10 @@ struct kperf_decoder *kperf_decoder_new(const struct kperf_decoder_options *opti
     struct kperf_decoder *decoder = xcalloc(1, sizeof *decoder);
     decoder->options = *options;
     decoder->covered_ns = NOT_COVERING;
-    waiting_init(&decoder->waiting);
-    decoder->lineage = (struct lineage){options->xnu, options->subject, options->with_descendants,
-                                        &decoder->waiting, &decoder->now_ns};
-    decoder->messages = messages_new();
+    pending_stacks_init(&decoder->pending_stacks);
+    decoder->tasks = (struct kperf_tasks){options->xnu, options->subject, options->with_descendants,
+                                          &decoder->pending_stacks, &decoder->now_ns};
+    decoder->messages = kperf_messages_new();
     decoder->commits.frame_ns = options->frame_ns;
     return decoder;
 }
@@ -79,9 +79,9 @@ void kperf_decoder_free(struct kperf_decoder *decoder)
         return;
     for (uint32_t i = 0; i < decoder->cpu_count; i++)
         free(decoder->cpus[i]);
-    waiting_drop_all(&decoder->waiting);
-    lineage_release(&decoder->lineage);
-    messages_free(decoder->messages);
+    pending_stacks_drop_all(&decoder->pending_stacks);
+    kperf_tasks_release(&decoder->tasks);
+    kperf_messages_free(decoder->messages);
     free(decoder);
 }
 
@@ -153,8 +153,8 @@ static void cover_until(struct kperf_decoder *decoder, int64_t end_ns, struct ba
 
 static void expire(struct kperf_decoder *decoder, int64_t before_ns, struct batch *batch)
 {
-    lineage_expire(&decoder->lineage, before_ns, batch);
-    waiting_expire(&decoder->waiting, before_ns, batch);
+    kperf_tasks_expire(&decoder->tasks, before_ns, batch);
+    pending_stacks_expire(&decoder->pending_stacks, before_ns, batch);
 }
 
 /* For each record that shows the sampler at work. */
@@ -173,7 +173,7 @@ static void keep_up(struct kperf_decoder *decoder, const struct kdebug_record *r
 static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss,
                     struct batch *batch)
 {
-    lineage_expire(&decoder->lineage, INT64_MAX, batch);
+    kperf_tasks_expire(&decoder->tasks, INT64_MAX, batch);
     int64_t start_ns = decoder->now_ns ? decoder->now_ns : time_ns;
     cover_until(decoder, start_ns, batch);
     move_to(decoder, time_ns);
@@ -187,8 +187,8 @@ static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss
         decoder->cpus[i]->has_overflowed = false;
         decoder->cpus[i]->overflow.total = 0;
     }
-    waiting_drop_all(&decoder->waiting);
-    messages_drop_all(decoder->messages);
+    pending_stacks_drop_all(&decoder->pending_stacks);
+    kperf_messages_drop_all(decoder->messages);
     decoder->commits.open_count = 0;
     decoder->gaps++;
 }
@@ -258,9 +258,9 @@ static void end_tick(struct kperf_decoder *decoder, struct cpu *cpu, struct trac
         .addresses = cpu->stack.words,
     };
     count_since_last_tick(decoder, cpu, thread, &sample.tick);
-    waiting_add(&decoder->waiting, decoder->now_ns, &sample, cause.user_pc, batch);
+    pending_stacks_add(&decoder->pending_stacks, decoder->now_ns, &sample, cause.user_pc, batch);
     if (sample.pid == 0)
-        waiting_finish(&decoder->waiting, sample.tid, NULL, batch);
+        pending_stacks_finish(&decoder->pending_stacks, sample.tid, NULL, batch);
 }
 
 static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
@@ -270,17 +270,17 @@ static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
     cpu->bracket = BRACKET_NONE;
     if (bracket == BRACKET_NONE || !cpu->has_thread)
         return;
-    struct traced_thread *thread = lineage_meet(&decoder->lineage, cpu->tid, cpu->pid);
+    struct traced_thread *thread = kperf_tasks_meet(&decoder->tasks, cpu->tid, cpu->pid);
     if (!thread || !thread->process->is_watched)
         return;
     if (bracket == BRACKET_TICK) {
         end_tick(decoder, cpu, thread, record, batch);
         return;
     }
-    bool translated = lineage_is_translated(&decoder->lineage, thread->process);
+    bool translated = kperf_tasks_is_translated(&decoder->tasks, thread->process);
     struct user_stack user = stack_finish_user(&cpu->stack, decoder->options.is_arm, translated);
-    waiting_finish(&decoder->waiting, thread->tid, &user,
-                   lineage_batch_for(&decoder->lineage, thread, batch));
+    pending_stacks_finish(&decoder->pending_stacks, thread->tid, &user,
+                          kperf_tasks_batch_for(&decoder->tasks, thread, batch));
 }
 
 static void begin_bracket(struct cpu *cpu, const struct kdebug_record *record)
@@ -384,7 +384,7 @@ static void take_kperf(struct kperf_decoder *decoder, struct cpu *cpu,
 static void take_commit(struct kperf_decoder *decoder, const struct kdebug_record *record,
                         struct batch *batch)
 {
-    const struct traced_thread *thread = lineage_find(&decoder->lineage, record->tid);
+    const struct traced_thread *thread = kperf_tasks_find(&decoder->tasks, record->tid);
     if (!thread || !thread->process->is_watched || !decoder->options.frame_ns)
         return;
     int64_t time_ns = to_ns(decoder, record->time);
@@ -410,7 +410,7 @@ static void take(struct kperf_decoder *decoder, const struct kdebug_record *reco
         take_commit(decoder, record, batch);
     } else if (event >> 24 == KDEBUG_LOST >> 24 || event >> 16 == KDEBUG_MAP >> 16) {
         move_to(decoder, to_ns(decoder, record->time));
-        messages_take(decoder->messages, &decoder->lineage, record, batch);
+        kperf_messages_take(decoder->messages, &decoder->tasks, record, batch);
     }
 }
 
@@ -422,13 +422,13 @@ void kperf_decoder_feed(struct kperf_decoder *decoder, const void *records, size
         memcpy(&record, (const char *)records + i * sizeof record, sizeof record);
         take(decoder, &record, batch);
     }
-    decoder->status.saw_too_many_threads = decoder->lineage.has_overflowed;
+    decoder->status.saw_too_many_threads = decoder->tasks.has_overflowed;
 }
 
 void kperf_decoder_take_thread_map(struct kperf_decoder *decoder, const struct kdebug_thread *map,
                                    size_t count, struct batch *batch)
 {
-    lineage_census(&decoder->lineage, map, count, batch);
+    kperf_tasks_census(&decoder->tasks, map, count, batch);
 }
 
 void kperf_decoder_restart(struct kperf_decoder *decoder, int64_t time_ns, struct batch *batch)
@@ -462,8 +462,8 @@ int64_t kperf_decoder_now_ns(const struct kperf_decoder *decoder)
 int64_t kperf_decoder_complete_ns(const struct kperf_decoder *decoder)
 {
     const int64_t pending[] = {
-        waiting_oldest_ns(&decoder->waiting),
-        lineage_oldest_ns(&decoder->lineage),
+        pending_stacks_oldest_ns(&decoder->pending_stacks),
+        kperf_tasks_oldest_ns(&decoder->tasks),
         commits_oldest_ns(&decoder->commits, decoder->now_ns),
         decoder->covered_ns == NOT_COVERING ? 0 : decoder->covered_ns,
     };

@@ -27,27 +27,27 @@ struct message {
     char text[TEXT_LIMIT];
 };
 
-struct messages {
+struct kperf_messages {
     struct message slots[SLOT_COUNT];
 };
 
-struct messages *messages_new(void)
+struct kperf_messages *kperf_messages_new(void)
 {
-    return xcalloc(1, sizeof(struct messages));
+    return xcalloc(1, sizeof(struct kperf_messages));
 }
 
-void messages_free(struct messages *messages)
+void kperf_messages_free(struct kperf_messages *messages)
 {
     free(messages);
 }
 
-void messages_drop_all(struct messages *messages)
+void kperf_messages_drop_all(struct kperf_messages *messages)
 {
     for (size_t i = 0; i < SLOT_COUNT; i++)
         messages->slots[i].tid = 0;
 }
 
-static struct message *message_of(struct messages *messages, uint64_t tid)
+static struct message *message_of(struct kperf_messages *messages, uint64_t tid)
 {
     struct message *message = &messages->slots[tid % SLOT_COUNT];
     if (message->tid != tid) {
@@ -85,25 +85,25 @@ static const char *copy_text(const struct message *message, struct batch *batch)
     return length ? arena_text(&batch->arena, message->text, length) : NULL;
 }
 
-static struct traced_process *watched_process(const struct lineage *lineage, uint64_t tid)
+static struct traced_process *watched_process(const struct kperf_tasks *tasks, uint64_t tid)
 {
-    const struct traced_thread *thread = lineage_find(lineage, tid);
+    const struct traced_thread *thread = kperf_tasks_find(tasks, tid);
     return thread && thread->process->is_watched ? thread->process : NULL;
 }
 
-static void name_thread(const struct message *message, const struct lineage *lineage,
+static void name_thread(const struct message *message, const struct kperf_tasks *tasks,
                         struct batch *batch)
 {
-    const struct traced_process *process = watched_process(lineage, message->tid);
+    const struct traced_process *process = watched_process(tasks, message->tid);
     if (process)
-        batch_add(batch, EVENT_THREAD_NAME, *lineage->now_ns, 0)->task = (struct task_event){
+        batch_add(batch, EVENT_THREAD_NAME, *tasks->now_ns, 0)->task = (struct task_event){
             .pid = process->pid, .tid = message->tid, .name = copy_text(message, batch)};
 }
 
 /* dyld logs the path as a string, then the UUID and address, then the inode and the string's id. */
 static struct mapping_event add_image(const struct message *message, enum mapping_kind kind,
                                       const struct kdebug_record *file,
-                                      const struct lineage *lineage, struct batch *batch)
+                                      const struct kperf_tasks *tasks, struct batch *batch)
 {
     char id[2 * UUID_SIZE + 1];
     for (size_t i = 0; i < UUID_SIZE; i++)
@@ -111,29 +111,29 @@ static struct mapping_event add_image(const struct message *message, enum mappin
     bool has_path = file->args[1] && file->args[1] == message->text_id && !message->text_event;
     struct mapping_event image = {
         .kind = kind,
-        .pid = watched_process(lineage, message->tid)->pid,
+        .pid = watched_process(tasks, message->tid)->pid,
         .start = message->header_address,
         .inode = file->args[0],
         .path = has_path ? copy_text(message, batch) : NULL,
         .id = strspn(id, "0") < sizeof id - 1 ? batch_text(batch, id) : NULL,
     };
-    batch_add(batch, EVENT_MAP, *lineage->now_ns, 0)->mapping = image;
+    batch_add(batch, EVENT_MAP, *tasks->now_ns, 0)->mapping = image;
     return image;
 }
 
 static void remove_image(const struct message *message, const struct traced_process *process,
-                         const struct lineage *lineage, struct batch *batch)
+                         const struct kperf_tasks *tasks, struct batch *batch)
 {
-    batch_add(batch, EVENT_UNMAP, *lineage->now_ns, 0)->mapping = (struct mapping_event){
+    batch_add(batch, EVENT_UNMAP, *tasks->now_ns, 0)->mapping = (struct mapping_event){
         .kind = MAPPING_MACH_O, .pid = process->pid, .start = message->header_address};
 }
 
-static void take_dyld(struct message *message, struct lineage *lineage,
+static void take_dyld(struct message *message, struct kperf_tasks *tasks,
                       const struct kdebug_record *record, struct batch *batch)
 {
     uint32_t event = kdebug_event(record);
     uint32_t begun = message->begun;
-    struct traced_process *process = watched_process(lineage, record->tid);
+    struct traced_process *process = watched_process(tasks, record->tid);
     message->begun = event;
     if (!process)
         return;
@@ -141,80 +141,80 @@ static void take_dyld(struct message *message, struct lineage *lineage,
         memcpy(message->uuid, record->args, UUID_SIZE);
         message->header_address = record->args[2];
         if (event == KDEBUG_UNMAP && !process->is_launching)
-            remove_image(message, process, lineage, batch);
+            remove_image(message, process, tasks, batch);
     } else if (event == KDEBUG_MAP_FILE && begun == KDEBUG_MAP) {
         /* On macOS 12 and under Rosetta, dyld announces itself once it has loaded the rest. */
-        const char *path = add_image(message, MAPPING_MACH_O, record, lineage, batch).path;
+        const char *path = add_image(message, MAPPING_MACH_O, record, tasks, batch).path;
         if (!path || text_ends_with(path, "/dyld"))
-            lineage_end_launch(lineage, process, batch);
+            kperf_tasks_end_launch(tasks, process, batch);
     } else if (event == KDEBUG_CACHE_FILE && begun == KDEBUG_CACHE) {
-        add_image(message, MAPPING_SHARED_CACHE, record, lineage, batch);
+        add_image(message, MAPPING_SHARED_CACHE, record, tasks, batch);
     } else if (event == UNMAP_FILE && begun == KDEBUG_UNMAP && process->is_launching) {
         /* Elsewhere it moves into the shared cache, and this is all that it says of its file. */
-        add_image(message, MAPPING_MACH_O, record, lineage, batch);
-        lineage_end_launch(lineage, process, batch);
-        remove_image(message, process, lineage, batch);
+        add_image(message, MAPPING_MACH_O, record, tasks, batch);
+        kperf_tasks_end_launch(tasks, process, batch);
+        remove_image(message, process, tasks, batch);
     } else if (event == KDEBUG_MAP_TRANSLATED) {
         process->is_translated = process->knows_translation = true;
     }
 }
 
-static void begin_thread(struct message *message, struct lineage *lineage,
+static void begin_thread(struct message *message, struct kperf_tasks *tasks,
                          const struct kdebug_record *record, struct batch *batch)
 {
-    const struct traced_process *process = lineage_new_thread(lineage, record, batch);
+    const struct traced_process *process = kperf_tasks_new_thread(tasks, record, batch);
     message->begun = KDEBUG_NEW_THREAD;
     message->pid = process ? process->pid : PID_UNKNOWN;
 }
 
-static void name_process(struct message *message, uint32_t begun, struct lineage *lineage,
+static void name_process(struct message *message, uint32_t begun, struct kperf_tasks *tasks,
                          const struct kdebug_record *record, struct batch *batch)
 {
     if (message->begun == begun)
-        lineage_name_process(lineage, message->pid, (const char *)record->args, sizeof record->args,
-                             batch);
+        kperf_tasks_name_process(tasks, message->pid, (const char *)record->args,
+                                 sizeof record->args, batch);
     message->begun = 0;
 }
 
-void messages_take(struct messages *messages, struct lineage *lineage,
-                   const struct kdebug_record *record, struct batch *batch)
+void kperf_messages_take(struct kperf_messages *messages, struct kperf_tasks *tasks,
+                         const struct kdebug_record *record, struct batch *batch)
 {
     uint32_t event = kdebug_event(record);
     if (event == KDEBUG_THREAD_GONE) {
-        lineage_thread_gone(lineage, record, batch);
+        kperf_tasks_thread_gone(tasks, record, batch);
         return;
     }
     struct message *message = message_of(messages, record->tid);
     switch (event) {
     case KDEBUG_NEW_THREAD:
-        begin_thread(message, lineage, record, batch);
+        begin_thread(message, tasks, record, batch);
         break;
     case KDEBUG_NEW_THREAD_NAME:
-        name_process(message, KDEBUG_NEW_THREAD, lineage, record, batch);
+        name_process(message, KDEBUG_NEW_THREAD, tasks, record, batch);
         break;
     case KDEBUG_EXEC:
-        lineage_exec(lineage, record, batch);
+        kperf_tasks_exec(tasks, record, batch);
         message->begun = KDEBUG_EXEC;
         message->pid = (int32_t)record->args[0];
         break;
     case KDEBUG_EXEC_NAME:
-        name_process(message, KDEBUG_EXEC, lineage, record, batch);
+        name_process(message, KDEBUG_EXEC, tasks, record, batch);
         break;
     case KDEBUG_THREAD_ENDING:
-        lineage_thread_ending(lineage, record);
+        kperf_tasks_thread_ending(tasks, record);
         break;
     case KDEBUG_PROCESS_ENDING:
-        lineage_process_ending(lineage, record);
+        kperf_tasks_process_ending(tasks, record);
         break;
     case KDEBUG_THREAD_NAME:
         if (collect_text(message, record, 0))
-            name_thread(message, lineage, batch);
+            name_thread(message, tasks, batch);
         break;
     case KDEBUG_STRING:
         collect_text(message, record, 2);
         break;
     default:
         if (event >> 16 == KDEBUG_MAP >> 16)
-            take_dyld(message, lineage, record, batch);
+            take_dyld(message, tasks, record, batch);
     }
 }

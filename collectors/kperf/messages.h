@@ -6,14 +6,14 @@
 
 #include "collectors/kperf/tasks.h"
 
-struct messages;
+struct kperf_messages;
 
-struct messages *messages_new(void);
-void messages_free(struct messages *messages);
+struct kperf_messages *kperf_messages_new(void);
+void kperf_messages_free(struct kperf_messages *messages);
 
 /* Forgets the messages that have only begun. */
-void messages_drop_all(struct messages *messages);
+void kperf_messages_drop_all(struct kperf_messages *messages);
 
 /* Takes any record of the kernel's trace class or of dyld's. */
-void messages_take(struct messages *messages, struct lineage *lineage,
-                   const struct kdebug_record *record, struct batch *batch);
+void kperf_messages_take(struct kperf_messages *messages, struct kperf_tasks *tasks,
+                         const struct kdebug_record *record, struct batch *batch);

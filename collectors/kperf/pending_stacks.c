@@ -7,32 +7,33 @@ enum {
     WAITING_LIMIT = 16384,
 };
 
-struct waiting_tick {
-    TAILQ_ENTRY(waiting_tick) by_age;
-    struct waiting_tick *next; /* a ring of the thread's ticks: the newest points to the oldest */
+struct pending_tick {
+    TAILQ_ENTRY(pending_tick) by_age;
+    struct pending_tick *next; /* a ring of the thread's ticks: the newest points to the oldest */
     int64_t time_ns;
     uint64_t user_pc;
     struct raw_sample_event sample;
     uint64_t kernel[];
 };
 
-void waiting_init(struct waiting *waiting)
+void pending_stacks_init(struct pending_stacks *pending_stacks)
 {
-    *waiting = (struct waiting){0};
-    TAILQ_INIT(&waiting->by_age);
+    *pending_stacks = (struct pending_stacks){0};
+    TAILQ_INIT(&pending_stacks->by_age);
 }
 
-void waiting_drop_all(struct waiting *waiting)
+void pending_stacks_drop_all(struct pending_stacks *pending_stacks)
 {
-    for (struct waiting_tick *tick = TAILQ_FIRST(&waiting->by_age), *next; tick; tick = next) {
+    for (struct pending_tick *tick = TAILQ_FIRST(&pending_stacks->by_age), *next; tick;
+         tick = next) {
         next = TAILQ_NEXT(tick, by_age);
         free(tick);
     }
-    map_release(&waiting->newest);
-    waiting_init(waiting);
+    map_release(&pending_stacks->newest);
+    pending_stacks_init(pending_stacks);
 }
 
-static void add_sample(const struct waiting_tick *tick, const struct user_stack *user,
+static void add_sample(const struct pending_tick *tick, const struct user_stack *user,
                        struct batch *batch)
 {
     struct raw_sample_event sample = tick->sample;
@@ -56,59 +57,63 @@ static void add_sample(const struct waiting_tick *tick, const struct user_stack 
 }
 
 /* Returns false if the thread has no tick waiting. */
-static bool finish_oldest(struct waiting *waiting, uint64_t tid, const struct user_stack *user,
-                          struct batch *batch)
+static bool finish_oldest(struct pending_stacks *pending_stacks, uint64_t tid,
+                          const struct user_stack *user, struct batch *batch)
 {
-    struct waiting_tick *newest = map_get_pointer(&waiting->newest, tid);
+    struct pending_tick *newest = map_get_pointer(&pending_stacks->newest, tid);
     if (!newest)
         return false;
-    struct waiting_tick *oldest = newest->next;
+    struct pending_tick *oldest = newest->next;
     newest->next = oldest->next;
     if (oldest == newest)
-        map_put(&waiting->newest, tid, 0);
-    TAILQ_REMOVE(&waiting->by_age, oldest, by_age);
-    waiting->count--;
+        map_put(&pending_stacks->newest, tid, 0);
+    TAILQ_REMOVE(&pending_stacks->by_age, oldest, by_age);
+    pending_stacks->count--;
     add_sample(oldest, user, batch);
     free(oldest);
     return true;
 }
 
-void waiting_add(struct waiting *waiting, int64_t time_ns, const struct raw_sample_event *sample,
-                 uint64_t user_pc, struct batch *batch)
+void pending_stacks_add(struct pending_stacks *pending_stacks, int64_t time_ns,
+                        const struct raw_sample_event *sample, uint64_t user_pc,
+                        struct batch *batch)
 {
-    if (waiting->count == WAITING_LIMIT)
-        finish_oldest(waiting, TAILQ_FIRST(&waiting->by_age)->sample.tid, NULL, batch);
+    if (pending_stacks->count == WAITING_LIMIT)
+        finish_oldest(pending_stacks, TAILQ_FIRST(&pending_stacks->by_age)->sample.tid, NULL,
+                      batch);
 
     size_t kernel_size = sample->kernel_depth * sizeof *sample->addresses;
-    struct waiting_tick *tick = xmalloc(sizeof *tick + kernel_size);
+    struct pending_tick *tick = xmalloc(sizeof *tick + kernel_size);
     tick->time_ns = time_ns;
     tick->user_pc = user_pc;
     tick->sample = *sample;
     memcpy(tick->kernel, sample->addresses, kernel_size);
 
-    struct waiting_tick *newest = map_get_pointer(&waiting->newest, sample->tid);
+    struct pending_tick *newest = map_get_pointer(&pending_stacks->newest, sample->tid);
     tick->next = newest ? newest->next : tick;
     if (newest)
         newest->next = tick;
-    map_put_pointer(&waiting->newest, sample->tid, tick);
-    TAILQ_INSERT_TAIL(&waiting->by_age, tick, by_age);
-    waiting->count++;
+    map_put_pointer(&pending_stacks->newest, sample->tid, tick);
+    TAILQ_INSERT_TAIL(&pending_stacks->by_age, tick, by_age);
+    pending_stacks->count++;
 }
 
-void waiting_finish(struct waiting *waiting, uint64_t tid, const struct user_stack *user,
-                    struct batch *batch)
+void pending_stacks_finish(struct pending_stacks *pending_stacks, uint64_t tid,
+                           const struct user_stack *user, struct batch *batch)
 {
-    while (finish_oldest(waiting, tid, user, batch))
+    while (finish_oldest(pending_stacks, tid, user, batch))
         continue;
 }
 
-void waiting_expire(struct waiting *waiting, int64_t before_ns, struct batch *batch)
+void pending_stacks_expire(struct pending_stacks *pending_stacks, int64_t before_ns,
+                           struct batch *batch)
 {
-    while (waiting_oldest_ns(waiting) < before_ns)
-        finish_oldest(waiting, TAILQ_FIRST(&waiting->by_age)->sample.tid, NULL, batch);
+    while (pending_stacks_oldest_ns(pending_stacks) < before_ns)
+        finish_oldest(pending_stacks, TAILQ_FIRST(&pending_stacks->by_age)->sample.tid, NULL,
+                      batch);
 }
 
-int64_t waiting_oldest_ns(const struct waiting *waiting)
+int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending_stacks)
 {
-    return waiting->count ? TAILQ_FIRST(&waiting->by_age)->time_ns : INT64_MAX;
+    return pending_stacks->count ? TAILQ_FIRST(&pending_stacks->by_age)->time_ns : INT64_MAX;
 }

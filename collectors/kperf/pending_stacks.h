@@ -10,31 +10,33 @@
 #include "core/base/map.h"
 #include "core/events/batch.h"
 
-/* Must not move after waiting_init(). */
-struct waiting {
-    TAILQ_HEAD(, waiting_tick) by_age;
+/* Must not move after pending_stacks_init(). */
+struct pending_stacks {
+    TAILQ_HEAD(, pending_tick) by_age;
     struct map newest; /* tid to the thread's newest tick */
     size_t count;
 };
 
-void waiting_init(struct waiting *waiting);
+void pending_stacks_init(struct pending_stacks *pending_stacks);
 
 /*
  * Copies a sample that has only its kernel part. Times must not go back. A `user_pc` other than 0
  * replaces the leaf of the user stack.
  */
-void waiting_add(struct waiting *waiting, int64_t time_ns, const struct raw_sample_event *sample,
-                 uint64_t user_pc, struct batch *batch);
+void pending_stacks_add(struct pending_stacks *pending_stacks, int64_t time_ns,
+                        const struct raw_sample_event *sample, uint64_t user_pc,
+                        struct batch *batch);
 
 /* Makes samples of all the thread's ticks. `user` is NULL if no user stack will come. */
-void waiting_finish(struct waiting *waiting, uint64_t tid, const struct user_stack *user,
-                    struct batch *batch);
+void pending_stacks_finish(struct pending_stacks *pending_stacks, uint64_t tid,
+                           const struct user_stack *user, struct batch *batch);
 
 /* Gives up waiting for the ticks before this time, and makes samples of them as they are. */
-void waiting_expire(struct waiting *waiting, int64_t before_ns, struct batch *batch);
+void pending_stacks_expire(struct pending_stacks *pending_stacks, int64_t before_ns,
+                           struct batch *batch);
 
 /* Frees everything, and leaves it ready for more. */
-void waiting_drop_all(struct waiting *waiting);
+void pending_stacks_drop_all(struct pending_stacks *pending_stacks);
 
 /* The time of the oldest tick, or INT64_MAX. */
-int64_t waiting_oldest_ns(const struct waiting *waiting);
+int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending_stacks);

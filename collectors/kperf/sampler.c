@@ -22,7 +22,7 @@ enum {
 struct sampler {
     const struct request *request;
     struct ktrace *ktrace;
-    struct relay *relay;
+    struct source_thread *source_thread;
     struct ktrace_plan plan;
     struct counter_plan counter;
     struct pace pace;
@@ -51,7 +51,7 @@ static void post(struct sampler *sampler)
     }
     sampler->batch->origin = ADDRESSES_DARWIN;
     sampler->batch->complete_ns = kperf_decoder_complete_ns(sampler->decoder);
-    relay_post(sampler->relay, sampler->batch);
+    source_thread_post(sampler->source_thread, sampler->batch);
     sampler->batch = batch_new();
 }
 
@@ -250,7 +250,7 @@ static int catch_up(struct sampler *sampler, struct error *error)
 static int drain_until_stopped(struct sampler *sampler, struct error *error)
 {
     int64_t wait_ns = FIRST_WAIT_NS;
-    while (relay_wait(sampler->relay, sampler->is_behind ? 0 : wait_ns)) {
+    while (source_thread_wait(sampler->source_thread, sampler->is_behind ? 0 : wait_ns)) {
         if (drain(sampler, os_now_ns(), error) < 0 ||
             (!sampler->is_behind && catch_up(sampler, error) < 0))
             return -1;
@@ -275,12 +275,12 @@ static int drain_until_stopped(struct sampler *sampler, struct error *error)
 }
 
 int kperf_sample(const struct request *request, struct subject subject, struct ktrace *ktrace,
-                 struct relay *relay, struct error *error)
+                 struct source_thread *source_thread, struct error *error)
 {
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->request = request;
     sampler->ktrace = ktrace;
-    sampler->relay = relay;
+    sampler->source_thread = source_thread;
     sampler->batch = batch_new();
     plan_decoding(sampler, subject);
 

@@ -5,7 +5,7 @@
 #include "collectors/os/source_thread.h"
 
 int kperf_sample(const struct request *request, struct subject subject, struct ktrace *ktrace,
-                 struct relay *relay, struct error *error);
+                 struct source_thread *source_thread, struct error *error);
 
 static inline unsigned kperf_rate_hz(const struct request *request)
 {

@@ -16,11 +16,11 @@ struct job {
     struct ktrace ktrace;
 };
 
-static int work(void *context, struct relay *relay, struct error *error)
+static int work(void *context, struct source_thread *source_thread, struct error *error)
 {
     struct job *job = context;
     os_name_thread("kperf");
-    return kperf_sample(job->request, job->subject, &job->ktrace, relay, error);
+    return kperf_sample(job->request, job->subject, &job->ktrace, source_thread, error);
 }
 
 static void release(void *context)
@@ -38,7 +38,7 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         return NULL;
     struct job *job = xmalloc(sizeof *job);
     *job = (struct job){request, subject, guard, {request->xnu, guard}};
-    return relay_start(loop, sink, &(struct relay_job){job, work, release});
+    return source_thread_start(loop, sink, &(struct source_thread_job){job, work, release});
 }
 
 static int check_machine(const struct request *request, struct error *error)
@@ -96,6 +96,6 @@ const struct source_type kperf_source = {
     .name = "kperf",
     .probe = probe,
     .start = start,
-    .stop = relay_stop,
+    .stop = source_thread_stop,
     .list = list,
 };

@@ -21,100 +21,100 @@ struct short_info {
     uint32_t credentials[7];
 };
 
-static bool describe(const struct lineage *lineage, int32_t pid, struct short_info *info)
+static bool describe(const struct kperf_tasks *tasks, int32_t pid, struct short_info *info)
 {
-    return lineage->xnu &&
-           lineage->xnu->proc_pidinfo(pid, PIDINFO_SHORT, 0, info, sizeof *info) == sizeof *info;
+    return tasks->xnu &&
+           tasks->xnu->proc_pidinfo(pid, PIDINFO_SHORT, 0, info, sizeof *info) == sizeof *info;
 }
 
-static struct traced_process *find_process(const struct lineage *lineage, int32_t pid)
+static struct traced_process *find_process(const struct kperf_tasks *tasks, int32_t pid)
 {
-    return map_get_pointer(&lineage->processes, (uint64_t)pid);
+    return map_get_pointer(&tasks->processes, (uint64_t)pid);
 }
 
-struct traced_thread *lineage_find(const struct lineage *lineage, uint64_t tid)
+struct traced_thread *kperf_tasks_find(const struct kperf_tasks *tasks, uint64_t tid)
 {
-    return map_get_pointer(&lineage->threads, tid);
+    return map_get_pointer(&tasks->threads, tid);
 }
 
 /* For a process whose birth was not seen: the kernel is asked for its ancestors. */
-static bool should_watch(const struct lineage *lineage, int32_t pid)
+static bool should_watch(const struct kperf_tasks *tasks, int32_t pid)
 {
-    if (lineage->subject == PID_UNKNOWN)
+    if (tasks->subject == PID_UNKNOWN)
         return true;
     for (int generation = 0; generation < ANCESTOR_LIMIT; generation++) {
-        const struct traced_process *known = find_process(lineage, pid);
+        const struct traced_process *known = find_process(tasks, pid);
         if (known)
             return known->is_watched;
-        if (pid == lineage->subject)
-            return !lineage->subject_is_gone;
+        if (pid == tasks->subject)
+            return !tasks->subject_is_gone;
         struct short_info info;
-        if (!lineage->with_descendants || pid <= 1 || !describe(lineage, pid, &info))
+        if (!tasks->with_descendants || pid <= 1 || !describe(tasks, pid, &info))
             break;
         pid = (int32_t)info.parent_pid;
     }
     return false;
 }
 
-static void announce(const struct lineage *lineage, const struct traced_process *process,
+static void announce(const struct kperf_tasks *tasks, const struct traced_process *process,
                      enum event_kind kind, struct task_event task, struct batch *batch)
 {
     task.pid = process->pid;
     if (process->is_watched)
-        batch_add(batch, kind, *lineage->now_ns, 0)->task = task;
+        batch_add(batch, kind, *tasks->now_ns, 0)->task = task;
 }
 
-static struct traced_process *add_process(struct lineage *lineage, int32_t pid, bool is_watched)
+static struct traced_process *add_process(struct kperf_tasks *tasks, int32_t pid, bool is_watched)
 {
     struct traced_process *process = xcalloc(1, sizeof *process);
     process->pid = pid;
     process->is_watched = is_watched;
     /* A launched command waits after its exec, which may have come before the trace began. */
-    process->is_launching = pid == lineage->subject && lineage->with_descendants;
-    map_put_pointer(&lineage->processes, (uint64_t)pid, process);
+    process->is_launching = pid == tasks->subject && tasks->with_descendants;
+    map_put_pointer(&tasks->processes, (uint64_t)pid, process);
     return process;
 }
 
-static bool has_room(struct lineage *lineage)
+static bool has_room(struct kperf_tasks *tasks)
 {
-    bool is_full = lineage->threads.count >= KDEBUG_THREAD_LIMIT ||
-                   lineage->processes.count >= KDEBUG_THREAD_LIMIT;
-    lineage->has_overflowed |= is_full;
+    bool is_full = tasks->threads.count >= KDEBUG_THREAD_LIMIT ||
+                   tasks->processes.count >= KDEBUG_THREAD_LIMIT;
+    tasks->has_overflowed |= is_full;
     return !is_full;
 }
 
-struct traced_thread *lineage_meet(struct lineage *lineage, uint64_t tid, int32_t pid)
+struct traced_thread *kperf_tasks_meet(struct kperf_tasks *tasks, uint64_t tid, int32_t pid)
 {
-    struct traced_thread *thread = lineage_find(lineage, tid);
-    if (thread || pid < 0 || !has_room(lineage))
+    struct traced_thread *thread = kperf_tasks_find(tasks, tid);
+    if (thread || pid < 0 || !has_room(tasks))
         return thread;
-    struct traced_process *process = find_process(lineage, pid);
+    struct traced_process *process = find_process(tasks, pid);
     if (!process)
-        process = add_process(lineage, pid, should_watch(lineage, pid));
+        process = add_process(tasks, pid, should_watch(tasks, pid));
     thread = xcalloc(1, sizeof *thread);
     thread->tid = tid;
     thread->process = process;
     LIST_INSERT_HEAD(&process->threads, thread, siblings);
-    map_put_pointer(&lineage->threads, tid, thread);
+    map_put_pointer(&tasks->threads, tid, thread);
     return thread;
 }
 
-struct batch *lineage_batch_for(struct lineage *lineage, const struct traced_thread *thread,
-                                struct batch *batch)
+struct batch *kperf_tasks_batch_for(struct kperf_tasks *tasks, const struct traced_thread *thread,
+                                    struct batch *batch)
 {
     struct traced_process *process = thread->process;
     if (!process->is_launching || thread->tid < process->exec_tid ||
-        !map_get(&lineage->waiting->newest, thread->tid))
+        !map_get(&tasks->pending_stacks->newest, thread->tid))
         return batch;
     if (process->held ? process->held->event_count >= HELD_SAMPLE_LIMIT
-                      : lineage->holder_count == HOLDER_LIMIT) {
-        lineage_end_launch(lineage, process, batch);
+                      : tasks->holder_count == HOLDER_LIMIT) {
+        kperf_tasks_end_launch(tasks, process, batch);
         return batch;
     }
     if (!process->held) {
-        if (lineage->holder_count++ == 0)
-            TAILQ_INIT(&lineage->holders);
-        TAILQ_INSERT_TAIL(&lineage->holders, process, holders);
+        if (tasks->holder_count++ == 0)
+            TAILQ_INIT(&tasks->holders);
+        TAILQ_INSERT_TAIL(&tasks->holders, process, holders);
         process->held = batch_new();
     }
     return process->held;
@@ -130,8 +130,8 @@ static void pass_on(const struct event *event, bool is_translated, struct batch 
     batch_add(batch, EVENT_RAW_SAMPLE, event->time_ns, 0)->raw = sample;
 }
 
-void lineage_end_launch(struct lineage *lineage, struct traced_process *process,
-                        struct batch *batch)
+void kperf_tasks_end_launch(struct kperf_tasks *tasks, struct traced_process *process,
+                            struct batch *batch)
 {
     process->is_launching = false;
     if (!process->held)
@@ -140,8 +140,8 @@ void lineage_end_launch(struct lineage *lineage, struct traced_process *process,
         pass_on(&process->held->events[i], process->is_translated, batch);
     batch_free(process->held);
     process->held = NULL;
-    TAILQ_REMOVE(&lineage->holders, process, holders);
-    lineage->holder_count--;
+    TAILQ_REMOVE(&tasks->holders, process, holders);
+    tasks->holder_count--;
 }
 
 static int64_t held_since_ns(const struct traced_process *process)
@@ -149,58 +149,58 @@ static int64_t held_since_ns(const struct traced_process *process)
     return process->held->events[0].time_ns;
 }
 
-void lineage_expire(struct lineage *lineage, int64_t before_ns, struct batch *batch)
+void kperf_tasks_expire(struct kperf_tasks *tasks, int64_t before_ns, struct batch *batch)
 {
-    while (lineage->holder_count > 0 && held_since_ns(TAILQ_FIRST(&lineage->holders)) < before_ns)
-        lineage_end_launch(lineage, TAILQ_FIRST(&lineage->holders), batch);
+    while (tasks->holder_count > 0 && held_since_ns(TAILQ_FIRST(&tasks->holders)) < before_ns)
+        kperf_tasks_end_launch(tasks, TAILQ_FIRST(&tasks->holders), batch);
 }
 
-int64_t lineage_oldest_ns(const struct lineage *lineage)
+int64_t kperf_tasks_oldest_ns(const struct kperf_tasks *tasks)
 {
     int64_t oldest_ns = INT64_MAX;
-    for (const struct traced_process *process = TAILQ_FIRST(&lineage->holders); process;
+    for (const struct traced_process *process = TAILQ_FIRST(&tasks->holders); process;
          process = TAILQ_NEXT(process, holders))
         if (held_since_ns(process) < oldest_ns)
             oldest_ns = held_since_ns(process);
     return oldest_ns;
 }
 
-static void end_thread(struct lineage *lineage, struct traced_thread *thread, struct batch *batch)
+static void end_thread(struct kperf_tasks *tasks, struct traced_thread *thread, struct batch *batch)
 {
     if (thread->tid >= thread->process->exec_tid)
-        lineage_end_launch(lineage, thread->process, batch);
-    waiting_finish(lineage->waiting, thread->tid, NULL, batch);
-    announce(lineage, thread->process, EVENT_THREAD_EXIT, (struct task_event){.tid = thread->tid},
+        kperf_tasks_end_launch(tasks, thread->process, batch);
+    pending_stacks_finish(tasks->pending_stacks, thread->tid, NULL, batch);
+    announce(tasks, thread->process, EVENT_THREAD_EXIT, (struct task_event){.tid = thread->tid},
              batch);
-    map_put(&lineage->threads, thread->tid, 0);
+    map_put(&tasks->threads, thread->tid, 0);
     LIST_REMOVE(thread, siblings);
     free(thread);
 }
 
-static void end_process(struct lineage *lineage, struct traced_process *process,
+static void end_process(struct kperf_tasks *tasks, struct traced_process *process,
                         struct batch *batch)
 {
     for (struct traced_thread *thread = LIST_FIRST(&process->threads), *next; thread;
          thread = next) {
         next = LIST_NEXT(thread, siblings);
-        end_thread(lineage, thread, batch);
+        end_thread(tasks, thread, batch);
     }
-    lineage_end_launch(lineage, process, batch);
-    announce(lineage, process, EVENT_EXIT, (struct task_event){0}, batch);
-    lineage->subject_is_gone |= process->pid == lineage->subject;
-    map_put(&lineage->processes, (uint64_t)process->pid, 0);
+    kperf_tasks_end_launch(tasks, process, batch);
+    announce(tasks, process, EVENT_EXIT, (struct task_event){0}, batch);
+    tasks->subject_is_gone |= process->pid == tasks->subject;
+    map_put(&tasks->processes, (uint64_t)process->pid, 0);
     free(process);
 }
 
-void lineage_name_process(struct lineage *lineage, int32_t pid, const char *name, size_t size,
-                          struct batch *batch)
+void kperf_tasks_name_process(struct kperf_tasks *tasks, int32_t pid, const char *name, size_t size,
+                              struct batch *batch)
 {
-    struct traced_process *process = find_process(lineage, pid);
+    struct traced_process *process = find_process(tasks, pid);
     if (!process || !process->is_watched || process->is_named || !name[0])
         return;
     process->is_named = true;
     const char *copy = arena_text(&batch->arena, name, strnlen(name, size));
-    announce(lineage, process, EVENT_PROCESS_NAME, (struct task_event){.name = copy}, batch);
+    announce(tasks, process, EVENT_PROCESS_NAME, (struct task_event){.name = copy}, batch);
 }
 
 /* The values of a map, in an array that the caller frees, so that the map may change meanwhile. */
@@ -213,97 +213,99 @@ static void **values_of(const struct map *map)
     return values;
 }
 
-static void end_unlisted(struct lineage *lineage, struct batch *batch)
+static void end_unlisted(struct kperf_tasks *tasks, struct batch *batch)
 {
-    void **threads = values_of(&lineage->threads);
+    void **threads = values_of(&tasks->threads);
     for (void **next = threads; *next; next++)
-        if (((struct traced_thread *)*next)->census != lineage->census)
-            end_thread(lineage, *next, batch);
+        if (((struct traced_thread *)*next)->census != tasks->census)
+            end_thread(tasks, *next, batch);
     free(threads);
 
-    void **processes = values_of(&lineage->processes);
+    void **processes = values_of(&tasks->processes);
     for (void **next = processes; *next; next++)
-        if (((struct traced_process *)*next)->census != lineage->census)
-            end_process(lineage, *next, batch);
+        if (((struct traced_process *)*next)->census != tasks->census)
+            end_process(tasks, *next, batch);
     free(processes);
 }
 
-void lineage_census(struct lineage *lineage, const struct kdebug_thread *map, size_t count,
-                    struct batch *batch)
+void kperf_tasks_census(struct kperf_tasks *tasks, const struct kdebug_thread *map, size_t count,
+                        struct batch *batch)
 {
-    lineage->census++;
+    tasks->census++;
     for (const struct kdebug_thread *entry = map; entry < map + count; entry++) {
         /* The map writes the kernel's pid as 1. */
         bool is_kernel = entry->pid == 1 && strncmp(entry->process_name, "kernel_task",
                                                     sizeof entry->process_name) == 0;
         struct traced_thread *thread =
-            entry->tid ? lineage_meet(lineage, entry->tid, is_kernel ? 0 : entry->pid) : NULL;
+            entry->tid ? kperf_tasks_meet(tasks, entry->tid, is_kernel ? 0 : entry->pid) : NULL;
         if (!thread)
             continue;
         struct traced_process *process = thread->process;
-        thread->census = lineage->census;
-        if (process->census == lineage->census)
+        thread->census = tasks->census;
+        if (process->census == tasks->census)
             continue;
-        process->census = lineage->census;
+        process->census = tasks->census;
         /* An exec may have gone unseen. */
         process->is_named = process->knows_translation = false;
-        lineage_name_process(lineage, process->pid, entry->process_name, sizeof entry->process_name,
-                             batch);
+        kperf_tasks_name_process(tasks, process->pid, entry->process_name,
+                                 sizeof entry->process_name, batch);
     }
-    end_unlisted(lineage, batch);
+    end_unlisted(tasks, batch);
 }
 
-static void add_child(struct lineage *lineage, int32_t pid, uint64_t first_tid,
+static void add_child(struct kperf_tasks *tasks, int32_t pid, uint64_t first_tid,
                       const struct traced_process *parent, struct batch *batch)
 {
-    bool is_watched = lineage->with_descendants ? parent->is_watched : should_watch(lineage, pid);
-    struct traced_process *child = add_process(lineage, pid, is_watched);
+    bool is_watched = tasks->with_descendants ? parent->is_watched : should_watch(tasks, pid);
+    struct traced_process *child = add_process(tasks, pid, is_watched);
     child->is_translated = parent->is_translated;
     child->knows_translation = parent->knows_translation;
-    announce(lineage, child, EVENT_FORK,
+    announce(tasks, child, EVENT_FORK,
              (struct task_event){.parent_pid = parent->pid, .tid = first_tid}, batch);
 }
 
-struct traced_process *lineage_new_thread(struct lineage *lineage,
-                                          const struct kdebug_record *record, struct batch *batch)
+struct traced_process *kperf_tasks_new_thread(struct kperf_tasks *tasks,
+                                              const struct kdebug_record *record,
+                                              struct batch *batch)
 {
     int32_t pid = (int32_t)record->args[1];
     uint64_t unique_id = record->args[3];
-    struct traced_process *namesake = find_process(lineage, pid);
+    struct traced_process *namesake = find_process(tasks, pid);
     if (namesake && namesake->unique_id && namesake->unique_id != unique_id)
-        end_process(lineage, namesake, batch);
+        end_process(tasks, namesake, batch);
 
     /* The first thread of a process is made by a thread of its parent. */
-    const struct traced_thread *creator = lineage_find(lineage, record->tid);
-    if (creator && pid > 0 && !find_process(lineage, pid) && has_room(lineage))
-        add_child(lineage, pid, record->args[0], creator->process, batch);
+    const struct traced_thread *creator = kperf_tasks_find(tasks, record->tid);
+    if (creator && pid > 0 && !find_process(tasks, pid) && has_room(tasks))
+        add_child(tasks, pid, record->args[0], creator->process, batch);
 
-    struct traced_thread *thread = lineage_meet(lineage, record->args[0], pid);
+    struct traced_thread *thread = kperf_tasks_meet(tasks, record->args[0], pid);
     if (!thread)
         return NULL;
     thread->process->unique_id = unique_id;
     return thread->process;
 }
 
-void lineage_exec(struct lineage *lineage, const struct kdebug_record *record, struct batch *batch)
+void kperf_tasks_exec(struct kperf_tasks *tasks, const struct kdebug_record *record,
+                      struct batch *batch)
 {
-    struct traced_thread *thread = lineage_meet(lineage, record->tid, (int32_t)record->args[0]);
+    struct traced_thread *thread = kperf_tasks_meet(tasks, record->tid, (int32_t)record->args[0]);
     if (!thread)
         return;
     struct traced_process *process = thread->process;
-    lineage_end_launch(lineage, process, batch);
-    for (thread = LIST_FIRST(&process->threads); thread && lineage->waiting->count;
+    kperf_tasks_end_launch(tasks, process, batch);
+    for (thread = LIST_FIRST(&process->threads); thread && tasks->pending_stacks->count;
          thread = LIST_NEXT(thread, siblings))
-        waiting_finish(lineage->waiting, thread->tid, NULL, batch);
+        pending_stacks_finish(tasks->pending_stacks, thread->tid, NULL, batch);
     process->is_named = process->is_translated = process->knows_translation = false;
     process->is_launching = true;
     process->exec_tid = record->tid;
-    announce(lineage, process, EVENT_EXEC, (struct task_event){.tid = record->tid}, batch);
+    announce(tasks, process, EVENT_EXEC, (struct task_event){.tid = record->tid}, batch);
 }
 
-void lineage_thread_ending(struct lineage *lineage, const struct kdebug_record *record)
+void kperf_tasks_thread_ending(struct kperf_tasks *tasks, const struct kdebug_record *record)
 {
-    struct traced_thread *thread = lineage_meet(lineage, record->tid, (int32_t)record->args[0]);
+    struct traced_thread *thread = kperf_tasks_meet(tasks, record->tid, (int32_t)record->args[0]);
     if (thread)
         thread->process->unique_id = record->args[1];
 }
@@ -312,24 +314,24 @@ void lineage_thread_ending(struct lineage *lineage, const struct kdebug_record *
  * This record alone does not end a process. Its last thread goes on to be sampled while it frees
  * the memory, and the image that an exec leaves behind logs the same record under the same pid.
  */
-void lineage_process_ending(struct lineage *lineage, const struct kdebug_record *record)
+void kperf_tasks_process_ending(struct kperf_tasks *tasks, const struct kdebug_record *record)
 {
-    struct traced_thread *thread = lineage_find(lineage, record->tid);
+    struct traced_thread *thread = kperf_tasks_find(tasks, record->tid);
     if (thread)
         thread->process->is_ending = true;
 }
 
-void lineage_thread_gone(struct lineage *lineage, const struct kdebug_record *record,
-                         struct batch *batch)
+void kperf_tasks_thread_gone(struct kperf_tasks *tasks, const struct kdebug_record *record,
+                             struct batch *batch)
 {
     /* The record belongs to the next thread on that CPU. */
-    struct traced_thread *thread = lineage_find(lineage, record->args[0]);
+    struct traced_thread *thread = kperf_tasks_find(tasks, record->args[0]);
     if (!thread)
         return;
     struct traced_process *process = thread->process;
-    end_thread(lineage, thread, batch);
+    end_thread(tasks, thread, batch);
     if (process->is_ending && LIST_EMPTY(&process->threads))
-        end_process(lineage, process, batch);
+        end_process(tasks, process, batch);
 }
 
 static uint64_t newest_tid(const struct traced_process *process)
@@ -342,12 +344,12 @@ static uint64_t newest_tid(const struct traced_process *process)
     return newest;
 }
 
-bool lineage_is_translated(const struct lineage *lineage, struct traced_process *process)
+bool kperf_tasks_is_translated(const struct kperf_tasks *tasks, struct traced_process *process)
 {
     struct short_info info;
     /* If it has execed again by now, only dyld's records can tell. */
-    if (!process->knows_translation && describe(lineage, process->pid, &info) &&
-        libproc_inspector.is_same_program(lineage->xnu, process->pid, newest_tid(process)))
+    if (!process->knows_translation && describe(tasks, process->pid, &info) &&
+        libproc_process_info.is_same_program(tasks->xnu, process->pid, newest_tid(process)))
         process->is_translated = info.flags & PIDINFO_ROSETTA;
     process->knows_translation = true;
     return process->is_translated;
@@ -360,11 +362,11 @@ static void free_values(struct map *map)
     map_release(map);
 }
 
-void lineage_release(struct lineage *lineage)
+void kperf_tasks_release(struct kperf_tasks *tasks)
 {
-    for (struct traced_process *process = TAILQ_FIRST(&lineage->holders); process;
+    for (struct traced_process *process = TAILQ_FIRST(&tasks->holders); process;
          process = TAILQ_NEXT(process, holders))
         batch_free(process->held);
-    free_values(&lineage->threads);
-    free_values(&lineage->processes);
+    free_values(&tasks->threads);
+    free_values(&tasks->processes);
 }

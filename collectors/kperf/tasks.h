@@ -33,12 +33,13 @@ struct traced_thread {
 };
 
 /* Zero it, and set the first five members. Only watched processes give events. */
-struct lineage {
+struct kperf_tasks {
     const struct xnu *xnu; /* to ask what the stream does not say; NULL for a file */
     int32_t subject;       /* PID_UNKNOWN watches every process */
     bool with_descendants;
-    struct waiting *waiting; /* a thread's ticks are finished before it ends or execs */
-    const int64_t *now_ns;   /* the time of the events */
+    struct pending_stacks
+        *pending_stacks;   /* a thread's ticks are finished before it ends or execs */
+    const int64_t *now_ns; /* the time of the events */
 
     struct map threads;                   /* by tid */
     struct map processes;                 /* by pid */
@@ -49,47 +50,49 @@ struct lineage {
     bool has_overflowed; /* a thread was turned away at KDEBUG_THREAD_LIMIT */
 };
 
-void lineage_release(struct lineage *lineage);
+void kperf_tasks_release(struct kperf_tasks *tasks);
 
 /* NULL if unknown. */
-struct traced_thread *lineage_find(const struct lineage *lineage, uint64_t tid);
+struct traced_thread *kperf_tasks_find(const struct kperf_tasks *tasks, uint64_t tid);
 
 /* Finds or adds a thread. NULL if it is new and its pid is unknown, or there are too many. */
-struct traced_thread *lineage_meet(struct lineage *lineage, uint64_t tid, int32_t pid);
+struct traced_thread *kperf_tasks_meet(struct kperf_tasks *tasks, uint64_t tid, int32_t pid);
 
 /* Takes a thread map as the truth: whatever it does not list has ended unseen. */
-void lineage_census(struct lineage *lineage, const struct kdebug_thread *map, size_t count,
-                    struct batch *batch);
+void kperf_tasks_census(struct kperf_tasks *tasks, const struct kdebug_thread *map, size_t count,
+                        struct batch *batch);
 
 /* Each takes the record of that name. The first returns the thread's process, or NULL. */
-struct traced_process *lineage_new_thread(struct lineage *lineage,
-                                          const struct kdebug_record *record, struct batch *batch);
-void lineage_exec(struct lineage *lineage, const struct kdebug_record *record, struct batch *batch);
-void lineage_thread_ending(struct lineage *lineage, const struct kdebug_record *record);
-void lineage_process_ending(struct lineage *lineage, const struct kdebug_record *record);
-void lineage_thread_gone(struct lineage *lineage, const struct kdebug_record *record,
-                         struct batch *batch);
+struct traced_process *kperf_tasks_new_thread(struct kperf_tasks *tasks,
+                                              const struct kdebug_record *record,
+                                              struct batch *batch);
+void kperf_tasks_exec(struct kperf_tasks *tasks, const struct kdebug_record *record,
+                      struct batch *batch);
+void kperf_tasks_thread_ending(struct kperf_tasks *tasks, const struct kdebug_record *record);
+void kperf_tasks_process_ending(struct kperf_tasks *tasks, const struct kdebug_record *record);
+void kperf_tasks_thread_gone(struct kperf_tasks *tasks, const struct kdebug_record *record,
+                             struct batch *batch);
 
 /* Names a process, if it is known and has had no name since its birth or exec. */
-void lineage_name_process(struct lineage *lineage, int32_t pid, const char *name, size_t size,
-                          struct batch *batch);
+void kperf_tasks_name_process(struct kperf_tasks *tasks, int32_t pid, const char *name, size_t size,
+                              struct batch *batch);
 
 /*
  * A launch begins in dyld, which gives its own address only later, so those samples are held back
  * until then. Returns the batch in which the caller is to finish this thread's waiting ticks.
  */
-struct batch *lineage_batch_for(struct lineage *lineage, const struct traced_thread *thread,
-                                struct batch *batch);
+struct batch *kperf_tasks_batch_for(struct kperf_tasks *tasks, const struct traced_thread *thread,
+                                    struct batch *batch);
 
 /* Passes on the samples that the process has held, and holds no more until its next exec. */
-void lineage_end_launch(struct lineage *lineage, struct traced_process *process,
-                        struct batch *batch);
+void kperf_tasks_end_launch(struct kperf_tasks *tasks, struct traced_process *process,
+                            struct batch *batch);
 
 /* Ends every launch that holds a sample from before this time. */
-void lineage_expire(struct lineage *lineage, int64_t before_ns, struct batch *batch);
+void kperf_tasks_expire(struct kperf_tasks *tasks, int64_t before_ns, struct batch *batch);
 
 /* The time of the oldest sample that is held, or INT64_MAX. */
-int64_t lineage_oldest_ns(const struct lineage *lineage);
+int64_t kperf_tasks_oldest_ns(const struct kperf_tasks *tasks);
 
 /* Whether the process runs under Rosetta. */
-bool lineage_is_translated(const struct lineage *lineage, struct traced_process *process);
+bool kperf_tasks_is_translated(const struct kperf_tasks *tasks, struct traced_process *process);

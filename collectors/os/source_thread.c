@@ -10,8 +10,8 @@ enum {
 
 #define RETRY_NS (50 * NS_PER_MS)
 
-struct relay {
-    struct relay_job job;
+struct source_thread {
+    struct source_thread_job job;
     uv_async_t news;
 
     /* The loop's. */
@@ -31,101 +31,103 @@ struct relay {
     bool has_finished;
 };
 
-void relay_post(struct relay *relay, struct batch *batch)
+void source_thread_post(struct source_thread *source_thread, struct batch *batch)
 {
-    uv_mutex_lock(&relay->lock);
-    *(relay->first ? &relay->last->next : &relay->first) = batch;
-    relay->last = batch;
-    relay->queued_bytes += batch_bytes(batch);
-    uv_mutex_unlock(&relay->lock);
-    uv_async_send(&relay->news);
+    uv_mutex_lock(&source_thread->lock);
+    *(source_thread->first ? &source_thread->last->next : &source_thread->first) = batch;
+    source_thread->last = batch;
+    source_thread->queued_bytes += batch_bytes(batch);
+    uv_mutex_unlock(&source_thread->lock);
+    uv_async_send(&source_thread->news);
 }
 
-bool relay_wait(struct relay *relay, int64_t wait_ns)
+bool source_thread_wait(struct source_thread *source_thread, int64_t wait_ns)
 {
-    uv_mutex_lock(&relay->lock);
-    if (!relay->should_stop && wait_ns > 0)
-        uv_cond_timedwait(&relay->stop_wanted, &relay->lock, (uint64_t)wait_ns);
-    while (!relay->should_stop && relay->queued_bytes > QUEUE_LIMIT_BYTES) {
-        uv_async_send(&relay->news);
-        uv_cond_timedwait(&relay->stop_wanted, &relay->lock, RETRY_NS);
+    uv_mutex_lock(&source_thread->lock);
+    if (!source_thread->should_stop && wait_ns > 0)
+        uv_cond_timedwait(&source_thread->stop_wanted, &source_thread->lock, (uint64_t)wait_ns);
+    while (!source_thread->should_stop && source_thread->queued_bytes > QUEUE_LIMIT_BYTES) {
+        uv_async_send(&source_thread->news);
+        uv_cond_timedwait(&source_thread->stop_wanted, &source_thread->lock, RETRY_NS);
     }
-    bool goes_on = !relay->should_stop;
-    uv_mutex_unlock(&relay->lock);
+    bool goes_on = !source_thread->should_stop;
+    uv_mutex_unlock(&source_thread->lock);
     return goes_on;
 }
 
-void relay_stop(void *source, enum stop_mode mode)
+void source_thread_stop(void *source, enum stop_mode mode)
 {
     (void)mode;
-    struct relay *relay = source;
-    uv_mutex_lock(&relay->lock);
-    relay->should_stop = true;
-    uv_cond_signal(&relay->stop_wanted);
-    uv_mutex_unlock(&relay->lock);
-    if (relay->job.wake)
-        relay->job.wake(relay->job.context);
+    struct source_thread *source_thread = source;
+    uv_mutex_lock(&source_thread->lock);
+    source_thread->should_stop = true;
+    uv_cond_signal(&source_thread->stop_wanted);
+    uv_mutex_unlock(&source_thread->lock);
+    if (source_thread->job.wake)
+        source_thread->job.wake(source_thread->job.context);
 }
 
 static void *run_job(void *context)
 {
-    struct relay *relay = context;
-    relay->result = relay->job.work(relay->job.context, relay, &relay->error);
-    uv_mutex_lock(&relay->lock);
-    relay->has_finished = true;
-    uv_mutex_unlock(&relay->lock);
-    uv_async_send(&relay->news);
+    struct source_thread *source_thread = context;
+    source_thread->result =
+        source_thread->job.work(source_thread->job.context, source_thread, &source_thread->error);
+    uv_mutex_lock(&source_thread->lock);
+    source_thread->has_finished = true;
+    uv_mutex_unlock(&source_thread->lock);
+    uv_async_send(&source_thread->news);
     return NULL;
 }
 
-static void free_relay(uv_handle_t *news)
+static void free_source_thread(uv_handle_t *news)
 {
-    struct relay *relay = news->data;
-    uv_cond_destroy(&relay->stop_wanted);
-    uv_mutex_destroy(&relay->lock);
-    free(relay);
+    struct source_thread *source_thread = news->data;
+    uv_cond_destroy(&source_thread->stop_wanted);
+    uv_mutex_destroy(&source_thread->lock);
+    free(source_thread);
 }
 
 static void hand_over(uv_async_t *news)
 {
-    struct relay *relay = news->data;
-    const struct sink *sink = &relay->sink;
-    bool is_full = relay->is_ready && sink->is_full(sink->context);
+    struct source_thread *source_thread = news->data;
+    const struct sink *sink = &source_thread->sink;
+    bool is_full = source_thread->is_ready && sink->is_full(sink->context);
     struct batch *batch = NULL;
 
-    uv_mutex_lock(&relay->lock);
-    bool has_finished = relay->has_finished;
+    uv_mutex_lock(&source_thread->lock);
+    bool has_finished = source_thread->has_finished;
     if (has_finished || !is_full) {
-        batch = relay->first;
-        relay->first = NULL;
-        relay->queued_bytes = 0;
+        batch = source_thread->first;
+        source_thread->first = NULL;
+        source_thread->queued_bytes = 0;
     }
-    uv_mutex_unlock(&relay->lock);
+    uv_mutex_unlock(&source_thread->lock);
 
     for (struct batch *next; batch; batch = next) {
         next = batch->next;
         batch->next = NULL;
         sink->batch(sink->context, batch);
-        if (!relay->is_ready) {
-            relay->is_ready = true;
+        if (!source_thread->is_ready) {
+            source_thread->is_ready = true;
             sink->ready(sink->context);
         }
     }
     if (has_finished) {
-        pthread_join(relay->thread, NULL);
-        relay->job.release(relay->job.context);
-        sink->ended(sink->context, relay->result < 0 ? &relay->error : NULL);
-        uv_close((uv_handle_t *)news, free_relay);
+        pthread_join(source_thread->thread, NULL);
+        source_thread->job.release(source_thread->job.context);
+        sink->ended(sink->context, source_thread->result < 0 ? &source_thread->error : NULL);
+        uv_close((uv_handle_t *)news, free_source_thread);
     }
 }
 
-struct relay *relay_start(uv_loop_t *loop, const struct sink *sink, const struct relay_job *job)
+struct source_thread *source_thread_start(uv_loop_t *loop, const struct sink *sink,
+                                          const struct source_thread_job *job)
 {
-    struct relay *relay = xmalloc(sizeof *relay);
-    *relay = (struct relay){.job = *job, .news.data = relay, .sink = *sink};
-    uv_mutex_init(&relay->lock);
-    uv_cond_init(&relay->stop_wanted);
-    uv_async_init(loop, &relay->news, hand_over);
-    relay->thread = worker_start(run_job, relay);
-    return relay;
+    struct source_thread *source_thread = xmalloc(sizeof *source_thread);
+    *source_thread = (struct source_thread){.job = *job, .news.data = source_thread, .sink = *sink};
+    uv_mutex_init(&source_thread->lock);
+    uv_cond_init(&source_thread->stop_wanted);
+    uv_async_init(loop, &source_thread->news, hand_over);
+    source_thread->thread = worker_start(run_job, source_thread);
+    return source_thread;
 }

@@ -3,32 +3,34 @@
 
 #include "collectors/source.h"
 
-struct relay;
+struct source_thread;
 
-struct relay_job {
+struct source_thread_job {
     void *context;
 
     /* Runs on the thread. Its result, 0 or -1 with an error, goes to the sink's `ended`. */
-    int (*work)(void *context, struct relay *relay, struct error *error);
+    int (*work)(void *context, struct source_thread *source_thread, struct error *error);
 
     /* Runs on the loop's thread after the work, and before `ended`. */
     void (*release)(void *context);
 
-    /* Optional, for work that also waits outside relay_wait(). A stop calls it, from the loop. */
+    /* Optional, for work that also waits outside source_thread_wait(). A stop calls it, from the
+     * loop. */
     void (*wake)(void *context);
 };
 
 /* The relay frees itself after `ended`. */
-struct relay *relay_start(uv_loop_t *loop, const struct sink *sink, const struct relay_job *job);
+struct source_thread *source_thread_start(uv_loop_t *loop, const struct sink *sink,
+                                          const struct source_thread_job *job);
 
 /* A source_type's `stop`, for a source whose `start` returns its relay. */
-void relay_stop(void *relay, enum stop_mode mode);
+void source_thread_stop(void *source_thread, enum stop_mode mode);
 
 /* The rest is for the thread. This takes the batch over; the first one makes the sink `ready`. */
-void relay_post(struct relay *relay, struct batch *batch);
+void source_thread_post(struct source_thread *source_thread, struct batch *batch);
 
 /*
  * Waits that long, and then for as long as batches pile up unread: the kernel's buffer overflows
  * instead, and the kernel reports the loss. Returns false, at once, when it is time to stop.
  */
-bool relay_wait(struct relay *relay, int64_t wait_ns);
+bool source_thread_wait(struct source_thread *source_thread, int64_t wait_ns);

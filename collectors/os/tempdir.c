@@ -107,7 +107,7 @@ static bool is_unsafe_for_root(const char *folder)
     return geteuid() == 0 && stat(folder, &status) == 0 && status.st_uid != 0;
 }
 
-char *scratch_temp_folder(void)
+char *tempdir_parent(void)
 {
     const char *folder = getenv("TMPDIR");
     if (!folder || !*folder || is_unsafe_for_root(folder))
@@ -115,32 +115,32 @@ char *scratch_temp_folder(void)
     return xstrdup(folder);
 }
 
-int scratch_open(struct scratch *scratch, const char *parent, struct error *error)
+int tempdir_open(struct tempdir *tempdir, const char *parent, struct error *error)
 {
-    char *folder = parent ? xstrdup(parent) : scratch_temp_folder();
-    *scratch = (struct scratch){.descriptor = -1};
-    for (int attempt = 0; attempt < OPEN_ATTEMPTS && scratch->descriptor < 0; attempt++) {
-        free(scratch->path);
-        scratch->path = xasprintf("%s/" PATTERN, folder);
-        scratch->descriptor = make_locked(scratch->path);
+    char *folder = parent ? xstrdup(parent) : tempdir_parent();
+    *tempdir = (struct tempdir){.descriptor = -1};
+    for (int attempt = 0; attempt < OPEN_ATTEMPTS && tempdir->descriptor < 0; attempt++) {
+        free(tempdir->path);
+        tempdir->path = xasprintf("%s/" PATTERN, folder);
+        tempdir->descriptor = make_locked(tempdir->path);
     }
-    if (scratch->descriptor < 0) {
+    if (tempdir->descriptor < 0) {
         error_set(error, "cannot make a temporary folder in %s: %s%s", folder, strerror(errno),
                   parent ? "" : "; set TMPDIR to a folder that you can write");
-        free(scratch->path);
+        free(tempdir->path);
     }
     free(folder);
-    return scratch->descriptor < 0 ? -1 : 0;
+    return tempdir->descriptor < 0 ? -1 : 0;
 }
 
-void scratch_remove(const struct scratch *scratch, const char *name)
+void tempdir_remove(const struct tempdir *tempdir, const char *name)
 {
-    remove_tree(scratch->descriptor, name);
+    remove_tree(tempdir->descriptor, name);
 }
 
-void scratch_give(const struct scratch *scratch, const char *name)
+void tempdir_give(const struct tempdir *tempdir, const char *name)
 {
-    walk_tree(&(struct walk){.visit = give_entry}, scratch->descriptor, name, 0);
+    walk_tree(&(struct walk){.visit = give_entry}, tempdir->descriptor, name, 0);
 }
 
 /* Works through the descriptor, in case the name has come to mean something else. */
@@ -150,11 +150,11 @@ static void remove_folder(int descriptor, int parent, const char *name)
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-void scratch_close(struct scratch *scratch)
+void tempdir_close(struct tempdir *tempdir)
 {
-    remove_folder(scratch->descriptor, AT_FDCWD, scratch->path);
-    close(scratch->descriptor);
-    free(scratch->path);
+    remove_folder(tempdir->descriptor, AT_FDCWD, tempdir->path);
+    close(tempdir->descriptor);
+    free(tempdir->path);
 }
 
 static void remove_if_abandoned(int parent, const char *name)
@@ -169,9 +169,9 @@ static void remove_if_abandoned(int parent, const char *name)
     close(descriptor);
 }
 
-void scratch_sweep(const struct scratch *scratch)
+void tempdir_sweep(const struct tempdir *tempdir)
 {
-    DIR *listing = list_folder(open_folder(scratch->descriptor, ".."));
+    DIR *listing = list_folder(open_folder(tempdir->descriptor, ".."));
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (text_starts_with(entry->d_name, PREFIX) && strlen(entry->d_name) == strlen(PATTERN))
             remove_if_abandoned(dirfd(listing), entry->d_name);
@@ -179,7 +179,7 @@ void scratch_sweep(const struct scratch *scratch)
         closedir(listing);
 }
 
-void scratch_copy_out(const char *path, const char *folder, const char *name)
+void tempdir_copy_out(const char *path, const char *folder, const char *name)
 {
     char *copy_path = xasprintf("%s/%s", folder, name);
     int file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
@@ -198,7 +198,7 @@ void scratch_copy_out(const char *path, const char *folder, const char *name)
     free(copy_path);
 }
 
-uint64_t scratch_size(const char *path)
+uint64_t tempdir_size(const char *path)
 {
     struct walk walk = {.visit = count_entry};
     walk_tree(&walk, AT_FDCWD, path, 0);
@@ -206,7 +206,7 @@ uint64_t scratch_size(const char *path)
 }
 
 /* Through libuv, since statvfs() counts blocks in 32 bits on macOS. */
-uint64_t scratch_room(const char *path)
+uint64_t tempdir_room(const char *path)
 {
     uv_fs_t request;
     const uv_statfs_t *disk = uv_fs_statfs(NULL, &request, path, NULL) == 0 ? request.ptr : NULL;

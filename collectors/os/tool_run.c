@@ -21,13 +21,13 @@ enum {
     BUSY_SHARE = 20, /* a tool that uses less than a twentieth of a core is only waiting */
 };
 
-struct call {
-    struct call_options options;
+struct tool_run {
+    struct tool_run_options options;
     struct child *child;
     uv_timer_t timer;
     struct buffer text;
 
-    struct call_watch watch;
+    struct tool_run_watchdog watchdog;
     int64_t watched_ns; /* when the watch was set */
     int64_t checked_ns; /* when the two below were read */
     uint64_t size;
@@ -38,109 +38,110 @@ struct call {
 };
 
 /* Also makes now the moment to compare with next time. */
-static bool has_progressed(struct call *call)
+static bool has_progressed(struct tool_run *tool)
 {
-    call->checked_ns = os_now_ns();
-    if (!call->watch.path)
+    tool->checked_ns = os_now_ns();
+    if (!tool->watchdog.path)
         return false;
-    uint64_t size = scratch_size(call->watch.path);
-    int64_t cpu_ns = os_process_cpu_ns(child_pid(call->child));
+    uint64_t size = tempdir_size(tool->watchdog.path);
+    int64_t cpu_ns = os_process_cpu_ns(child_pid(tool->child));
     bool progressed =
-        size != call->size || cpu_ns - call->cpu_ns > call->watch.patience_ns / BUSY_SHARE;
-    call->size = size;
-    call->cpu_ns = cpu_ns;
+        size != tool->size || cpu_ns - tool->cpu_ns > tool->watchdog.patience_ns / BUSY_SHARE;
+    tool->size = size;
+    tool->cpu_ns = cpu_ns;
     return progressed;
 }
 
-static bool is_hung(struct call *call, int64_t now_ns)
+static bool is_hung(struct tool_run *tool, int64_t now_ns)
 {
-    if (!call->watch.patience_ns || now_ns - call->checked_ns < call->watch.patience_ns)
+    if (!tool->watchdog.patience_ns || now_ns - tool->checked_ns < tool->watchdog.patience_ns)
         return false;
-    return !has_progressed(call) || now_ns - call->watched_ns >= call->watch.limit_ns;
+    return !has_progressed(tool) || now_ns - tool->watched_ns >= tool->watchdog.limit_ns;
 }
 
-static void tell(struct call *call)
+static void tell(struct tool_run *tool)
 {
-    if (call->options.poll && !call->kill_ns)
-        call->options.poll(call->options.context, buffer_text(&call->text));
+    if (tool->options.poll && !tool->kill_ns)
+        tool->options.poll(tool->options.context, buffer_text(&tool->text));
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct call *call = timer->data;
+    struct tool_run *tool = timer->data;
     int64_t now_ns = os_now_ns();
-    if (!call->kill_ns && is_hung(call, now_ns)) {
-        call->hung = true;
-        call_abort(call);
-    } else if (call->kill_ns && now_ns >= call->kill_ns) {
-        child_signal(call->child, SIGKILL);
+    if (!tool->kill_ns && is_hung(tool, now_ns)) {
+        tool->hung = true;
+        tool_run_abort(tool);
+    } else if (tool->kill_ns && now_ns >= tool->kill_ns) {
+        child_signal(tool->child, SIGKILL);
     }
-    tell(call);
+    tell(tool);
 }
 
 static void on_output(void *context, enum child_stream stream, const char *bytes, size_t size)
 {
     (void)stream;
-    struct call *call = context;
-    if (call->text.size > TEXT_LIMIT)
-        buffer_consume(&call->text, call->text.size - TEXT_LIMIT / 2);
-    buffer_add(&call->text, bytes, size);
-    tell(call);
+    struct tool_run *tool = context;
+    if (tool->text.size > TEXT_LIMIT)
+        buffer_consume(&tool->text, tool->text.size - TEXT_LIMIT / 2);
+    buffer_add(&tool->text, bytes, size);
+    tell(tool);
 }
 
 static void on_closed(uv_handle_t *timer)
 {
-    struct call *call = timer->data;
-    buffer_release(&call->text);
-    free(call);
+    struct tool_run *tool = timer->data;
+    buffer_release(&tool->text);
+    free(tool);
 }
 
 static void on_exited(void *context, int status, int signal)
 {
-    struct call *call = context;
-    uv_close((uv_handle_t *)&call->timer, on_closed);
-    call->options.ended(call->options.context, &(struct call_result){status, signal, call->hung,
-                                                                     buffer_text(&call->text)});
+    struct tool_run *tool = context;
+    uv_close((uv_handle_t *)&tool->timer, on_closed);
+    tool->options.ended(tool->options.context, &(struct tool_run_result){status, signal, tool->hung,
+                                                                         buffer_text(&tool->text)});
 }
 
-struct call *call_start(uv_loop_t *loop, const struct call_options *options, struct error *error)
+struct tool_run *tool_run_start(uv_loop_t *loop, const struct tool_run_options *options,
+                                struct error *error)
 {
-    struct call *call = xcalloc(1, sizeof *call);
-    call->options = *options;
+    struct tool_run *tool = xcalloc(1, sizeof *tool);
+    tool->options = *options;
     struct child_options child = {
-        .argv = options->argv, .context = call, .output = on_output, .exited = on_exited};
-    call->child = child_start(loop, &child, error);
-    if (!call->child) {
-        free(call);
+        .argv = options->argv, .context = tool, .output = on_output, .exited = on_exited};
+    tool->child = child_start(loop, &child, error);
+    if (!tool->child) {
+        free(tool);
         return NULL;
     }
-    uv_timer_init(loop, &call->timer);
-    call->timer.data = call;
-    uv_timer_start(&call->timer, on_timer, POLL_MS, POLL_MS);
-    return call;
+    uv_timer_init(loop, &tool->timer);
+    tool->timer.data = tool;
+    uv_timer_start(&tool->timer, on_timer, POLL_MS, POLL_MS);
+    return tool;
 }
 
-void call_watch(struct call *call, struct call_watch watch)
+void tool_run_set_watchdog(struct tool_run *tool, struct tool_run_watchdog watchdog)
 {
-    call->watch = watch;
-    has_progressed(call);
-    call->watched_ns = call->checked_ns;
+    tool->watchdog = watchdog;
+    has_progressed(tool);
+    tool->watched_ns = tool->checked_ns;
 }
 
-void call_interrupt(struct call *call)
+void tool_run_interrupt(struct tool_run *tool)
 {
-    child_signal(call->child, SIGINT);
+    child_signal(tool->child, SIGINT);
 }
 
-void call_abort(struct call *call)
+void tool_run_abort(struct tool_run *tool)
 {
-    if (call->kill_ns)
+    if (tool->kill_ns)
         return;
-    call->kill_ns = os_now_ns() + GRACE_NS;
-    child_signal(call->child, SIGTERM);
+    tool->kill_ns = os_now_ns() + GRACE_NS;
+    child_signal(tool->child, SIGTERM);
 }
 
-bool call_can_run(const char *program)
+bool tool_can_run(const char *program)
 {
     if (strchr(program, '/'))
         return access(program, X_OK) == 0;
@@ -155,7 +156,7 @@ bool call_can_run(const char *program)
     return found;
 }
 
-int call_explain(const struct call_result *result, const char *what, struct error *error)
+int tool_run_explain(const struct tool_run_result *result, const char *what, struct error *error)
 {
     if (result->hung)
         return error_set(error, "%s hung, and was ended", what);

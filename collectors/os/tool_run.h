@@ -6,16 +6,16 @@
 
 #include "core/base/error.h"
 
-struct call;
+struct tool_run;
 
-struct call_result {
+struct tool_run_result {
     int status;
     int signal;       /* 0 if it exited */
     bool hung;        /* the watchdog ended it */
     const char *text; /* the latest of what it wrote to either stream; lent */
 };
 
-struct call_options {
+struct tool_run_options {
     const char *const *argv; /* ends in NULL */
     void *context;
 
@@ -23,29 +23,30 @@ struct call_options {
     void (*poll)(void *context, const char *text);
 
     /* Comes once. The call is then gone. */
-    void (*ended)(void *context, const struct call_result *result);
+    void (*ended)(void *context, const struct tool_run_result *result);
 };
 
 /* When a call counts as hung. Zeroed, it never does. */
-struct call_watch {
+struct tool_run_watchdog {
     int64_t patience_ns;
     const char *path; /* if this grows or the tool computes, patience starts anew; outlives it */
     int64_t limit_ns; /* but not past this */
 };
 
 /* Returns NULL with an error if it cannot be started; no callback is then made. */
-struct call *call_start(uv_loop_t *loop, const struct call_options *options, struct error *error);
+struct tool_run *tool_run_start(uv_loop_t *loop, const struct tool_run_options *options,
+                                struct error *error);
 
 /* Replaces the watch, counting from now. */
-void call_watch(struct call *call, struct call_watch watch);
+void tool_run_set_watchdog(struct tool_run *tool, struct tool_run_watchdog watchdog);
 
-void call_interrupt(struct call *call);
+void tool_run_interrupt(struct tool_run *tool);
 
 /* Ends it, by force if it has not gone in half a second. */
-void call_abort(struct call *call);
+void tool_run_abort(struct tool_run *tool);
 
 /* Whether the program, a path or a name to look up in PATH, can be run. */
-bool call_can_run(const char *program);
+bool tool_can_run(const char *program);
 
 /* Sets "WHAT hung", "WHAT crashed" or "WHAT failed", with the tool's own words. Returns -1. */
-int call_explain(const struct call_result *result, const char *what, struct error *error);
+int tool_run_explain(const struct tool_run_result *result, const char *what, struct error *error);

@@ -31,8 +31,8 @@ struct output {
     const struct format *format;
     char *path;
     struct destination destination;
-    struct stat former;  /* of what was at the path; all zero if nothing was */
-    struct spool *spool; /* of a recording */
+    struct stat former;    /* of what was at the path; all zero if nothing was */
+    struct writer *writer; /* of a recording */
     bool is_conversion;
     int failure; /* an errno */
 };
@@ -88,8 +88,8 @@ static void start_recording(struct output *output)
 {
     struct batch *batch = batch_new();
     batch_add_fact(batch, FACT_TARGET, NULL, PID_UNKNOWN);
-    output->spool = spool_start(&output->destination);
-    spool_add(output->spool, batch);
+    output->writer = writer_start(&output->destination);
+    writer_add(output->writer, batch);
     batch_free(batch);
 }
 
@@ -131,8 +131,8 @@ struct output *output_open(uv_loop_t *loop, const char *path, const char *format
 static void keep_everything(struct output *output)
 {
     output->is_conversion = true;
-    if (output->spool)
-        spool_keep_everything(output->spool);
+    if (output->writer)
+        writer_keep_everything(output->writer);
 }
 
 int output_convert_from(struct output *output, const char *input, struct error *error)
@@ -149,8 +149,8 @@ int output_convert_from(struct output *output, const char *input, struct error *
 
 int output_add(struct output *output, const struct batch *batch, struct error *error)
 {
-    if (output->spool)
-        output->failure = spool_add(output->spool, batch);
+    if (output->writer)
+        output->failure = writer_add(output->writer, batch);
     return output->failure ? destination_fail(&output->destination, output->failure, error) : 0;
 }
 
@@ -161,8 +161,8 @@ bool output_reader_left(const struct output *output)
 
 void output_hurry(struct output *output)
 {
-    if (output->spool)
-        spool_hurry(output->spool);
+    if (output->writer)
+        writer_hurry(output->writer);
 }
 
 static struct export_subject subject_of(const struct run *run, const struct profile *profile)
@@ -206,8 +206,8 @@ static int complete(struct output *output, const struct run *run, const struct p
                     struct error *error)
 {
     struct destination *destination = &output->destination;
-    if (output->spool) {
-        output->failure = spool_finish(output->spool);
+    if (output->writer) {
+        output->failure = writer_finish(output->writer);
     } else {
         if (destination->descriptor < 0 && destination_open(destination, output->path, error) < 0)
             return -1;
@@ -227,7 +227,7 @@ static int complete(struct output *output, const struct run *run, const struct p
 
 int output_finish(struct output *output, const struct run *run, struct error *error)
 {
-    struct profile *totals = output->spool ? NULL : run_totals(run);
+    struct profile *totals = output->writer ? NULL : run_totals(run);
     int status = complete(output, run, totals, error);
     profile_free(totals);
     output_free(output);
@@ -236,20 +236,20 @@ int output_finish(struct output *output, const struct run *run, struct error *er
 
 void output_abandon(struct output *output)
 {
-    if (output->spool) {
-        bool is_worth_keeping = spool_has_data(output->spool) && !output->is_conversion;
-        spool_hurry(output->spool);
-        spool_finish(output->spool);
+    if (output->writer) {
+        bool is_worth_keeping = writer_has_data(output->writer) && !output->is_conversion;
+        writer_hurry(output->writer);
+        writer_finish(output->writer);
         if (!is_worth_keeping)
             destination_withdraw(&output->destination);
     }
     output_free(output);
 }
 
-/* A failure stays with the spool, which tells of it at the end. */
-static void add_replayed(void *spool, const struct batch *batch)
+/* A failure stays with the writer, which tells of it at the end. */
+static void add_replayed(void *writer, const struct batch *batch)
 {
-    spool_add(spool, batch);
+    writer_add(writer, batch);
 }
 
 int output_save(const char *path, const struct run *run, const struct profile *profile,
@@ -262,8 +262,8 @@ int output_save(const char *path, const struct run *run, const struct profile *p
     if (!output)
         return -1;
     keep_everything(output);
-    if (output->spool)
-        run_replay(run, add_replayed, output->spool);
+    if (output->writer)
+        run_replay(run, add_replayed, output->writer);
     int result = complete(output, run, profile, error);
     output_free(output);
     return result;

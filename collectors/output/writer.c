@@ -20,10 +20,10 @@ enum {
     HURRIED_PATIENCE_MS = 1000,
 };
 
-struct spool {
+struct writer {
     struct destination *destination;
     bool is_stream;
-    struct recorder *recorder;
+    struct recording_encoder *encoder;
     struct buffer fresh; /* the records of one batch */
     pthread_t thread;
     atomic_bool is_hurried;
@@ -36,25 +36,25 @@ struct spool {
 };
 
 /* A pipe that is ready takes PIPE_BUF bytes without blocking, so the wait is ours to give up. */
-static int await_reader(struct spool *spool)
+static int await_reader(struct writer *writer)
 {
-    struct pollfd stream = {spool->destination->descriptor, POLLOUT};
+    struct pollfd stream = {writer->destination->descriptor, POLLOUT};
     for (int waited_ms = 0; poll(&stream, 1, POLL_MS) == 0;) {
         waited_ms += POLL_MS;
-        if (waited_ms >= HURRIED_PATIENCE_MS && spool->is_hurried)
+        if (waited_ms >= HURRIED_PATIENCE_MS && writer->is_hurried)
             return ETIMEDOUT;
     }
     return 0;
 }
 
-static int write_all(struct spool *spool, const struct buffer *bytes)
+static int write_all(struct writer *writer, const struct buffer *bytes)
 {
     for (size_t done = 0; done < bytes->size;) {
         size_t size = bytes->size - done;
-        if (spool->is_stream && await_reader(spool))
+        if (writer->is_stream && await_reader(writer))
             return ETIMEDOUT;
-        ssize_t written = write(spool->destination->descriptor, bytes->data + done,
-                                spool->is_stream && size > PIPE_BUF ? PIPE_BUF : size);
+        ssize_t written = write(writer->destination->descriptor, bytes->data + done,
+                                writer->is_stream && size > PIPE_BUF ? PIPE_BUF : size);
         if (written < 0 && errno != EINTR && errno != EAGAIN)
             return errno;
         done += written > 0 ? (size_t)written : 0;
@@ -62,13 +62,13 @@ static int write_all(struct spool *spool, const struct buffer *bytes)
     return 0;
 }
 
-static int write_records(struct spool *spool, const struct buffer *records, struct buffer *bytes)
+static int write_records(struct writer *writer, const struct buffer *records, struct buffer *bytes)
 {
     int failure = 0;
     for (size_t done = 0; done < records->size && !failure; done += BLOCK_SIZE) {
         size_t left = records->size - done;
         recording_add_block(bytes, records->data + done, left < BLOCK_SIZE ? left : BLOCK_SIZE);
-        failure = write_all(spool, bytes);
+        failure = write_all(writer, bytes);
         buffer_consume(bytes, bytes->size);
     }
     return failure;
@@ -76,74 +76,74 @@ static int write_records(struct spool *spool, const struct buffer *records, stru
 
 static void *work(void *context)
 {
-    struct spool *spool = context;
-    uint64_t flush_ns = (spool->is_stream ? STREAM_FLUSH_MS : FILE_FLUSH_MS) * NS_PER_MS;
+    struct writer *writer = context;
+    uint64_t flush_ns = (writer->is_stream ? STREAM_FLUSH_MS : FILE_FLUSH_MS) * NS_PER_MS;
     struct buffer bytes = {0};
     recording_add_header(&bytes);
 
-    uv_mutex_lock(&spool->lock);
-    while (!spool->failure && (!spool->is_closing || spool->waiting.size)) {
-        if (!spool->is_closing && spool->waiting.size < BLOCK_SIZE)
-            (void)uv_cond_timedwait(&spool->work, &spool->lock, flush_ns);
-        struct buffer records = spool->waiting;
-        spool->waiting = (struct buffer){0};
+    uv_mutex_lock(&writer->lock);
+    while (!writer->failure && (!writer->is_closing || writer->waiting.size)) {
+        if (!writer->is_closing && writer->waiting.size < BLOCK_SIZE)
+            (void)uv_cond_timedwait(&writer->work, &writer->lock, flush_ns);
+        struct buffer records = writer->waiting;
+        writer->waiting = (struct buffer){0};
         bool is_worth_publishing =
-            !spool->destination->existed || (spool->has_data && !spool->keeps_everything);
-        uv_mutex_unlock(&spool->lock);
+            !writer->destination->existed || (writer->has_data && !writer->keeps_everything);
+        uv_mutex_unlock(&writer->lock);
 
-        int failure = write_records(spool, &records, &bytes);
+        int failure = write_records(writer, &records, &bytes);
         if (!failure && records.size && is_worth_publishing)
-            failure = destination_publish(spool->destination);
+            failure = destination_publish(writer->destination);
         buffer_release(&records);
 
-        uv_mutex_lock(&spool->lock);
-        spool->failure = failure;
-        uv_cond_signal(&spool->room);
+        uv_mutex_lock(&writer->lock);
+        writer->failure = failure;
+        uv_cond_signal(&writer->room);
     }
-    uv_mutex_unlock(&spool->lock);
+    uv_mutex_unlock(&writer->lock);
     buffer_release(&bytes);
     return NULL;
 }
 
-static void spool_free(struct spool *spool)
+static void writer_free(struct writer *writer)
 {
-    uv_mutex_destroy(&spool->lock);
-    uv_cond_destroy(&spool->work);
-    uv_cond_destroy(&spool->room);
-    recorder_free(spool->recorder);
-    buffer_release(&spool->fresh);
-    buffer_release(&spool->waiting);
-    free(spool);
+    uv_mutex_destroy(&writer->lock);
+    uv_cond_destroy(&writer->work);
+    uv_cond_destroy(&writer->room);
+    recording_encoder_free(writer->encoder);
+    buffer_release(&writer->fresh);
+    buffer_release(&writer->waiting);
+    free(writer);
 }
 
-struct spool *spool_start(struct destination *destination)
+struct writer *writer_start(struct destination *destination)
 {
-    struct spool *spool = xcalloc(1, sizeof *spool);
-    spool->destination = destination;
-    spool->is_stream = destination->existed && !S_ISREG(destination->former.st_mode);
-    spool->recorder = recorder_new();
-    uv_mutex_init(&spool->lock);
-    uv_cond_init(&spool->work);
-    uv_cond_init(&spool->room);
-    spool->thread = worker_start(work, spool);
-    return spool;
+    struct writer *writer = xcalloc(1, sizeof *writer);
+    writer->destination = destination;
+    writer->is_stream = destination->existed && !S_ISREG(destination->former.st_mode);
+    writer->encoder = recording_encoder_new();
+    uv_mutex_init(&writer->lock);
+    uv_cond_init(&writer->work);
+    uv_cond_init(&writer->room);
+    writer->thread = worker_start(work, writer);
+    return writer;
 }
 
-void spool_keep_everything(struct spool *spool)
+void writer_keep_everything(struct writer *writer)
 {
-    uv_mutex_lock(&spool->lock);
-    spool->keeps_everything = true;
-    uv_mutex_unlock(&spool->lock);
+    uv_mutex_lock(&writer->lock);
+    writer->keeps_everything = true;
+    uv_mutex_unlock(&writer->lock);
 }
 
-void spool_hurry(struct spool *spool)
+void writer_hurry(struct writer *writer)
 {
-    spool->is_hurried = true;
+    writer->is_hurried = true;
 }
 
-bool spool_has_data(const struct spool *spool)
+bool writer_has_data(const struct writer *writer)
 {
-    return spool->has_data;
+    return writer->has_data;
 }
 
 static bool holds_data(const struct batch *batch)
@@ -156,40 +156,41 @@ static bool holds_data(const struct batch *batch)
     return false;
 }
 
-static void hand_over(struct spool *spool, bool has_data, bool is_last)
+static void hand_over(struct writer *writer, bool has_data, bool is_last)
 {
-    uv_mutex_lock(&spool->lock);
-    buffer_add(&spool->waiting, spool->fresh.data, spool->fresh.size);
-    spool->has_data |= has_data;
-    spool->is_closing = is_last;
-    if (is_last || spool->waiting.size >= BLOCK_SIZE)
-        uv_cond_signal(&spool->work);
-    uv_mutex_unlock(&spool->lock);
-    buffer_consume(&spool->fresh, spool->fresh.size);
+    uv_mutex_lock(&writer->lock);
+    buffer_add(&writer->waiting, writer->fresh.data, writer->fresh.size);
+    writer->has_data |= has_data;
+    writer->is_closing = is_last;
+    if (is_last || writer->waiting.size >= BLOCK_SIZE)
+        uv_cond_signal(&writer->work);
+    uv_mutex_unlock(&writer->lock);
+    buffer_consume(&writer->fresh, writer->fresh.size);
 }
 
-int spool_add(struct spool *spool, const struct batch *batch)
+int writer_add(struct writer *writer, const struct batch *batch)
 {
-    uv_mutex_lock(&spool->lock);
-    while (spool->keeps_everything && spool->waiting.size >= WAITING_LIMIT && !spool->failure)
-        uv_cond_wait(&spool->room, &spool->lock);
-    bool has_room = spool->waiting.size < WAITING_LIMIT;
-    int failure = spool->failure;
-    uv_mutex_unlock(&spool->lock);
+    uv_mutex_lock(&writer->lock);
+    while (writer->keeps_everything && writer->waiting.size >= WAITING_LIMIT && !writer->failure)
+        uv_cond_wait(&writer->room, &writer->lock);
+    bool has_room = writer->waiting.size < WAITING_LIMIT;
+    int failure = writer->failure;
+    uv_mutex_unlock(&writer->lock);
     if (failure)
         return failure;
 
-    (has_room ? recorder_add : recorder_drop)(spool->recorder, batch, &spool->fresh);
-    hand_over(spool, holds_data(batch), false);
+    (has_room ? recording_encoder_add : recording_encoder_drop)(writer->encoder, batch,
+                                                                &writer->fresh);
+    hand_over(writer, holds_data(batch), false);
     return 0;
 }
 
-int spool_finish(struct spool *spool)
+int writer_finish(struct writer *writer)
 {
-    recorder_end(spool->recorder, &spool->fresh);
-    hand_over(spool, false, true);
-    pthread_join(spool->thread, NULL);
-    int failure = spool->failure;
-    spool_free(spool);
+    recording_encoder_end(writer->encoder, &writer->fresh);
+    hand_over(writer, false, true);
+    pthread_join(writer->thread, NULL);
+    int failure = writer->failure;
+    writer_free(writer);
     return failure;
 }

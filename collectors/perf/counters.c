@@ -53,7 +53,7 @@ static int open_ring(struct counters *counters, bool whole_machine, int cpu, siz
         whole_machine ? counters->attributes : idle_owner(&counters->attributes);
     attributes.watermark = 1;
     attributes.wakeup_watermark = (uint32_t)size / 2;
-    int descriptor = trigger_open(&attributes, whole_machine ? -1 : 0, cpu);
+    int descriptor = sampling_event_open(&attributes, whole_machine ? -1 : 0, cpu);
     if (descriptor < 0)
         return errno == ENODEV ? 0 : errno; /* the CPU is offline */
 
@@ -84,17 +84,17 @@ static int open_rings(struct counters *counters, bool whole_machine, int cpu_cou
     return failure;
 }
 
-int counters_open(struct counters *counters, const struct trigger *trigger, bool whole_machine,
+int counters_open(struct counters *counters, const struct sampling_event *event, bool whole_machine,
                   struct error *error)
 {
     int cpu_count = (int)sysconf(_SC_NPROCESSORS_CONF);
     *counters = (struct counters){
-        .attributes = trigger->attributes,
+        .attributes = event->attributes,
         .rings = xcalloc(cpu_count, sizeof *counters->rings),
         .owners = xcalloc(cpu_count + 1, sizeof *counters->owners),
     };
     size_t size = RING_USUAL;
-    while (size < RING_LARGEST && size < (size_t)trigger->rate_hz * RING_BYTES_PER_HZ)
+    while (size < RING_LARGEST && size < (size_t)event->rate_hz * RING_BYTES_PER_HZ)
         size *= 2;
 
     int failure = ENOMEM;
@@ -127,7 +127,7 @@ static int open_feeder(struct counters *counters, int tid, bool after_exec, size
     struct perf_event_attr attributes = counters->attributes;
     attributes.inherit = 1;
     attributes.disabled = attributes.enable_on_exec = after_exec;
-    int descriptor = trigger_open(&attributes, tid, counters->rings[ring].cpu);
+    int descriptor = sampling_event_open(&attributes, tid, counters->rings[ring].cpu);
     if (descriptor < 0)
         return errno;
     counters->feeders = xreserve(counters->feeders, &counters->feeder_capacity,

@@ -21,7 +21,7 @@ struct counters {
 };
 
 /* With `whole_machine`, sampling begins. Without, the rings wait for counters_follow(). */
-int counters_open(struct counters *counters, const struct trigger *trigger, bool whole_machine,
+int counters_open(struct counters *counters, const struct sampling_event *event, bool whole_machine,
                   struct error *error);
 
 /*

@@ -53,7 +53,7 @@ static void add_sample(struct perf_decoder *decoder, const struct sample_record 
     if (!is_wanted(decoder, stamp.pid))
         return;
     if (decoder->may_see_double && stamp.tid > 0 &&
-        !roster_accepts(&decoder->roster, stamp.tid, cpu, stamp.counter))
+        !perf_threads_accepts(&decoder->threads, stamp.tid, cpu, stamp.counter))
         return;
     struct raw_sample_event *raw = &batch_add(batch, EVENT_RAW_SAMPLE, stamp.time_ns, 0)->raw;
     raw->tick.weight = record->period < SAMPLE_WEIGHT_LIMIT ? record->period : SAMPLE_WEIGHT_LIMIT;
@@ -97,7 +97,7 @@ static void add_name(const struct comm_record *record, int64_t time_ns, struct b
 static void add_fork(struct perf_decoder *decoder, const struct task_record *record,
                      int64_t time_ns, struct batch *batch)
 {
-    roster_add(&decoder->roster, record->tid);
+    perf_threads_add(&decoder->threads, record->tid);
     if (record->pid == record->tid)
         batch_add(batch, EVENT_FORK, time_ns, 0)->task = (struct task_event){
             .pid = record->pid, .parent_pid = record->parent_pid, .tid = record->tid};
@@ -130,7 +130,7 @@ static void add_record(struct perf_decoder *decoder, const struct pending_record
         break;
     case PERF_RECORD_EXIT:
         if (is_wanted(decoder, task->pid) && task->tid > 0)
-            roster_note_exit(&decoder->roster, task->pid, task->tid);
+            perf_threads_note_exit(&decoder->threads, task->pid, task->tid);
         break;
     case PERF_RECORD_LOST:
         batch_add(batch, EVENT_LOSS, before_ns, time_ns - before_ns);
@@ -185,6 +185,6 @@ void perf_decoder_drain(struct perf_decoder *decoder, struct ring *rings, size_t
 
 void perf_decoder_release(struct perf_decoder *decoder)
 {
-    roster_release(&decoder->roster);
+    perf_threads_release(&decoder->threads);
     free(decoder->pending);
 }

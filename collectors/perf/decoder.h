@@ -7,8 +7,8 @@
 /* Zeroed, it takes every process. */
 struct perf_decoder {
     int only_pid;
-    bool may_see_double; /* threads have counters of their own: see roster_accepts() */
-    struct roster roster;
+    bool may_see_double; /* threads have counters of their own: see perf_threads_accepts() */
+    struct perf_threads threads;
 
     struct pending_record *pending;
     size_t pending_capacity;

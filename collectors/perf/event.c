@@ -39,7 +39,7 @@ static const struct named_event events[] = {
      UNIT_CYCLES, "cycles spent waiting for data or a free unit"},
 };
 
-int trigger_open(const struct perf_event_attr *attributes, int tid, int cpu)
+int sampling_event_open(const struct perf_event_attr *attributes, int tid, int cpu)
 {
     /* The kernel writes to the attributes when it does not like their size. */
     struct perf_event_attr copy = *attributes;
@@ -72,7 +72,7 @@ static struct perf_event_attr describe(const struct named_event *event, unsigned
 /* Returns 0 or an errno. */
 static int attempt(const struct perf_event_attr *attributes, int tid)
 {
-    int descriptor = trigger_open(attributes, tid, sched_getcpu());
+    int descriptor = sampling_event_open(attributes, tid, sched_getcpu());
     if (descriptor < 0)
         return errno;
     close(descriptor);
@@ -85,15 +85,15 @@ static bool is_refusal(int failure)
 }
 
 /* Asks for less and less, until the kernel agrees. Returns 0 or an errno. */
-static int negotiate(struct trigger *trigger)
+static int negotiate(struct sampling_event *chosen)
 {
-    struct perf_event_attr *attributes = &trigger->attributes;
+    struct perf_event_attr *attributes = &chosen->attributes;
     int failure = attempt(attributes, -1);
     if (failure == EINVAL) {
         attributes->build_id = 0; /* before Linux 5.12 */
         failure = attempt(attributes, -1);
     }
-    trigger->sees_machine = failure == 0;
+    chosen->sees_machine = failure == 0;
     if (is_refusal(failure))
         failure = attempt(attributes, 0);
     if (is_refusal(failure)) {
@@ -119,7 +119,7 @@ static int explain(int failure, const struct named_event *event, unsigned rate_h
                    struct error *error)
 {
     if (is_refusal(failure))
-        return error_set(error, "this user may not use perf_event; " TRIGGER_MORE_RIGHTS
+        return error_set(error, "this user may not use perf_event; " SAMPLING_EVENT_MORE_RIGHTS
                                 " (a container also needs --cap-add PERFMON)");
     unsigned long highest = highest_rate();
     if (highest && rate_hz > highest)
@@ -135,32 +135,33 @@ static int explain(int failure, const struct named_event *event, unsigned rate_h
     return error_set(error, "perf_event does not work in this kernel: %s", strerror(failure));
 }
 
-static int try_event(struct trigger *trigger, const struct named_event *event,
+static int try_event(struct sampling_event *chosen, const struct named_event *event,
                      const struct request *request, struct error *error)
 {
     unsigned rate_hz = request->rate_hz ? request->rate_hz : DEFAULT_RATE_HZ;
-    *trigger = (struct trigger){describe(event, rate_hz), rate_hz, event->unit};
-    int failure = negotiate(trigger);
+    *chosen = (struct sampling_event){describe(event, rate_hz), rate_hz, event->unit};
+    int failure = negotiate(chosen);
     return failure ? explain(failure, event, rate_hz, error) : 0;
 }
 
-int trigger_choose(struct trigger *trigger, const struct request *request, struct error *error)
+int sampling_event_choose(struct sampling_event *chosen, const struct request *request,
+                          struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(events); i++)
         if (!request->event || strcmp(request->event, events[i].name) == 0)
-            return try_event(trigger, &events[i], request, error);
+            return try_event(chosen, &events[i], request, error);
     return error_set(error, "perf has no event named %s; `-e list` shows those that it has",
                      request->event);
 }
 
-int trigger_list(const struct request *request, struct error *error)
+int sampling_event_list(const struct request *request, struct error *error)
 {
-    struct trigger trigger;
-    if (try_event(&trigger, &events[0], request, error) < 0)
+    struct sampling_event chosen;
+    if (try_event(&chosen, &events[0], request, error) < 0)
         return -1;
     bool has_counters = false;
     for (size_t i = 0; i < COUNT_OF(events); i++) {
-        if (try_event(&trigger, &events[i], request, error) < 0)
+        if (try_event(&chosen, &events[i], request, error) < 0)
             continue;
         printf("%-24s %s\n", events[i].name, events[i].description);
         has_counters |= events[i].type == PERF_TYPE_HARDWARE;

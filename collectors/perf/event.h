@@ -7,19 +7,21 @@
 #include "core/base/error.h"
 #include "core/events/event.h"
 
-#define TRIGGER_MORE_RIGHTS "run xctop with sudo, or `sudo sysctl kernel.perf_event_paranoid=0`"
+#define SAMPLING_EVENT_MORE_RIGHTS \
+    "run xctop with sudo, or `sudo sysctl kernel.perf_event_paranoid=0`"
 
-struct trigger {
+struct sampling_event {
     struct perf_event_attr attributes; /* known to be accepted */
     unsigned rate_hz;
     enum unit unit;
     bool sees_machine; /* it may be opened for a whole CPU */
 };
 
-int trigger_choose(struct trigger *trigger, const struct request *request, struct error *error);
+int sampling_event_choose(struct sampling_event *chosen, const struct request *request,
+                          struct error *error);
 
 /* Returns a descriptor, or -1 with errno. `tid` is 0 for the calling thread, and -1 for all. */
-int trigger_open(const struct perf_event_attr *attributes, int tid, int cpu);
+int sampling_event_open(const struct perf_event_attr *attributes, int tid, int cpu);
 
 /* Prints the events that can be sampled here. */
-int trigger_list(const struct request *request, struct error *error);
+int sampling_event_list(const struct request *request, struct error *error);

@@ -23,7 +23,7 @@ enum {
 struct sampler {
     const struct request *request;
     struct subject subject;
-    struct trigger trigger;
+    struct sampling_event event;
     int stop_signal; /* an eventfd */
 
     struct perf_target target;
@@ -38,7 +38,7 @@ static struct batch *drain(struct sampler *sampler, int64_t until_ns)
     batch->origin = ADDRESSES_LINUX;
     perf_decoder_drain(&target->decoder, target->counters.rings, target->counters.ring_count,
                        until_ns, batch);
-    roster_sweep(&target->decoder.roster, until_ns, batch);
+    perf_threads_sweep(&target->decoder.threads, until_ns, batch);
     if (until_ns - sampler->tended_ns > TENDING_PERIOD_NS) {
         perf_target_tend(target, batch);
         sampler->tended_ns = until_ns;
@@ -51,43 +51,43 @@ static struct batch *drain(struct sampler *sampler, int64_t until_ns)
     return batch;
 }
 
-static void drain_until_stopped(struct sampler *sampler, struct relay *relay)
+static void drain_until_stopped(struct sampler *sampler, struct source_thread *source_thread)
 {
     struct counters *counters = &sampler->target.counters;
     counters->owners[counters->ring_count] = (struct pollfd){sampler->stop_signal, POLLIN};
     for (int wait_ms = FIRST_WAIT_MS;; wait_ms = MIN(2 * wait_ms, LONGEST_WAIT_MS)) {
         poll(counters->owners, counters->ring_count + 1, wait_ms);
-        if (!relay_wait(relay, 0))
+        if (!source_thread_wait(source_thread, 0))
             break;
-        relay_post(relay, drain(sampler, os_now_ns() - SETTLING_NS));
+        source_thread_post(source_thread, drain(sampler, os_now_ns() - SETTLING_NS));
     }
-    relay_post(relay, drain(sampler, os_now_ns()));
+    source_thread_post(source_thread, drain(sampler, os_now_ns()));
 }
 
 static struct batch *facts_of(const struct sampler *sampler)
 {
-    const struct trigger *trigger = &sampler->trigger;
+    const struct sampling_event *event = &sampler->event;
     struct batch *batch = batch_new();
     batch->origin = ADDRESSES_LINUX;
     batch_add_fact(batch, FACT_SOURCE, perf_source.name, 0);
-    batch_add_fact(batch, FACT_UNIT, NULL, trigger->unit);
-    batch_add_fact(batch, FACT_RATE, NULL, trigger->rate_hz);
-    if (trigger->unit != UNIT_NS)
+    batch_add_fact(batch, FACT_UNIT, NULL, event->unit);
+    batch_add_fact(batch, FACT_RATE, NULL, event->rate_hz);
+    if (event->unit != UNIT_NS)
         batch_add_fact(batch, FACT_EVENT, sampler->request->event, 0);
     return batch;
 }
 
-static int sample(void *context, struct relay *relay, struct error *error)
+static int sample(void *context, struct source_thread *source_thread, struct error *error)
 {
     struct sampler *sampler = context;
     os_name_thread("perf");
     struct batch *first = facts_of(sampler);
-    int result = perf_target_open(&sampler->target, &sampler->trigger, sampler->request->target,
+    int result = perf_target_open(&sampler->target, &sampler->event, sampler->request->target,
                                   sampler->subject.pid, first, error);
     if (result == 0) {
         sampler->complete_ns = sampler->tended_ns = os_now_ns();
-        relay_post(relay, first);
-        drain_until_stopped(sampler, relay);
+        source_thread_post(source_thread, first);
+        drain_until_stopped(sampler, source_thread);
     } else {
         batch_free(first);
     }
@@ -111,8 +111,8 @@ static void release(void *context)
 static void *start(uv_loop_t *loop, const struct request *request, struct subject subject,
                    const struct sink *sink, struct error *error)
 {
-    struct trigger trigger;
-    if (trigger_choose(&trigger, request, error) < 0)
+    struct sampling_event event;
+    if (sampling_event_choose(&event, request, error) < 0)
         return NULL;
     int stop_signal = eventfd(0, EFD_CLOEXEC);
     if (stop_signal < 0) {
@@ -120,8 +120,9 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         return NULL;
     }
     struct sampler *sampler = xmalloc(sizeof *sampler);
-    *sampler = (struct sampler){request, subject, trigger, stop_signal};
-    return relay_start(loop, sink, &(struct relay_job){sampler, sample, release, wake});
+    *sampler = (struct sampler){request, subject, event, stop_signal};
+    return source_thread_start(loop, sink,
+                               &(struct source_thread_job){sampler, sample, release, wake});
 }
 
 static int probe(const struct request *request, struct error *error)
@@ -131,14 +132,14 @@ static int probe(const struct request *request, struct error *error)
     struct request asked = *request;
     if (asked.event && strcmp(asked.event, "list") == 0)
         asked.event = NULL;
-    struct trigger trigger;
-    return trigger_choose(&trigger, &asked, error);
+    struct sampling_event event;
+    return sampling_event_choose(&event, &asked, error);
 }
 
 const struct source_type perf_source = {
     .name = "perf",
     .probe = probe,
     .start = start,
-    .stop = relay_stop,
-    .list = trigger_list,
+    .stop = source_thread_stop,
+    .list = sampling_event_list,
 };

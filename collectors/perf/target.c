@@ -76,7 +76,7 @@ static int follow_process(struct perf_target *target, int pid, bool after_exec)
         found_more = false;
         DIR *tasks = opendir(proc_path(pid, "task").text);
         for (int tid; (tid = next_id(tasks));) {
-            if (roster_has(&target->decoder.roster, tid))
+            if (perf_threads_has(&target->decoder.threads, tid))
                 continue;
             int failure = counters_follow(&target->counters, tid, after_exec);
             if (failure != ESRCH && outcome != 0)
@@ -84,7 +84,7 @@ static int follow_process(struct perf_target *target, int pid, bool after_exec)
             found_more |= failure == 0;
             target->missed_threads += failure == EMFILE && pass == 0;
             if (failure == 0)
-                roster_add(&target->decoder.roster, tid);
+                perf_threads_add(&target->decoder.threads, tid);
         }
     }
     return outcome;
@@ -117,7 +117,7 @@ static void follow_own_processes(struct perf_target *target)
     DIR *processes = opendir("/proc");
     for (int pid; (pid = next_id(processes));) {
         struct stat status;
-        if (!roster_has(&target->decoder.roster, pid) &&
+        if (!perf_threads_has(&target->decoder.threads, pid) &&
             stat(proc_path(pid, "task").text, &status) == 0 && status.st_uid == geteuid())
             follow_process(target, pid, false);
     }
@@ -138,12 +138,12 @@ static void tell_of_rights(const struct perf_target *target, struct batch *batch
 {
     bool sees_kernel = !target->counters.attributes.exclude_kernel;
     if (target->is_own_processes)
-        batch_add_notice(batch,
-                         "sampling only your own processes%s; for more, " TRIGGER_MORE_RIGHTS,
-                         sees_kernel ? "" : ", and not the kernel");
+        batch_add_notice(
+            batch, "sampling only your own processes%s; for more, " SAMPLING_EVENT_MORE_RIGHTS,
+            sees_kernel ? "" : ", and not the kernel");
     else if (!sees_kernel)
-        batch_add_notice(batch,
-                         "time in the kernel is not sampled; for that, " TRIGGER_MORE_RIGHTS);
+        batch_add_notice(
+            batch, "time in the kernel is not sampled; for that, " SAMPLING_EVENT_MORE_RIGHTS);
 }
 
 static int explain(int failure, int pid, struct error *error)
@@ -156,19 +156,20 @@ static int explain(int failure, int pid, struct error *error)
     return error_set(error, "cannot sample process %d: %s", pid, strerror(failure));
 }
 
-static bool is_best_sampled_by_cpu(const struct trigger *trigger, enum target_kind kind, int pid)
+static bool is_best_sampled_by_cpu(const struct sampling_event *event, enum target_kind kind,
+                                   int pid)
 {
-    if (!trigger->sees_machine || kind == TARGET_COMMAND)
+    if (!event->sees_machine || kind == TARGET_COMMAND)
         return false;
     return kind == TARGET_MACHINE ||
            count_threads(pid) * (size_t)sysconf(_SC_NPROCESSORS_CONF) > FEEDER_LIMIT;
 }
 
-int perf_target_open(struct perf_target *target, const struct trigger *trigger,
+int perf_target_open(struct perf_target *target, const struct sampling_event *event,
                      enum target_kind kind, int pid, struct batch *batch, struct error *error)
 {
-    bool by_cpu = is_best_sampled_by_cpu(trigger, kind, pid);
-    if (counters_open(&target->counters, trigger, by_cpu, error) < 0)
+    bool by_cpu = is_best_sampled_by_cpu(event, kind, pid);
+    if (counters_open(&target->counters, event, by_cpu, error) < 0)
         return -1;
     target->decoder.only_pid = kind == TARGET_PROCESS ? pid : 0;
     target->decoder.may_see_double = !by_cpu;

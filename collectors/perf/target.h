@@ -13,7 +13,7 @@ struct perf_target {
 };
 
 /* `target` is zeroed. Adds notices to the batch. Close it even after a failure. */
-int perf_target_open(struct perf_target *target, const struct trigger *trigger,
+int perf_target_open(struct perf_target *target, const struct sampling_event *event,
                      enum target_kind kind, int pid, struct batch *batch, struct error *error);
 
 /* Now and then, just after a drain: lets go of what has exited, and takes in new processes. */

@@ -16,49 +16,49 @@ struct member {
     struct map counters; /* by CPU */
 };
 
-static void dismiss(struct roster *roster, int tid)
+static void dismiss(struct perf_threads *threads, int tid)
 {
-    struct member *member = map_get_pointer(&roster->members, tid);
+    struct member *member = map_get_pointer(&threads->members, tid);
     if (!member)
         return;
-    roster->leaving -= member->presence != PRESENT;
-    map_put(&roster->members, tid, 0);
+    threads->leaving -= member->presence != PRESENT;
+    map_put(&threads->members, tid, 0);
     map_release(&member->counters);
     free(member);
 }
 
-static struct member *enrol(struct roster *roster, int tid)
+static struct member *enrol(struct perf_threads *threads, int tid)
 {
-    struct member *member = map_get_pointer(&roster->members, tid);
+    struct member *member = map_get_pointer(&threads->members, tid);
     if (!member) {
         member = xcalloc(1, sizeof *member);
-        map_put_pointer(&roster->members, tid, member);
+        map_put_pointer(&threads->members, tid, member);
     }
     return member;
 }
 
-bool roster_has(const struct roster *roster, int tid)
+bool perf_threads_has(const struct perf_threads *threads, int tid)
 {
-    return map_get(&roster->members, tid) != 0;
+    return map_get(&threads->members, tid) != 0;
 }
 
-void roster_add(struct roster *roster, int tid)
+void perf_threads_add(struct perf_threads *threads, int tid)
 {
-    dismiss(roster, tid);
-    enrol(roster, tid);
+    dismiss(threads, tid);
+    enrol(threads, tid);
 }
 
-void roster_note_exit(struct roster *roster, int pid, int tid)
+void perf_threads_note_exit(struct perf_threads *threads, int pid, int tid)
 {
-    struct member *member = enrol(roster, tid);
-    roster->leaving += member->presence == PRESENT;
+    struct member *member = enrol(threads, tid);
+    threads->leaving += member->presence == PRESENT;
     member->presence = LEAVING;
     member->leads_process = pid == tid;
 }
 
-bool roster_accepts(struct roster *roster, int tid, int cpu, uint64_t counter)
+bool perf_threads_accepts(struct perf_threads *threads, int tid, int cpu, uint64_t counter)
 {
-    struct member *member = enrol(roster, tid);
+    struct member *member = enrol(threads, tid);
     uint64_t first = map_get(&member->counters, cpu);
     if (!first)
         map_put(&member->counters, cpu, counter);
@@ -73,14 +73,14 @@ static void add_exit(struct batch *batch, int64_t now_ns, int tid, bool leads_pr
         batch_add(batch, EVENT_EXIT, now_ns, 0)->task = task;
 }
 
-void roster_sweep(struct roster *roster, int64_t now_ns, struct batch *batch)
+void perf_threads_sweep(struct perf_threads *threads, int64_t now_ns, struct batch *batch)
 {
-    if (roster->leaving == 0)
+    if (threads->leaving == 0)
         return;
-    int *gone = xcalloc(roster->leaving, sizeof *gone);
+    int *gone = xcalloc(threads->leaving, sizeof *gone);
     size_t gone_count = 0;
-    for (size_t i = 0; i < roster->members.capacity; i++) {
-        const struct map_entry *entry = &roster->members.entries[i];
+    for (size_t i = 0; i < threads->members.capacity; i++) {
+        const struct map_entry *entry = &threads->members.entries[i];
         struct member *member = map_entry_pointer(entry);
         int tid = (int)entry->key;
         if (member && member->presence == VANISHED) {
@@ -91,18 +91,18 @@ void roster_sweep(struct roster *roster, int64_t now_ns, struct batch *batch)
         }
     }
     for (size_t i = 0; i < gone_count; i++)
-        dismiss(roster, gone[i]);
+        dismiss(threads, gone[i]);
     free(gone);
 }
 
-void roster_release(struct roster *roster)
+void perf_threads_release(struct perf_threads *threads)
 {
-    for (size_t i = 0; i < roster->members.capacity; i++) {
-        struct member *member = map_entry_pointer(&roster->members.entries[i]);
+    for (size_t i = 0; i < threads->members.capacity; i++) {
+        struct member *member = map_entry_pointer(&threads->members.entries[i]);
         if (member)
             map_release(&member->counters);
         free(member);
     }
-    map_release(&roster->members);
-    roster->leaving = 0;
+    map_release(&threads->members);
+    threads->leaving = 0;
 }

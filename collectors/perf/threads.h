@@ -8,25 +8,25 @@
 #include "core/events/batch.h"
 
 /* Zeroed, it is empty. */
-struct roster {
+struct perf_threads {
     struct map members; /* tid to struct member */
     size_t leaving;     /* how many of them have begun to exit */
 };
 
-bool roster_has(const struct roster *roster, int tid);
+bool perf_threads_has(const struct perf_threads *threads, int tid);
 
 /* For a thread that is new, or newly followed. It replaces any that had its id before. */
-void roster_add(struct roster *roster, int tid);
+void perf_threads_add(struct perf_threads *threads, int tid);
 
-void roster_note_exit(struct roster *roster, int pid, int tid);
+void perf_threads_note_exit(struct perf_threads *threads, int pid, int tid);
 
 /*
  * A thread that starts while counters are being attached can inherit one and get another. This is
  * true only for the first counter that a thread is seen with on a CPU.
  */
-bool roster_accepts(struct roster *roster, int tid, int cpu, uint64_t counter);
+bool perf_threads_accepts(struct perf_threads *threads, int tid, int cpu, uint64_t counter);
 
 /* Adds the exits of the threads that had vanished by the call before this one. */
-void roster_sweep(struct roster *roster, int64_t now_ns, struct batch *batch);
+void perf_threads_sweep(struct perf_threads *threads, int64_t now_ns, struct batch *batch);
 
-void roster_release(struct roster *roster);
+void perf_threads_release(struct perf_threads *threads);

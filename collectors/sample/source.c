@@ -30,10 +30,10 @@ struct sampler {
     struct sink sink;
     uv_loop_t *loop;
     int pid;
-    struct scratch scratch;
+    struct tempdir tempdir;
     char *report_path;
 
-    struct call *call;
+    struct tool_run *tool;
     int64_t started_ns;
     bool has_begun;   /* sample has said so, and `started_ns` is when */
     bool begins_held; /* the window began before the command was let go */
@@ -59,7 +59,7 @@ static const char *program_of(const struct request *request)
 
 static int probe(const struct request *request, struct error *error)
 {
-    if ((!request->xnu && !request->source) || !call_can_run(program_of(request)))
+    if ((!request->xnu && !request->source) || !tool_can_run(program_of(request)))
         return error_set(error, "there is no /usr/bin/sample here. It comes with macOS");
     if (request->target == TARGET_MACHINE)
         return error_set(error,
@@ -72,7 +72,7 @@ static int probe(const struct request *request, struct error *error)
 static void clear_up(void *context)
 {
     struct sampler *sampler = context;
-    scratch_close(&sampler->scratch);
+    tempdir_close(&sampler->tempdir);
 }
 
 static void on_cleared(void *context)
@@ -136,7 +136,7 @@ static void read_report(void *context)
                                   .paths = &sampler->paths};
     struct graph *graph = graph_open(&options, window);
     if (sampler->request->capture_folder)
-        scratch_copy_out(sampler->report_path, sampler->request->capture_folder, "sample.txt");
+        tempdir_copy_out(sampler->report_path, sampler->request->capture_folder, "sample.txt");
     sampler->batch = batch_new();
     if (feed_file(graph, sampler->report_path, &sampler->problem) < 0 ||
         graph_finish(graph, sampler->batch, &sampler->problem) < 0) {
@@ -190,7 +190,7 @@ static void once_scanned(struct sampler *sampler, void (*next)(void *sampler))
         next(sampler);
 }
 
-static void explain_failure(struct sampler *sampler, const struct call_result *result)
+static void explain_failure(struct sampler *sampler, const struct tool_run_result *result)
 {
     if (strstr(result->text, "cannot examine process")) {
         sampler->has_failed = true;
@@ -199,15 +199,15 @@ static void explain_failure(struct sampler *sampler, const struct call_result *r
                   "Run xctop with sudo, or use a debug build.",
                   sampler->pid);
     } else {
-        call_explain(result, "sample", &sampler->problem);
+        tool_run_explain(result, "sample", &sampler->problem);
         count_failure(sampler);
     }
 }
 
-static void on_ended(void *context, const struct call_result *result)
+static void on_ended(void *context, const struct tool_run_result *result)
 {
     struct sampler *sampler = context;
-    sampler->call = NULL;
+    sampler->tool = NULL;
     if (!sampler->is_hurried && !result->signal && access(sampler->report_path, F_OK) == 0) {
         once_scanned(sampler, take_report);
         return;
@@ -251,10 +251,12 @@ static void run_window(struct sampler *sampler)
     sampler->started_ns = os_now_ns();
     sampler->has_begun = false;
     sampler->begins_held = request->target == TARGET_COMMAND && !sampler->is_ready;
-    sampler->call = call_start(
-        sampler->loop, &(struct call_options){argv, sampler, on_poll, on_ended}, &sampler->problem);
-    if (sampler->call) {
-        call_watch(sampler->call, (struct call_watch){length_s * NS_PER_S + PATIENCE_NS});
+    sampler->tool =
+        tool_run_start(sampler->loop, &(struct tool_run_options){argv, sampler, on_poll, on_ended},
+                       &sampler->problem);
+    if (sampler->tool) {
+        tool_run_set_watchdog(sampler->tool,
+                              (struct tool_run_watchdog){length_s * NS_PER_S + PATIENCE_NS});
     } else {
         sampler->has_failed = true;
         go_on(sampler);
@@ -264,7 +266,7 @@ static void run_window(struct sampler *sampler)
 static void prepare(void *context)
 {
     struct sampler *sampler = context;
-    scratch_sweep(&sampler->scratch);
+    tempdir_sweep(&sampler->tempdir);
     scan(sampler);
 }
 
@@ -282,12 +284,12 @@ static void begin(void *context)
 static void *start(uv_loop_t *loop, const struct request *request, struct subject subject,
                    const struct sink *sink, struct error *error)
 {
-    struct scratch scratch;
-    if (scratch_open(&scratch, NULL, error) < 0)
+    struct tempdir tempdir;
+    if (tempdir_open(&tempdir, NULL, error) < 0)
         return NULL;
     struct sampler *sampler = xmalloc(sizeof *sampler);
     *sampler = (struct sampler){request,     *sink,   loop,
-                                subject.pid, scratch, xasprintf("%s/report.txt", scratch.path)};
+                                subject.pid, tempdir, xasprintf("%s/report.txt", tempdir.path)};
     errand_run(loop, prepare, begin, sampler);
     return sampler;
 }
@@ -298,8 +300,8 @@ static void stop(void *source, enum stop_mode mode)
     struct sampler *sampler = source;
     sampler->is_ending = true;
     sampler->is_hurried |= mode == STOP_NOW;
-    if (sampler->call && sampler->is_hurried)
-        call_abort(sampler->call);
+    if (sampler->tool && sampler->is_hurried)
+        tool_run_abort(sampler->tool);
 }
 
 const struct source_type sample_source = {

@@ -20,7 +20,7 @@ struct journal {
     const struct session_hooks *hooks;
     void (*emptied)(void *context);
     void *context;
-    struct pipeline *pipeline;
+    struct symbolize_queue *queue;
 
     unsigned starts; /* of a sampler */
     int64_t end_ns;  /* 0 while one is at work */
@@ -47,7 +47,7 @@ static void take(void *context, const struct batch *batch)
             hooks->notice(hooks->context, batch->events[i].notice);
     if (hooks->batch)
         hooks->batch(hooks->context, batch);
-    if (pipeline_is_empty(journal->pipeline))
+    if (symbolize_queue_is_empty(journal->queue))
         journal->emptied(journal->context);
 }
 
@@ -57,13 +57,13 @@ struct journal *journal_open(uv_loop_t *loop, const struct request *request, str
 {
     struct journal *journal = xmalloc(sizeof *journal);
     *journal = (struct journal){request, run, hooks, emptied, context};
-    journal->pipeline = pipeline_new(loop, request, take, journal);
+    journal->queue = symbolize_queue_new(loop, request, take, journal);
     return journal;
 }
 
 void journal_add(struct journal *journal, struct batch *batch)
 {
-    pipeline_add(journal->pipeline, batch);
+    symbolize_queue_add(journal->queue, batch);
 }
 
 void journal_notice(struct journal *journal, const char *format, ...)
@@ -121,17 +121,17 @@ void journal_end_sampling(struct journal *journal)
 
 bool journal_is_full(const struct journal *journal)
 {
-    return pipeline_is_full(journal->pipeline);
+    return symbolize_queue_is_full(journal->queue);
 }
 
 bool journal_is_empty(const struct journal *journal)
 {
-    return pipeline_is_empty(journal->pipeline);
+    return symbolize_queue_is_empty(journal->queue);
 }
 
 void journal_hurry(struct journal *journal)
 {
-    pipeline_hurry(journal->pipeline);
+    symbolize_queue_hurry(journal->queue);
 }
 
 bool journal_finish(struct journal *journal)
@@ -153,7 +153,7 @@ bool journal_finish(struct journal *journal)
 
 void journal_close(struct journal *journal)
 {
-    pipeline_close(journal->pipeline);
+    symbolize_queue_close(journal->queue);
     map_release(&journal->notices);
     free(journal);
 }

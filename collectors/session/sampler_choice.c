@@ -33,12 +33,13 @@ static const struct source_type *named_sampler(const struct request *request, st
     return NULL;
 }
 
-static void note_reason(struct choice *choice, const struct source_type *source, const char *reason)
+static void note_reason(struct sampler_choice *choice, const struct source_type *source,
+                        const char *reason)
 {
     error_set(&choice->reasons, "%s\n  %s: %s", choice->reasons.text, source->name, reason);
 }
 
-static int take_next(struct choice *choice, struct error *error)
+static int take_next(struct sampler_choice *choice, struct error *error)
 {
     while (choice->next < SAMPLER_COUNT) {
         const struct source_type *sampler = samplers[choice->next++];
@@ -51,9 +52,10 @@ static int take_next(struct choice *choice, struct error *error)
     return error_set(error, "no source can do this here:%s", choice->reasons.text);
 }
 
-int choice_begin(struct choice *choice, const struct request *request, struct error *error)
+int sampler_choice_begin(struct sampler_choice *choice, const struct request *request,
+                         struct error *error)
 {
-    *choice = (struct choice){.request = request, .next = SAMPLER_COUNT};
+    *choice = (struct sampler_choice){.request = request, .next = SAMPLER_COUNT};
     const char *option = xctrace_option(request);
     if (request->target == TARGET_FILE) {
         choice->source = &bundle_source;
@@ -76,7 +78,7 @@ int choice_begin(struct choice *choice, const struct request *request, struct er
     return choice->source->probe(request, error);
 }
 
-int choice_move_on(struct choice *choice, const char *reason, struct error *error)
+int sampler_choice_move_on(struct sampler_choice *choice, const char *reason, struct error *error)
 {
     bool had_no_rival = choice->next == SAMPLER_COUNT && !choice->reasons.text[0];
     if (had_no_rival)
@@ -85,12 +87,12 @@ int choice_move_on(struct choice *choice, const char *reason, struct error *erro
     return take_next(choice, error);
 }
 
-bool choice_covers_children(const struct choice *choice)
+bool sampler_choice_covers_children(const struct sampler_choice *choice)
 {
     return choice->source == &kperf_source || choice->source == &perf_source;
 }
 
-bool choice_counts_stopped_threads(const struct choice *choice)
+bool sampler_choice_counts_stopped_threads(const struct sampler_choice *choice)
 {
     return choice->source == &sample_source;
 }

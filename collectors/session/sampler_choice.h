@@ -10,7 +10,7 @@ enum {
 /* In the order in which `--source auto` tries them. */
 extern const struct source_type *const samplers[SAMPLER_COUNT];
 
-struct choice {
+struct sampler_choice {
     const struct source_type *source;
     const struct request *request;
     size_t next;          /* the samplers from here on are untried */
@@ -18,13 +18,14 @@ struct choice {
 };
 
 /* Sets choice->source. If none can run, the error gives each one's reason and fix. */
-int choice_begin(struct choice *choice, const struct request *request, struct error *error);
+int sampler_choice_begin(struct sampler_choice *choice, const struct request *request,
+                         struct error *error);
 
 /* Gives up the present source for `reason`, and takes the next. A failure leaves it in place. */
-int choice_move_on(struct choice *choice, const char *reason, struct error *error);
+int sampler_choice_move_on(struct sampler_choice *choice, const char *reason, struct error *error);
 
 /* True if the source follows a launched command into the processes that it starts. */
-bool choice_covers_children(const struct choice *choice);
+bool sampler_choice_covers_children(const struct sampler_choice *choice);
 
 /* Whether the source takes a thread that a signal has stopped for a running one. */
-bool choice_counts_stopped_threads(const struct choice *choice);
+bool sampler_choice_counts_stopped_threads(const struct sampler_choice *choice);

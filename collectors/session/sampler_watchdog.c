@@ -12,46 +12,47 @@
 /* For a sampler that does not even say what it covers. xctrace can take 20 s to attach. */
 #define PATIENCE_NS (45 * NS_PER_S)
 
-void silence_hear(struct silence *silence, const struct batch *batch)
+void sampler_watchdog_hear(struct sampler_watchdog *watchdog, const struct batch *batch)
 {
-    struct range busy = {silence->busy_from_ns, silence->checked_ns};
-    for (size_t i = 0; i < batch->event_count && !silence->has_samples; i++) {
+    struct range busy = {watchdog->busy_from_ns, watchdog->checked_ns};
+    for (size_t i = 0; i < batch->event_count && !watchdog->has_samples; i++) {
         const struct event *event = &batch->events[i];
         if (event->kind == EVENT_SAMPLE || event->kind == EVENT_RAW_SAMPLE)
-            silence->has_samples = true;
+            watchdog->has_samples = true;
         else if (event->kind == EVENT_CORE && !isnan(event->core.load))
-            silence->machine_cpu_ns += (int64_t)(event->core.load * (double)event->duration_ns);
+            watchdog->machine_cpu_ns += (int64_t)(event->core.load * (double)event->duration_ns);
         else if (event->kind == EVENT_COVERED && busy.start_ns)
-            silence->unseen_ns += range_length(range_overlap(
+            watchdog->unseen_ns += range_length(range_overlap(
                 event_range(event), (struct range){busy.start_ns, busy.end_ns + SPAN_NS}));
     }
 }
 
-void silence_note_cpu(struct silence *silence, int64_t now_ns, int64_t cpu_ns)
+void sampler_watchdog_note_cpu(struct sampler_watchdog *watchdog, int64_t now_ns, int64_t cpu_ns)
 {
-    int64_t span_ns = now_ns - silence->checked_ns;
-    if (silence->checked_ns && span_ns < SPAN_NS)
+    int64_t span_ns = now_ns - watchdog->checked_ns;
+    if (watchdog->checked_ns && span_ns < SPAN_NS)
         return;
-    bool is_busy = silence->checked_ns && silence->cpu_ns >= 0 &&
-                   (cpu_ns - silence->cpu_ns) * BUSY_DIVISOR >= span_ns;
+    bool is_busy = watchdog->checked_ns && watchdog->cpu_ns >= 0 &&
+                   (cpu_ns - watchdog->cpu_ns) * BUSY_DIVISOR >= span_ns;
     if (!is_busy)
-        silence->busy_from_ns = silence->unseen_ns = 0;
-    else if (!silence->busy_from_ns)
-        silence->busy_from_ns = silence->checked_ns;
-    silence->checked_ns = now_ns;
-    silence->cpu_ns = cpu_ns;
+        watchdog->busy_from_ns = watchdog->unseen_ns = 0;
+    else if (!watchdog->busy_from_ns)
+        watchdog->busy_from_ns = watchdog->checked_ns;
+    watchdog->checked_ns = now_ns;
+    watchdog->cpu_ns = cpu_ns;
 }
 
-bool silence_is_suspect(const struct silence *silence, const struct request *request)
+bool sampler_watchdog_is_suspect(const struct sampler_watchdog *watchdog,
+                                 const struct request *request)
 {
     /* A hardware event may be rare, however busy the target is. */
-    if (silence->has_samples || !silence->busy_from_ns || request->event)
+    if (watchdog->has_samples || !watchdog->busy_from_ns || request->event)
         return false;
     int64_t rate_hz = request->rate_hz ? request->rate_hz : DEFAULT_RATE_HZ;
     int64_t needed_ns = MISSED_SAMPLES * NS_PER_S * BUSY_DIVISOR / rate_hz;
-    if (silence->unseen_ns >= needed_ns && silence->unseen_ns >= 2 * SPAN_NS)
+    if (watchdog->unseen_ns >= needed_ns && watchdog->unseen_ns >= 2 * SPAN_NS)
         return true;
     bool may_report_late = request->only_end_result || request->xctrace.keep_path;
-    return !may_report_late && silence->checked_ns - silence->busy_from_ns >=
+    return !may_report_late && watchdog->checked_ns - watchdog->busy_from_ns >=
                                    PATIENCE_NS + needed_ns + request->xctrace.window_ns;
 }

@@ -17,7 +17,7 @@
 
 enum {
     TICK_MS = 100,
-    HURRY_MS = 1200, /* after STOP_NOW, sources have a second; then the namer gets no more */
+    HURRY_MS = 1200, /* after STOP_NOW, sources have a second; then the symbolizer gets no more */
     CHILD_CHECK_TICKS = 5,
 };
 
@@ -31,14 +31,14 @@ struct session {
     struct journal *journal;
     struct target *target;
     enum presence presence; /* at the last poll */
-    struct choice choice;
-    struct crew *crew;      /* NULL while no sampler runs */
-    struct silence silence; /* of the latest crew */
-    bool has_samples;       /* from any crew */
-    bool is_ready;          /* the crew is sampling */
-    bool was_released;      /* the present process is past the hold at its start */
-    bool awaits_exit;       /* the sampler saw the target go, and we have yet to */
-    bool is_being_replaced; /* the crew is stopping, and the choice has moved on */
+    struct sampler_choice choice;
+    struct source_group *group;       /* NULL while no sampler runs */
+    struct sampler_watchdog watchdog; /* of the latest source group */
+    bool has_samples;                 /* from any source group */
+    bool is_ready;                    /* the source group is sampling */
+    bool was_released;                /* the present process is past the hold at its start */
+    bool awaits_exit;                 /* the sampler saw the target go, and we have yet to */
+    bool is_being_replaced; /* the source group is stopping, and the choice has moved on */
     bool warned_of_silence, warned_of_children;
 
     bool is_stopping, is_hurried;
@@ -94,7 +94,7 @@ static void fail(struct session *session, const struct error *error)
 static int replace_sampler(struct session *session, const char *reason, struct error *error)
 {
     const char *name = session->choice.source->name;
-    if (choice_move_on(&session->choice, reason, error) != 0)
+    if (sampler_choice_move_on(&session->choice, reason, error) != 0)
         return -1;
     journal_notice(session->journal, "using %s in place of %s: %s", session->choice.source->name,
                    name, reason);
@@ -116,8 +116,8 @@ static void handle_failure(struct session *session, const struct error *failure)
 static void on_batch(void *context, struct batch *batch)
 {
     struct session *session = context;
-    silence_hear(&session->silence, batch);
-    session->has_samples |= session->silence.has_samples;
+    sampler_watchdog_hear(&session->watchdog, batch);
+    session->has_samples |= session->watchdog.has_samples;
     journal_add(session->journal, batch);
 }
 
@@ -159,7 +159,7 @@ static void on_ready(void *context)
     }
 }
 
-static void on_crew_ended(void *context, const struct error *error)
+static void on_group_ended(void *context, const struct error *error)
 {
     struct session *session = context;
     bool was_expected = session->is_being_replaced || session->wants_pause || session->is_stopping;
@@ -168,7 +168,7 @@ static void on_crew_ended(void *context, const struct error *error)
     if (!error && !was_expected && !session->is_ready &&
         session->request.target == TARGET_COMMAND && session->presence == PRESENCE_HERE)
         error = &too_soon;
-    session->crew = NULL;
+    session->group = NULL;
     session->is_ready = false;
     set_phase(session, NULL);
     if (error && !session->is_being_replaced) {
@@ -183,13 +183,13 @@ static void on_crew_ended(void *context, const struct error *error)
     ask_to_advance(session);
 }
 
-static int start_crew(struct session *session, struct error *error)
+static int start_group(struct session *session, struct error *error)
 {
-    struct sink sink = {session, on_batch, is_full, set_phase, on_ready, on_crew_ended};
-    session->silence = (struct silence){0};
-    session->crew = crew_start(session->loop, session->choice.source, &session->request,
-                               (struct subject){session->target->pid}, &sink, error);
-    return session->crew ? 0 : -1;
+    struct sink sink = {session, on_batch, is_full, set_phase, on_ready, on_group_ended};
+    session->watchdog = (struct sampler_watchdog){0};
+    session->group = source_group_start(session->loop, session->choice.source, &session->request,
+                                        (struct subject){session->target->pid}, &sink, error);
+    return session->group ? 0 : -1;
 }
 
 static void begin_sampling(struct session *session)
@@ -198,7 +198,7 @@ static void begin_sampling(struct session *session)
     set_target_exited(session, false);
     set_phase(session, NULL);
     journal_begin_sampling(session->journal, session->target);
-    if (start_crew(session, &error) != 0) {
+    if (start_group(session, &error) != 0) {
         handle_failure(session, &error);
         ask_to_advance(session);
     }
@@ -230,11 +230,11 @@ static void follow_target(struct session *session)
         error_set(&error, "waiting for %s to start", session->target->name);
         set_phase(session, error.text);
     } else if (presence == PRESENCE_HERE) {
-        if (!session->crew && !session->awaits_exit)
+        if (!session->group && !session->awaits_exit)
             begin_sampling(session);
-    } else if (session->crew) {
+    } else if (session->group) {
         journal_end_sampling(session->journal);
-        crew_stop(session->crew, STOP_FINISH);
+        source_group_stop(session->group, STOP_FINISH);
     } else {
         turn_to_next_process(session);
     }
@@ -244,8 +244,9 @@ static void pause_sampling(struct session *session)
 {
     /* These hold nothing of ours in the kernel, and could not take up where they left off. */
     bool runs_on = session->request.target == TARGET_FILE || session->request.xctrace.keep_path;
-    if (session->crew && !runs_on) {
-        crew_stop(session->crew, session->request.only_end_result ? STOP_FINISH : STOP_NOW);
+    if (session->group && !runs_on) {
+        source_group_stop(session->group,
+                          session->request.only_end_result ? STOP_FINISH : STOP_NOW);
     } else if (!session->is_paused) {
         session->is_paused = true;
         suspend_target(session);
@@ -265,7 +266,7 @@ static void close_handles(struct session *session)
 static void wind_down(struct session *session)
 {
     struct target *target = session->target;
-    bool is_quiet = !session->crew && journal_is_empty(session->journal);
+    bool is_quiet = !session->group && journal_is_empty(session->journal);
     if (!is_quiet && !session->is_hurried)
         return;
     bool is_gone = !target->type->end || target->type->end(target);
@@ -302,14 +303,15 @@ static void check_silence(struct session *session)
 {
     int pid = session->target->pid;
     bool is_machine = session->request.target == TARGET_MACHINE && !session->request.xctrace.device;
-    silence_note_cpu(&session->silence, os_now_ns(),
-                     is_machine ? session->silence.machine_cpu_ns : os_process_cpu_ns(pid));
-    if (!silence_is_suspect(&session->silence, &session->request))
+    sampler_watchdog_note_cpu(&session->watchdog, os_now_ns(),
+                              is_machine ? session->watchdog.machine_cpu_ns
+                                         : os_process_cpu_ns(pid));
+    if (!sampler_watchdog_is_suspect(&session->watchdog, &session->request))
         return;
     struct error error;
     if (replace_sampler(session, "it gave no samples, though the target is busy", &error) == 0) {
         session->is_being_replaced = true;
-        crew_stop(session->crew, STOP_NOW);
+        source_group_stop(session->group, STOP_NOW);
         return;
     }
     session->warned_of_silence = true;
@@ -321,7 +323,8 @@ static void check_silence(struct session *session)
 static void check_children(struct session *session)
 {
     struct os_process child;
-    if (session->request.target != TARGET_COMMAND || choice_covers_children(&session->choice) ||
+    if (session->request.target != TARGET_COMMAND ||
+        sampler_choice_covers_children(&session->choice) ||
         !target_find_child(session->target->pid, &child))
         return;
     session->warned_of_children = true;
@@ -335,7 +338,7 @@ static void on_tick(uv_timer_t *timer)
 {
     struct session *session = timer->data;
     ask_to_advance(session);
-    if (!session->is_ready || crew_is_stopping(session->crew))
+    if (!session->is_ready || source_group_is_stopping(session->group))
         return;
     if (!session->warned_of_children && session->ticks++ % CHILD_CHECK_TICKS == 0)
         check_children(session);
@@ -353,21 +356,21 @@ static void on_output(void *context, const char *bytes, size_t size)
 static bool overhear(void *context, const char *line)
 {
     const struct session *session = context;
-    return session->crew && crew_overhear(session->crew, line);
+    return session->group && source_group_overhear(session->group, line);
 }
 
 static int open_target(struct session *session, struct error *error)
 {
     struct request *request = &session->request;
     struct target_hooks hooks = {session, ask_to_advance, on_output, overhear};
-    if (choice_begin(&session->choice, request, error) != 0)
+    if (sampler_choice_begin(&session->choice, request, error) != 0)
         return -1;
     session->target = request->target == TARGET_COMMAND
                           ? launch_open(session->loop, request, &hooks, error)
                           : attach_open(request, error);
     if (!session->target)
         return -1;
-    return request->target == TARGET_FILE ? start_crew(session, error) : 0;
+    return request->target == TARGET_FILE ? start_group(session, error) : 0;
 }
 
 static bool is_stream(const char *path)
@@ -434,8 +437,8 @@ void session_stop(struct session *session, enum stop_mode mode)
         session->is_hurried = true;
         uv_timer_start(&session->deadline, on_hurry, HURRY_MS, 0);
     }
-    if (session->crew)
-        crew_stop(session->crew, mode);
+    if (session->group)
+        source_group_stop(session->group, mode);
     ask_to_advance(session);
 }
 
@@ -444,7 +447,7 @@ void session_pause(struct session *session)
     if (session->status.has_ended)
         return;
     session->wants_pause = true;
-    if (!choice_counts_stopped_threads(&session->choice))
+    if (!sampler_choice_counts_stopped_threads(&session->choice))
         suspend_target(session);
     ask_to_advance(session);
 }
@@ -454,11 +457,11 @@ void session_resume(struct session *session)
     if (session->status.has_ended)
         return;
     session->wants_pause = session->is_paused = false;
-    bool crew_is_ending = session->crew && crew_is_stopping(session->crew);
+    bool source_group_is_ending = session->group && source_group_is_stopping(session->group);
     bool must_not_be_held =
-        session->was_released && choice_counts_stopped_threads(&session->choice);
-    session->is_being_replaced |= crew_is_ending;
-    if (must_not_be_held || (session->is_ready && !crew_is_ending))
+        session->was_released && sampler_choice_counts_stopped_threads(&session->choice);
+    session->is_being_replaced |= source_group_is_ending;
+    if (must_not_be_held || (session->is_ready && !source_group_is_ending))
         release_target(session);
     ask_to_advance(session);
 }

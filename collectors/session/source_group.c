@@ -9,12 +9,12 @@ static const struct source_type *const monitors[] = {
 };
 
 struct member {
-    struct crew *crew;
+    struct source_group *group;
     const struct source_type *type;
     void *source; /* NULL once it has ended */
 };
 
-struct crew {
+struct source_group {
     struct sink sink;
     struct member members[1 + COUNT_OF(monitors)]; /* the leader first */
     bool is_stopping;
@@ -26,42 +26,42 @@ struct crew {
 
 static bool is_leader(const struct member *member)
 {
-    return member == member->crew->members;
+    return member == member->group->members;
 }
 
 static void on_batch(void *context, struct batch *batch)
 {
-    struct crew *crew = ((struct member *)context)->crew;
-    crew->sink.batch(crew->sink.context, batch);
-    if (crew->notices)
-        crew->sink.batch(crew->sink.context, crew->notices);
-    crew->notices = NULL;
+    struct source_group *group = ((struct member *)context)->group;
+    group->sink.batch(group->sink.context, batch);
+    if (group->notices)
+        group->sink.batch(group->sink.context, group->notices);
+    group->notices = NULL;
 }
 
 static bool is_full(void *context)
 {
-    const struct crew *crew = ((struct member *)context)->crew;
-    return crew->sink.is_full(crew->sink.context);
+    const struct source_group *group = ((struct member *)context)->group;
+    return group->sink.is_full(group->sink.context);
 }
 
 static void on_phase(void *context, const char *text)
 {
     const struct member *member = context;
     if (is_leader(member))
-        member->crew->sink.phase(member->crew->sink.context, text);
+        member->group->sink.phase(member->group->sink.context, text);
 }
 
 static void on_ready(void *context)
 {
     const struct member *member = context;
-    if (is_leader(member) && !member->crew->is_stopping)
-        member->crew->sink.ready(member->crew->sink.context);
+    if (is_leader(member) && !member->group->is_stopping)
+        member->group->sink.ready(member->group->sink.context);
 }
 
-static bool is_at_work(const struct crew *crew)
+static bool is_at_work(const struct source_group *group)
 {
-    for (size_t i = 0; i < COUNT_OF(crew->members); i++)
-        if (crew->members[i].source)
+    for (size_t i = 0; i < COUNT_OF(group->members); i++)
+        if (group->members[i].source)
             return true;
     return false;
 }
@@ -69,23 +69,23 @@ static bool is_at_work(const struct crew *crew)
 static void on_ended(void *context, const struct error *error)
 {
     struct member *member = context;
-    struct crew *crew = member->crew;
+    struct source_group *group = member->group;
     member->source = NULL;
     if (is_leader(member)) {
-        crew->has_failed = error != NULL;
+        group->has_failed = error != NULL;
         if (error)
-            crew->error = *error;
-        crew_stop(crew, STOP_FINISH);
+            group->error = *error;
+        source_group_stop(group, STOP_FINISH);
     } else if (error) {
         struct batch *batch = batch_new();
         batch_add_notice(batch, "%s", error->text);
         on_batch(member, batch);
     }
-    if (is_at_work(crew))
+    if (is_at_work(group))
         return;
-    crew->sink.ended(crew->sink.context, crew->has_failed ? &crew->error : NULL);
-    batch_free(crew->notices);
-    free(crew);
+    group->sink.ended(group->sink.context, group->has_failed ? &group->error : NULL);
+    batch_free(group->notices);
+    free(group);
 }
 
 static int start_member(uv_loop_t *loop, struct member *member, const struct request *request,
@@ -96,58 +96,58 @@ static int start_member(uv_loop_t *loop, struct member *member, const struct req
     return member->source ? 0 : -1;
 }
 
-static void start_monitors(uv_loop_t *loop, struct crew *crew, const struct request *request,
-                           struct subject subject)
+static void start_monitors(uv_loop_t *loop, struct source_group *group,
+                           const struct request *request, struct subject subject)
 {
     for (size_t i = 0; i < COUNT_OF(monitors); i++) {
-        struct member *member = &crew->members[1 + i];
+        struct member *member = &group->members[1 + i];
         struct error error;
-        *member = (struct member){crew, monitors[i]};
+        *member = (struct member){group, monitors[i]};
         if (member->type->probe(request, &error) != 0 ||
             start_member(loop, member, request, subject, &error) == 0)
             continue;
-        if (!crew->notices)
-            crew->notices = batch_new();
-        batch_add_notice(crew->notices, "%s", error.text);
+        if (!group->notices)
+            group->notices = batch_new();
+        batch_add_notice(group->notices, "%s", error.text);
     }
 }
 
-struct crew *crew_start(uv_loop_t *loop, const struct source_type *leader,
-                        const struct request *request, struct subject subject,
-                        const struct sink *sink, struct error *error)
+struct source_group *source_group_start(uv_loop_t *loop, const struct source_type *leader,
+                                        const struct request *request, struct subject subject,
+                                        const struct sink *sink, struct error *error)
 {
-    struct crew *crew = xcalloc(1, sizeof *crew);
-    crew->sink = *sink;
-    crew->members[0] = (struct member){crew, leader};
-    if (start_member(loop, &crew->members[0], request, subject, error) != 0) {
-        free(crew);
+    struct source_group *group = xcalloc(1, sizeof *group);
+    group->sink = *sink;
+    group->members[0] = (struct member){group, leader};
+    if (start_member(loop, &group->members[0], request, subject, error) != 0) {
+        free(group);
         return NULL;
     }
     if (request->target != TARGET_FILE)
-        start_monitors(loop, crew, request, subject);
-    return crew;
+        start_monitors(loop, group, request, subject);
+    return group;
 }
 
-void crew_stop(struct crew *crew, enum stop_mode mode)
+void source_group_stop(struct source_group *group, enum stop_mode mode)
 {
-    if (crew->is_stopping && (mode == STOP_FINISH || crew->stop_mode == STOP_NOW))
+    if (group->is_stopping && (mode == STOP_FINISH || group->stop_mode == STOP_NOW))
         return;
-    crew->is_stopping = true;
-    crew->stop_mode = mode;
-    for (size_t i = 0; i < COUNT_OF(crew->members); i++)
-        if (crew->members[i].source)
-            crew->members[i].type->stop(crew->members[i].source, mode);
+    group->is_stopping = true;
+    group->stop_mode = mode;
+    for (size_t i = 0; i < COUNT_OF(group->members); i++)
+        if (group->members[i].source)
+            group->members[i].type->stop(group->members[i].source, mode);
 }
 
-bool crew_is_stopping(const struct crew *crew)
+bool source_group_is_stopping(const struct source_group *group)
 {
-    return crew->is_stopping;
+    return group->is_stopping;
 }
 
-bool crew_overhear(struct crew *crew, const char *line)
+bool source_group_overhear(struct source_group *group, const char *line)
 {
-    for (size_t i = 0; i < COUNT_OF(crew->members); i++) {
-        const struct member *member = &crew->members[i];
+    for (size_t i = 0; i < COUNT_OF(group->members); i++) {
+        const struct member *member = &group->members[i];
         if (member->source && member->type->overhear &&
             member->type->overhear(member->source, line))
             return true;

@@ -7,7 +7,7 @@
 
 struct parcel {
     struct batch *batch;
-    size_t bytes; /* as counted on the way in; the namer changes the batch's size */
+    size_t bytes; /* as counted on the way in; the symbolizer changes the batch's size */
     struct parcel *next;
 };
 
@@ -15,7 +15,7 @@ struct queue {
     struct parcel *first, *last;
 };
 
-struct pipeline {
+struct symbolize_queue {
     const struct request *request;
     void (*take)(void *context, const struct batch *batch);
     void *context;
@@ -41,85 +41,86 @@ static void push(struct queue *queue, struct parcel *parcel)
 
 static void *name_batches(void *argument)
 {
-    struct pipeline *pipeline = argument;
-    struct namer *namer = namer_new(pipeline->request);
+    struct symbolize_queue *queue = argument;
+    struct namer *symbolizer = symbolizer_new(queue->request);
     os_name_thread("namer");
-    pthread_mutex_lock(&pipeline->lock);
-    while (!pipeline->is_closing) {
-        struct parcel *parcel = pipeline->unnamed.first;
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->is_closing) {
+        struct parcel *parcel = queue->unnamed.first;
         if (!parcel) {
-            pthread_cond_wait(&pipeline->has_work, &pipeline->lock);
+            pthread_cond_wait(&queue->has_work, &queue->lock);
             continue;
         }
-        pipeline->unnamed.first = parcel->next;
-        pthread_mutex_unlock(&pipeline->lock);
-        namer_name(namer, parcel->batch);
-        pthread_mutex_lock(&pipeline->lock);
-        push(&pipeline->named, parcel);
-        uv_async_send(&pipeline->wake);
+        queue->unnamed.first = parcel->next;
+        pthread_mutex_unlock(&queue->lock);
+        symbolizer_name_batch(symbolizer, parcel->batch);
+        pthread_mutex_lock(&queue->lock);
+        push(&queue->named, parcel);
+        uv_async_send(&queue->wake);
     }
-    pthread_mutex_unlock(&pipeline->lock);
-    namer_free(namer);
+    pthread_mutex_unlock(&queue->lock);
+    symbolizer_free(symbolizer);
     return NULL;
 }
 
-static void enqueue(struct pipeline *pipeline, struct batch *batch)
+static void enqueue(struct symbolize_queue *queue, struct batch *batch)
 {
     struct parcel *parcel = xmalloc(sizeof *parcel);
     *parcel = (struct parcel){batch, batch_bytes(batch)};
-    if (pipeline->bytes < PIPELINE_OVERFLOW_BYTES)
-        pipeline->overflowed_ms = uv_now(pipeline->wake.loop);
-    pipeline->bytes += parcel->bytes;
+    if (queue->bytes < SYMBOLIZE_QUEUE_OVERFLOW_BYTES)
+        queue->overflowed_ms = uv_now(queue->wake.loop);
+    queue->bytes += parcel->bytes;
 
-    pthread_mutex_lock(&pipeline->lock);
-    push(&pipeline->unnamed, parcel);
-    pthread_cond_signal(&pipeline->has_work);
-    pthread_mutex_unlock(&pipeline->lock);
+    pthread_mutex_lock(&queue->lock);
+    push(&queue->unnamed, parcel);
+    pthread_cond_signal(&queue->has_work);
+    pthread_mutex_unlock(&queue->lock);
 }
 
-static void record_loss(struct pipeline *pipeline)
+static void record_loss(struct symbolize_queue *queue)
 {
-    struct range lost = pipeline->unrecorded;
+    struct range lost = queue->unrecorded;
     if (!range_length(lost))
         return;
     struct batch *batch = batch_new();
     batch_add(batch, EVENT_LOSS, lost.start_ns, range_length(lost));
-    pipeline->unrecorded = (struct range){0};
-    enqueue(pipeline, batch);
+    queue->unrecorded = (struct range){0};
+    enqueue(queue, batch);
 }
 
 static void on_named(uv_async_t *wake)
 {
-    struct pipeline *pipeline = wake->data;
-    pthread_mutex_lock(&pipeline->lock);
-    struct parcel *parcel = pipeline->named.first;
-    pipeline->named.first = NULL;
-    pthread_mutex_unlock(&pipeline->lock);
+    struct symbolize_queue *queue = wake->data;
+    pthread_mutex_lock(&queue->lock);
+    struct parcel *parcel = queue->named.first;
+    queue->named.first = NULL;
+    pthread_mutex_unlock(&queue->lock);
 
     while (parcel) {
         struct parcel *next = parcel->next;
-        pipeline->bytes -= parcel->bytes;
-        pipeline->take(pipeline->context, parcel->batch);
+        queue->bytes -= parcel->bytes;
+        queue->take(queue->context, parcel->batch);
         batch_free(parcel->batch);
         free(parcel);
         parcel = next;
     }
-    record_loss(pipeline);
+    record_loss(queue);
 }
 
-struct pipeline *pipeline_new(uv_loop_t *loop, const struct request *request,
-                              void (*take)(void *context, const struct batch *batch), void *context)
+struct symbolize_queue *symbolize_queue_new(uv_loop_t *loop, const struct request *request,
+                                            void (*take)(void *context, const struct batch *batch),
+                                            void *context)
 {
-    struct pipeline *pipeline = xcalloc(1, sizeof *pipeline);
-    pipeline->request = request;
-    pipeline->take = take;
-    pipeline->context = context;
-    uv_async_init(loop, &pipeline->wake, on_named);
-    pipeline->wake.data = pipeline;
-    pthread_mutex_init(&pipeline->lock, NULL);
-    pthread_cond_init(&pipeline->has_work, NULL);
-    pipeline->thread = worker_start(name_batches, pipeline);
-    return pipeline;
+    struct symbolize_queue *queue = xcalloc(1, sizeof *queue);
+    queue->request = request;
+    queue->take = take;
+    queue->context = context;
+    uv_async_init(loop, &queue->wake, on_named);
+    queue->wake.data = queue;
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_cond_init(&queue->has_work, NULL);
+    queue->thread = worker_start(name_batches, queue);
+    return queue;
 }
 
 static void widen(struct range *range, const struct event *event)
@@ -184,43 +185,43 @@ static struct batch *without_samples(struct batch *batch)
     return rest;
 }
 
-static void drop(struct pipeline *pipeline, struct batch *batch)
+static void drop(struct symbolize_queue *queue, struct batch *batch)
 {
     for (size_t i = 0; i < batch->event_count; i++)
         if (batch->events[i].time_ns)
-            widen(&pipeline->unrecorded, &batch->events[i]);
+            widen(&queue->unrecorded, &batch->events[i]);
     batch_free(batch);
 }
 
-void pipeline_add(struct pipeline *pipeline, struct batch *batch)
+void symbolize_queue_add(struct symbolize_queue *queue, struct batch *batch)
 {
-    bool overflows = pipeline->request->target != TARGET_FILE &&
-                     pipeline->bytes >= PIPELINE_OVERFLOW_BYTES &&
-                     pipeline->overflowed_ms != uv_now(pipeline->wake.loop);
+    bool overflows = queue->request->target != TARGET_FILE &&
+                     queue->bytes >= SYMBOLIZE_QUEUE_OVERFLOW_BYTES &&
+                     queue->overflowed_ms != uv_now(queue->wake.loop);
     if (!overflows)
-        enqueue(pipeline, batch);
-    else if (pipeline->bytes < 2 * (size_t)PIPELINE_OVERFLOW_BYTES)
-        enqueue(pipeline, without_samples(batch));
+        enqueue(queue, batch);
+    else if (queue->bytes < 2 * (size_t)SYMBOLIZE_QUEUE_OVERFLOW_BYTES)
+        enqueue(queue, without_samples(batch));
     else
-        drop(pipeline, batch);
+        drop(queue, batch);
 }
 
-bool pipeline_is_full(const struct pipeline *pipeline)
+bool symbolize_queue_is_full(const struct symbolize_queue *queue)
 {
-    return pipeline->bytes >= PIPELINE_FULL_BYTES;
+    return queue->bytes >= SYMBOLIZE_QUEUE_FULL_BYTES;
 }
 
-bool pipeline_is_empty(const struct pipeline *pipeline)
+bool symbolize_queue_is_empty(const struct symbolize_queue *queue)
 {
-    return pipeline->bytes == 0;
+    return queue->bytes == 0;
 }
 
-void pipeline_hurry(struct pipeline *pipeline)
+void symbolize_queue_hurry(struct symbolize_queue *queue)
 {
-    pthread_mutex_lock(&pipeline->lock);
-    for (struct parcel *parcel = pipeline->unnamed.first; parcel; parcel = parcel->next)
+    pthread_mutex_lock(&queue->lock);
+    for (struct parcel *parcel = queue->unnamed.first; parcel; parcel = parcel->next)
         parcel->batch = without_samples(parcel->batch);
-    pthread_mutex_unlock(&pipeline->lock);
+    pthread_mutex_unlock(&queue->lock);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -228,14 +229,14 @@ static void on_closed(uv_handle_t *handle)
     free(handle->data);
 }
 
-void pipeline_close(struct pipeline *pipeline)
+void symbolize_queue_close(struct symbolize_queue *queue)
 {
-    pthread_mutex_lock(&pipeline->lock);
-    pipeline->is_closing = true;
-    pthread_cond_signal(&pipeline->has_work);
-    pthread_mutex_unlock(&pipeline->lock);
-    pthread_join(pipeline->thread, NULL);
-    pthread_cond_destroy(&pipeline->has_work);
-    pthread_mutex_destroy(&pipeline->lock);
-    uv_close((uv_handle_t *)&pipeline->wake, on_closed);
+    pthread_mutex_lock(&queue->lock);
+    queue->is_closing = true;
+    pthread_cond_signal(&queue->has_work);
+    pthread_mutex_unlock(&queue->lock);
+    pthread_join(queue->thread, NULL);
+    pthread_cond_destroy(&queue->has_work);
+    pthread_mutex_destroy(&queue->lock);
+    uv_close((uv_handle_t *)&queue->wake, on_closed);
 }

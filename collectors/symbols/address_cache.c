@@ -16,57 +16,59 @@ enum {
     FEWEST_SLOTS = 256,
 };
 
-static void start_empty(struct places *places)
+static void start_empty(struct address_cache *cache)
 {
-    places->slots = xcalloc(FEWEST_SLOTS, sizeof *places->slots);
-    places->slot_count = FEWEST_SLOTS;
-    places->count = 0;
-    places->routines = interner_make(sizeof(struct routine), offsetof(struct routine, name));
+    cache->slots = xcalloc(FEWEST_SLOTS, sizeof *cache->slots);
+    cache->slot_count = FEWEST_SLOTS;
+    cache->count = 0;
+    cache->routines = interner_make(sizeof(struct routine), offsetof(struct routine, name));
 }
 
-void places_init(struct places *places, struct kernel *kernel, struct demangler *demangler)
+void address_cache_init(struct address_cache *cache, struct kernel *kernel,
+                        struct demangler *demangler)
 {
-    *places = (struct places){.kernel = kernel, .demangler = demangler};
-    start_empty(places);
+    *cache = (struct address_cache){.kernel = kernel, .demangler = demangler};
+    start_empty(cache);
 }
 
-void places_begin_batch(struct places *places, struct batch *batch)
+void address_cache_begin_batch(struct address_cache *cache, struct batch *batch)
 {
-    places->batch = batch;
-    if (++places->batch_stamp == 0)
-        places->batch_stamp++;
+    cache->batch = batch;
+    if (++cache->batch_stamp == 0)
+        cache->batch_stamp++;
 }
 
-static struct routine *routine_at(const struct places *places, uint32_t number)
+static struct routine *routine_at(const struct address_cache *cache, uint32_t number)
 {
-    return (struct routine *)places->routines.records + number;
+    return (struct routine *)cache->routines.records + number;
 }
 
-static bool is_kernel(const struct places *places, const struct binary *binary)
+static bool is_kernel(const struct address_cache *cache, const struct binary *binary)
 {
-    return binary == &places->kernel->binary;
+    return binary == &cache->kernel->binary;
 }
 
-static bool find_function(struct places *places, const struct place *place, uint64_t *start)
+static bool find_function(struct address_cache *cache, const struct cached_address *entry,
+                          uint64_t *start)
 {
-    const struct binary *binary = place->binary;
-    if (!binary || place->offset == OFFSET_UNKNOWN)
+    const struct binary *binary = entry->binary;
+    if (!binary || entry->offset == OFFSET_UNKNOWN)
         return false;
-    if (is_kernel(places, binary))
-        return kernel_find(places->kernel, place->offset, start);
-    return binary->functions && function_table_find(binary->functions, place->offset, start);
+    if (is_kernel(cache, binary))
+        return kernel_find(cache->kernel, entry->offset, start);
+    return binary->symtab && symtab_find(binary->symtab, entry->offset, start);
 }
 
-static const char *routine_name(struct places *places, const struct binary *binary, uint64_t start,
-                                bool is_function)
+static const char *routine_name(struct address_cache *cache, const struct binary *binary,
+                                uint64_t start, bool is_function)
 {
-    struct buffer *name = &places->scratch;
-    if (is_kernel(places, binary))
-        return is_function && kernel_name(places->kernel, start, name)
-                   ? demangle(places->demangler, name->data)
+    struct buffer *name = &cache->scratch;
+    if (is_kernel(cache, binary))
+        return is_function && kernel_name(cache->kernel, start, name)
+                   ? demangle(cache->demangler, name->data)
                    : NAME_KERNEL;
-    if (is_function && function_table_name(binary->functions, start, name))
-        return demangle(places->demangler, name->data);
+    if (is_function && symtab_name(binary->symtab, start, name))
+        return demangle(cache->demangler, name->data);
     if (!binary && start == OFFSET_UNKNOWN)
         return NAME_TRANSLATED;
     buffer_consume(name, name->size);
@@ -76,77 +78,78 @@ static const char *routine_name(struct places *places, const struct binary *bina
     return name->data;
 }
 
-static void grow(struct places *places)
+static void grow(struct address_cache *cache)
 {
-    struct place *old = places->slots;
-    size_t old_count = places->slot_count;
-    places->slot_count *= 2;
-    places->slots = xcalloc(places->slot_count, sizeof *places->slots);
+    struct cached_address *old = cache->slots;
+    size_t old_count = cache->slot_count;
+    cache->slot_count *= 2;
+    cache->slots = xcalloc(cache->slot_count, sizeof *cache->slots);
     for (size_t i = 0; i < old_count; i++)
         if (old[i].is_taken)
-            *places_slot(places, old[i].binary, old[i].offset) = old[i];
+            *address_cache_slot(cache, old[i].binary, old[i].offset) = old[i];
     free(old);
 }
 
-struct place *places_add(struct places *places, struct binary *binary, uint64_t offset)
+struct cached_address *address_cache_add(struct address_cache *cache, struct binary *binary,
+                                         uint64_t offset)
 {
-    if (++places->count * 3 > places->slot_count * 2)
-        grow(places);
-    struct place *place = places_slot(places, binary, offset);
-    *place = (struct place){binary, offset, .is_taken = true};
+    if (++cache->count * 3 > cache->slot_count * 2)
+        grow(cache);
+    struct cached_address *entry = address_cache_slot(cache, binary, offset);
+    *entry = (struct cached_address){binary, offset, .is_taken = true};
     bool added;
     struct routine key = {binary, offset};
-    place->in_function = find_function(places, place, &key.start);
-    place->routine = interner_add(&places->routines, &key, &added);
+    entry->in_function = find_function(cache, entry, &key.start);
+    entry->routine = interner_add(&cache->routines, &key, &added);
     if (added) {
-        const char *name = routine_name(places, binary, key.start, place->in_function);
-        routine_at(places, place->routine)->name = arena_text(&places->names, name, strlen(name));
+        const char *name = routine_name(cache, binary, key.start, entry->in_function);
+        routine_at(cache, entry->routine)->name = arena_text(&cache->names, name, strlen(name));
     }
-    return place;
+    return entry;
 }
 
-static uint32_t image_index(struct places *places, struct binary *binary)
+static uint32_t image_index(struct address_cache *cache, struct binary *binary)
 {
     if (!binary)
         return IMAGE_NONE;
-    if (binary->batch_stamp != places->batch_stamp) {
-        binary->batch_stamp = places->batch_stamp;
-        binary->batch_index = batch_add_image(places->batch, &binary->image);
-        binary->used_ns = places->now_ns;
+    if (binary->batch_stamp != cache->batch_stamp) {
+        binary->batch_stamp = cache->batch_stamp;
+        binary->batch_index = batch_add_image(cache->batch, &binary->image);
+        binary->used_ns = cache->now_ns;
     }
     return binary->batch_index;
 }
 
-void places_define_frame(struct places *places, struct place *place)
+void address_cache_define_frame(struct address_cache *cache, struct cached_address *entry)
 {
-    struct routine *routine = routine_at(places, place->routine);
-    if (routine->batch_stamp != places->batch_stamp) {
-        routine->batch_stamp = places->batch_stamp;
-        routine->batch_name = batch_text(places->batch, routine->name);
+    struct routine *routine = routine_at(cache, entry->routine);
+    if (routine->batch_stamp != cache->batch_stamp) {
+        routine->batch_stamp = cache->batch_stamp;
+        routine->batch_name = batch_text(cache->batch, routine->name);
     }
-    struct batch_frame frame = {.image = image_index(places, place->binary),
-                                .offset = place->offset};
-    place->batch_stamp = places->batch_stamp;
-    place->batch_index = batch_add_frame(places->batch, &frame);
-    places->batch->frames[place->batch_index].name = routine->batch_name;
+    struct batch_frame frame = {.image = image_index(cache, entry->binary),
+                                .offset = entry->offset};
+    entry->batch_stamp = cache->batch_stamp;
+    entry->batch_index = batch_add_frame(cache->batch, &frame);
+    cache->batch->frames[entry->batch_index].name = routine->batch_name;
 }
 
-void places_release(struct places *places)
+void address_cache_release(struct address_cache *cache)
 {
-    free(places->slots);
-    interner_release(&places->routines);
-    arena_release(&places->names);
-    buffer_release(&places->scratch);
+    free(cache->slots);
+    interner_release(&cache->routines);
+    arena_release(&cache->names);
+    buffer_release(&cache->scratch);
 }
 
-void places_clear(struct places *places)
+void address_cache_clear(struct address_cache *cache)
 {
-    places_release(places);
-    start_empty(places);
+    address_cache_release(cache);
+    start_empty(cache);
 }
 
-size_t places_bytes(const struct places *places)
+size_t address_cache_bytes(const struct address_cache *cache)
 {
-    return places->slot_count * sizeof *places->slots + interner_bytes(&places->routines) +
-           places->names.bytes;
+    return cache->slot_count * sizeof *cache->slots + interner_bytes(&cache->routines) +
+           cache->names.bytes;
 }

@@ -11,7 +11,7 @@
 
 #define NAME_TRANSLATED "[translated]"
 
-struct place {
+struct cached_address {
     struct binary *binary; /* NULL outside any known image */
     uint64_t offset;
     uint32_t routine; /* equal for the places of one function */
@@ -20,9 +20,9 @@ struct place {
     uint32_t batch_stamp, batch_index;
 };
 
-struct places {
+struct address_cache {
     /* An open hash table of the records themselves, so that a frame costs one cache miss. */
-    struct place *slots;
+    struct cached_address *slots;
     size_t slot_count, count;
 
     struct interner routines;
@@ -37,44 +37,47 @@ struct places {
 };
 
 /* It borrows both. */
-void places_init(struct places *places, struct kernel *kernel, struct demangler *demangler);
+void address_cache_init(struct address_cache *cache, struct kernel *kernel,
+                        struct demangler *demangler);
 
 /* From here on, frames are defined in this batch. */
-void places_begin_batch(struct places *places, struct batch *batch);
+void address_cache_begin_batch(struct address_cache *cache, struct batch *batch);
 
 /* The slow halves of the two below. */
-struct place *places_add(struct places *places, struct binary *binary, uint64_t offset);
-void places_define_frame(struct places *places, struct place *place);
+struct cached_address *address_cache_add(struct address_cache *cache, struct binary *binary,
+                                         uint64_t offset);
+void address_cache_define_frame(struct address_cache *cache, struct cached_address *entry);
 
-static inline struct place *places_slot(const struct places *places, const struct binary *binary,
-                                        uint64_t offset)
+static inline struct cached_address *
+address_cache_slot(const struct address_cache *cache, const struct binary *binary, uint64_t offset)
 {
-    size_t mask = places->slot_count - 1, at = hash_pair((uintptr_t)binary, offset) & mask;
-    while (places->slots[at].is_taken &&
-           (places->slots[at].offset != offset || places->slots[at].binary != binary))
+    size_t mask = cache->slot_count - 1, at = hash_pair((uintptr_t)binary, offset) & mask;
+    while (cache->slots[at].is_taken &&
+           (cache->slots[at].offset != offset || cache->slots[at].binary != binary))
         at = (at + 1) & mask;
-    return &places->slots[at];
+    return &cache->slots[at];
 }
 
 /*
  * Valid until the next call. Without a binary the offset is an address. OFFSET_UNKNOWN stands for
  * [kernel] in the kernel, and for [translated] in no binary.
  */
-static inline struct place *places_get(struct places *places, struct binary *binary,
-                                       uint64_t offset)
+static inline struct cached_address *address_cache_get(struct address_cache *cache,
+                                                       struct binary *binary, uint64_t offset)
 {
-    struct place *place = places_slot(places, binary, offset);
-    return place->is_taken ? place : places_add(places, binary, offset);
+    struct cached_address *entry = address_cache_slot(cache, binary, offset);
+    return entry->is_taken ? entry : address_cache_add(cache, binary, offset);
 }
 
 /* The index of a place's frame in the batch. */
-static inline uint32_t places_frame(struct places *places, struct place *place)
+static inline uint32_t address_cache_frame(struct address_cache *cache,
+                                           struct cached_address *entry)
 {
-    if (place->batch_stamp != places->batch_stamp)
-        places_define_frame(places, place);
-    return place->batch_index;
+    if (entry->batch_stamp != cache->batch_stamp)
+        address_cache_define_frame(cache, entry);
+    return entry->batch_index;
 }
 
-void places_clear(struct places *places);
-size_t places_bytes(const struct places *places);
-void places_release(struct places *places);
+void address_cache_clear(struct address_cache *cache);
+size_t address_cache_bytes(const struct address_cache *cache);
+void address_cache_release(struct address_cache *cache);

@@ -40,7 +40,7 @@ static uint64_t end_of(const struct mapping_event *source)
 }
 
 /* The index of the first region that ends after the address. */
-static size_t first_after(const struct space *space, uint64_t address)
+static size_t first_after(const struct address_space *space, uint64_t address)
 {
     size_t low = 0, high = space->count;
     while (low < high) {
@@ -53,14 +53,14 @@ static size_t first_after(const struct space *space, uint64_t address)
     return low;
 }
 
-static void insert_region(struct space *space, size_t at, struct region region)
+static void insert_region(struct address_space *space, size_t at, struct region region)
 {
     space->regions = xreserve(space->regions, &space->capacity, space->count + 1, sizeof region);
     memmove(space->regions + at + 1, space->regions + at, (space->count++ - at) * sizeof region);
     space->regions[at] = region;
 }
 
-static void remove_region(struct space *space, size_t at)
+static void remove_region(struct address_space *space, size_t at)
 {
     struct region *region = &space->regions[at];
     mapping_release(region->mapping);
@@ -68,7 +68,7 @@ static void remove_region(struct space *space, size_t at)
 }
 
 /* Clears the range, and returns the index at which a region for it belongs. */
-static size_t carve(struct space *space, uint64_t start, uint64_t end)
+static size_t carve(struct address_space *space, uint64_t start, uint64_t end)
 {
     size_t at = first_after(space, start);
     if (at < space->count && space->regions[at].start < start) {
@@ -85,9 +85,9 @@ static size_t carve(struct space *space, uint64_t start, uint64_t end)
 }
 
 /* A scan finds again what an event has told, which may have known more. */
-static bool is_known(const struct space *space, const struct mapping_event *source)
+static bool is_known(const struct address_space *space, const struct mapping_event *source)
 {
-    const struct region *region = space_find(space, source->start);
+    const struct region *region = address_space_find(space, source->start);
     const struct mapping *old = region ? region->mapping : NULL;
     return old && !source->id && source->inode && old->source.inode == source->inode &&
            old->source.start == source->start &&
@@ -95,7 +95,7 @@ static bool is_known(const struct space *space, const struct mapping_event *sour
             (old->source.size == source->size && old->source.file_offset == source->file_offset));
 }
 
-bool space_map(struct space *space, const struct mapping_event *source)
+bool address_space_map(struct address_space *space, const struct mapping_event *source)
 {
     uint64_t end = end_of(source);
     if (end == source->start || space->count >= REGION_LIMIT || is_known(space, source))
@@ -105,20 +105,20 @@ bool space_map(struct space *space, const struct mapping_event *source)
     return true;
 }
 
-void space_unmap(struct space *space, uint64_t start)
+void address_space_unmap(struct address_space *space, uint64_t start)
 {
     size_t at = first_after(space, start);
     if (at < space->count && space->regions[at].start == start)
         remove_region(space, at);
 }
 
-bool space_is_vacant(const struct space *space, const struct mapping_event *source)
+bool address_space_is_vacant(const struct address_space *space, const struct mapping_event *source)
 {
     size_t at = first_after(space, source->start);
     return at == space->count || space->regions[at].start >= end_of(source);
 }
 
-const struct region *space_find(const struct space *space, uint64_t address)
+const struct region *address_space_find(const struct address_space *space, uint64_t address)
 {
     size_t at = first_after(space, address);
     if (at < space->count && space->regions[at].start <= address)
@@ -128,9 +128,9 @@ const struct region *space_find(const struct space *space, uint64_t address)
     return NULL;
 }
 
-struct space space_copy(const struct space *space)
+struct address_space address_space_copy(const struct address_space *space)
 {
-    struct space copy = {0};
+    struct address_space copy = {0};
     for (size_t i = 0; i < space->count; i++) {
         space->regions[i].mapping->references++;
         insert_region(&copy, i, space->regions[i]);
@@ -138,7 +138,7 @@ struct space space_copy(const struct space *space)
     return copy;
 }
 
-size_t space_bytes(const struct space *space)
+size_t address_space_bytes(const struct address_space *space)
 {
     size_t bytes = space->capacity * sizeof *space->regions;
     for (size_t i = 0; i < space->count; i++) {
@@ -150,10 +150,10 @@ size_t space_bytes(const struct space *space)
     return bytes;
 }
 
-void space_release(struct space *space)
+void address_space_release(struct address_space *space)
 {
     while (space->count > 0)
         remove_region(space, space->count - 1);
     free(space->regions);
-    *space = (struct space){0};
+    *space = (struct address_space){0};
 }

@@ -21,20 +21,20 @@ struct region {
     struct mapping *mapping;
 };
 
-struct space {
+struct address_space {
     struct region *regions; /* in order of address */
     size_t count, capacity;
 };
 
 /* Replaces whatever it overlaps, unless that is the same mapping. Returns false if it was. */
-bool space_map(struct space *space, const struct mapping_event *source);
-void space_unmap(struct space *space, uint64_t start);
+bool address_space_map(struct address_space *space, const struct mapping_event *source);
+void address_space_unmap(struct address_space *space, uint64_t start);
 
-bool space_is_vacant(const struct space *space, const struct mapping_event *source);
+bool address_space_is_vacant(const struct address_space *space, const struct mapping_event *source);
 
 /* The region that holds the address, or the one of unknown size that might. Else NULL. */
-const struct region *space_find(const struct space *space, uint64_t address);
+const struct region *address_space_find(const struct address_space *space, uint64_t address);
 
-struct space space_copy(const struct space *space);
-size_t space_bytes(const struct space *space);
-void space_release(struct space *space);
+struct address_space address_space_copy(const struct address_space *space);
+size_t address_space_bytes(const struct address_space *space);
+void address_space_release(struct address_space *space);

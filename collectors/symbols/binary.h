@@ -11,8 +11,8 @@ enum {
 
 struct binary {
     struct image image;
-    struct function_table *functions; /* NULL if no file could be read */
-    uint64_t text_size;               /* of a Mach-O image; 0 if unknown */
+    struct symtab *symtab; /* NULL if no file could be read */
+    uint64_t text_size;    /* of a Mach-O image; 0 if unknown */
     uint64_t file_size;
     uint64_t key;
     int64_t used_ns;
@@ -34,19 +34,19 @@ struct identity {
 
 struct format {
     /* Fails if the file is not of this format, or cannot hold the mapping. */
-    bool (*identify)(struct extent file, const struct mapping_event *mapping,
+    bool (*identify)(struct byte_range file, const struct mapping_event *mapping,
                      struct identity *identity);
 
     /* Reads a file that was identified, and the debug file that belongs to it. */
-    struct function_table *(*load)(struct extent file, const struct mapping_event *mapping,
-                                   const struct request *request);
+    struct symtab *(*load)(struct byte_range file, const struct mapping_event *mapping,
+                           const struct request *request);
 };
 
 extern const struct format elf_format; /* identifies nothing on a Mac */
 extern const struct format macho_format;
 
 /* This process's own copy of the vdso, which is the same in all of them. Empty on a Mac. */
-struct extent elf_vdso(void);
+struct byte_range elf_vdso(void);
 
 /* Writes an id as struct image has it. One that is too long is cut. */
 void id_to_text(const void *id, size_t size, char text[ID_TEXT_SIZE]);

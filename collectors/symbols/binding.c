@@ -24,7 +24,7 @@ static uint64_t key_of(const char *path, uint64_t contents)
     return hash_pair(hash_text(path), contents) | 1;
 }
 
-static struct binary *add_binary(struct library *library, uint64_t key, const char *path,
+static struct binary *add_binary(struct image_cache *images, uint64_t key, const char *path,
                                  const char *id)
 {
     struct binary *binary = xcalloc(1, sizeof *binary);
@@ -36,27 +36,25 @@ static struct binary *add_binary(struct library *library, uint64_t key, const ch
     binary->image.name = text_base_name(binary->image.path);
     binary->image.id = id && *id ? arena_text(&binary->text, id, strlen(id)) : NULL;
     binary->image.owner = image_owner_of_path(path);
-    binary->used_ns = library->now_ns;
-    map_put_pointer(&library->binaries, key, binary);
+    binary->used_ns = images->now_ns;
+    map_put_pointer(&images->binaries, key, binary);
     return binary;
 }
 
 /* Copies of one build share a table. A stripped copy has the same id, but not the same size. */
-static struct function_table *table_of_twin(const struct library *library,
-                                            const struct binary *binary)
+static struct symtab *table_of_twin(const struct image_cache *images, const struct binary *binary)
 {
-    for (size_t i = 0; binary->image.id && i < library->binaries.capacity; i++) {
-        const struct binary *twin = map_entry_pointer(&library->binaries.entries[i]);
-        if (twin && twin->functions && twin->file_size == binary->file_size && twin->image.id &&
-            strcmp(twin->image.id, binary->image.id) == 0 &&
-            function_table_is_intact(twin->functions))
-            return function_table_retain(twin->functions);
+    for (size_t i = 0; binary->image.id && i < images->binaries.capacity; i++) {
+        const struct binary *twin = map_entry_pointer(&images->binaries.entries[i]);
+        if (twin && twin->symtab && twin->file_size == binary->file_size && twin->image.id &&
+            strcmp(twin->image.id, binary->image.id) == 0 && symtab_is_intact(twin->symtab))
+            return symtab_retain(twin->symtab);
     }
     return NULL;
 }
 
 /* Fails if the file is not the one that was mapped. */
-static struct binary *bind_file(struct library *library, struct mapping *mapping,
+static struct binary *bind_file(struct image_cache *images, struct mapping *mapping,
                                 const struct open_file *file)
 {
     const struct mapping_event *source = &mapping->source;
@@ -70,92 +68,93 @@ static struct binary *bind_file(struct library *library, struct mapping *mapping
         return NULL;
 
     uint64_t key = key_of(source->path, *identity.id ? hash_text(identity.id) : file->version);
-    struct binary *binary = map_get_pointer(&library->binaries, key);
+    struct binary *binary = map_get_pointer(&images->binaries, key);
     if (!binary)
-        binary = add_binary(library, key, source->path, identity.id);
-    if (!binary->functions || !function_table_is_intact(binary->functions)) {
-        function_table_release(binary->functions);
-        binary->functions = NULL;
+        binary = add_binary(images, key, source->path, identity.id);
+    if (!binary->symtab || !symtab_is_intact(binary->symtab)) {
+        symtab_release(binary->symtab);
+        binary->symtab = NULL;
         binary->image.arch = identity.arch;
         binary->text_size = identity.text_size;
         binary->file_size = file->bytes.size;
-        binary->functions = table_of_twin(library, binary);
+        binary->symtab = table_of_twin(images, binary);
     }
-    if (!binary->functions)
-        binary->functions = format->load(file->bytes, source, library->request);
+    if (!binary->symtab)
+        binary->symtab = format->load(file->bytes, source, images->request);
     mapping->bias = source->start - identity.offset;
     return binary;
 }
 
-static void notify(struct library *library, const char *path, const char *trouble)
+static void notify(struct image_cache *images, const char *path, const char *trouble)
 {
-    if (library->now_ns < library->quiet_until_ns)
+    if (images->now_ns < images->quiet_until_ns)
         return;
-    library->quiet_until_ns = library->now_ns + NOTICE_INTERVAL_NS;
-    buffer_printf(&library->notice, "%s %s", text_base_name(path), trouble);
+    images->quiet_until_ns = images->now_ns + NOTICE_INTERVAL_NS;
+    buffer_printf(&images->notice, "%s %s", text_base_name(path), trouble);
 }
 
-static bool is_slow(struct library *library, const char *path)
+static bool is_slow(struct image_cache *images, const char *path)
 {
-    const struct request *request = library->request;
+    const struct request *request = images->request;
     bool can_wait = request->only_end_result || request->target == TARGET_FILE;
-    if (!request->xnu || slow_files_try(&library->slow_files, path,
-                                        can_wait ? REPORT_PATIENCE_NS : LIVE_PATIENCE_NS))
+    if (!request->xnu ||
+        slow_files_try(&images->slow_files, path, can_wait ? REPORT_PATIENCE_NS : LIVE_PATIENCE_NS))
         return false;
-    notify(library, path,
+    notify(images, path,
            "is slow to open, so its functions have no names meanwhile; macOS may be asking for "
            "permission");
     return true;
 }
 
-static struct binary *bind_path(struct library *library, struct mapping *mapping, const char *path)
+static struct binary *bind_path(struct image_cache *images, struct mapping *mapping,
+                                const char *path)
 {
     struct open_file file;
-    mapping->is_slow = is_slow(library, path);
+    mapping->is_slow = is_slow(images, path);
     if (mapping->is_slow || !file_open(&file, path))
         return NULL;
-    struct binary *binary = bind_file(library, mapping, &file);
+    struct binary *binary = bind_file(images, mapping, &file);
     file_close(&file);
     return binary;
 }
 
 /* The process may have a root of its own, and /proc still leads to a file that was deleted. */
-static struct binary *bind_on_linux(struct library *library, struct mapping *mapping, int pid)
+static struct binary *bind_on_linux(struct image_cache *images, struct mapping *mapping, int pid)
 {
     const struct mapping_event *source = &mapping->source;
     if (strcmp(source->path, "[vdso]") == 0)
-        return bind_file(library, mapping, &(struct open_file){elf_vdso()});
+        return bind_file(images, mapping, &(struct open_file){elf_vdso()});
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "/proc/%d/root%s", pid, source->path);
-    struct binary *binary = bind_path(library, mapping, path);
+    struct binary *binary = bind_path(images, mapping, path);
     if (!binary)
-        binary = bind_path(library, mapping, source->path);
+        binary = bind_path(images, mapping, source->path);
     snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, source->start,
              source->start + source->size);
     if (!binary)
-        binary = bind_path(library, mapping, path);
+        binary = bind_path(images, mapping, path);
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
     if (!binary && (source->id || source->inode))
-        binary = bind_path(library, mapping, path);
+        binary = bind_path(images, mapping, path);
     return binary;
 }
 
 /* An id vouches for any file that has it, and a dSYM alone is enough for names. */
-static struct binary *bind_by_uuid(struct library *library, struct mapping *mapping)
+static struct binary *bind_by_uuid(struct image_cache *images, struct mapping *mapping)
 {
     const struct mapping_event *source = &mapping->source;
     struct binary *binary =
-        map_get_pointer(&library->binaries, key_of(source->path, hash_text(source->id)));
-    if (binary && binary->functions && function_table_is_intact(binary->functions)) {
+        map_get_pointer(&images->binaries, key_of(source->path, hash_text(source->id)));
+    if (binary && binary->symtab && symtab_is_intact(binary->symtab)) {
         mapping->bias = source->start;
         return binary;
     }
-    binary = bind_path(library, mapping, source->path);
+    binary = bind_path(images, mapping, source->path);
     if (binary || mapping->is_slow)
         return binary;
-    char *dsym = dsym_find(source->path, source->id, library->request->dsyms);
+    char *dsym = dsym_find(source->path, source->id, images->request->dsyms);
     if (dsym)
-        binary = bind_path(library, mapping, dsym);
+        binary = bind_path(images, mapping, dsym);
     free(dsym);
     return binary;
 }
@@ -176,18 +175,18 @@ static bool was_replaced(const struct mapping_event *source)
 }
 
 /* An image without names still tells whose code it is. */
-static struct binary *bind_nameless(struct library *library, struct mapping *mapping)
+static struct binary *bind_nameless(struct image_cache *images, struct mapping *mapping)
 {
     const struct mapping_event *source = &mapping->source;
     uint64_t key = nameless_key(source);
-    struct binary *binary = map_get_pointer(&library->binaries, key);
+    struct binary *binary = map_get_pointer(&images->binaries, key);
     mapping->bias = source->start - (source->kind == MAPPING_ELF ? source->file_offset : 0);
     if (binary)
         return binary;
-    binary = add_binary(library, key, source->path, source->id);
-    if (library->origin != ADDRESSES_FOREIGN && library->now_ns >= library->quiet_until_ns &&
+    binary = add_binary(images, key, source->path, source->id);
+    if (images->origin != ADDRESSES_FOREIGN && images->now_ns >= images->quiet_until_ns &&
         !mapping->is_slow && was_replaced(source))
-        notify(library, binary->image.path,
+        notify(images, binary->image.path,
                "has changed on disk since it was loaded, so its functions have no names; restart "
                "the program");
     return binary;
@@ -199,63 +198,64 @@ static bool is_anonymous(const char *path)
            (*path != '/' && strcmp(path, "[vdso]") != 0);
 }
 
-struct binary *bind_mapping(struct library *library, struct mapping *mapping, int pid)
+struct binary *bind_mapping(struct image_cache *images, struct mapping *mapping, int pid)
 {
     struct binary *binary = NULL;
     if (is_anonymous(mapping->source.path))
         return NULL;
     mapping->is_slow = false;
-    if (library->origin == ADDRESSES_LINUX)
-        binary = bind_on_linux(library, mapping, pid);
+    if (images->origin == ADDRESSES_LINUX)
+        binary = bind_on_linux(images, mapping, pid);
     else if (mapping->source.kind == MAPPING_MACH_O && mapping->source.id)
-        binary = bind_by_uuid(library, mapping);
-    else if (library->origin == ADDRESSES_DARWIN || mapping->source.id)
-        binary = bind_path(library, mapping, mapping->source.path);
+        binary = bind_by_uuid(images, mapping);
+    else if (images->origin == ADDRESSES_DARWIN || mapping->source.id)
+        binary = bind_path(images, mapping, mapping->source.path);
     if (!binary)
-        binary = bind_nameless(library, mapping);
+        binary = bind_nameless(images, mapping);
     mapping->binary_key = binary->key;
     return binary;
 }
 
-struct binary *bind_cached(struct library *library, const struct cached_image *image)
+struct binary *bind_cached(struct image_cache *images, const struct cached_image *image)
 {
-    const struct shared_cache *cache = library_cache(library);
+    const struct shared_cache *cache = image_cache_shared_cache(images);
     uint64_t key = key_of("", image->address);
-    struct binary *binary = map_get_pointer(&library->binaries, key);
+    struct binary *binary = map_get_pointer(&images->binaries, key);
     if (binary)
         return binary;
     struct buffer path = {0};
     char id[ID_TEXT_SIZE];
     struct macho macho;
     id_to_text(image->uuid, sizeof image->uuid, id);
-    bool has_path = extent_read_text(cache->bytes, image->path_offset, &path);
-    binary = add_binary(library, key, has_path ? path.data : "dyld_shared_cache", id);
+    bool has_path = byte_range_read_text(cache->bytes, image->path_offset, &path);
+    binary = add_binary(images, key, has_path ? path.data : "dyld_shared_cache", id);
     buffer_release(&path);
     binary->image.owner = CODE_SYSTEM;
     if (shared_cache_open(cache, image, &macho)) {
         binary->image.arch = macho.arch;
-        binary->functions = macho_functions(&macho, NULL);
+        binary->symtab = macho_symtab(&macho, NULL);
     }
     return binary;
 }
 
-const struct function_table *functions_of_image(struct library *library, const struct image *image)
+const struct symtab *symtab_of_image(struct image_cache *images, const struct image *image)
 {
     struct mapping mapping = {{.kind = MAPPING_MACH_O, .path = image->path, .id = image->id}};
     if (!image->path || !image->id)
         return NULL;
     uint64_t key = hash_pair(nameless_key(&mapping.source), 0) | 1;
-    struct binary *binary = map_get_pointer(&library->binaries, key);
+    struct binary *binary = map_get_pointer(&images->binaries, key);
     if (!binary) {
-        const struct cached_image *cached = shared_cache_find_id(library_cache(library), image->id);
+        const struct cached_image *cached =
+            shared_cache_find_id(image_cache_shared_cache(images), image->id);
         const struct binary *found =
-            cached ? bind_cached(library, cached) : bind_by_uuid(library, &mapping);
+            cached ? bind_cached(images, cached) : bind_by_uuid(images, &mapping);
         if (mapping.is_slow)
             return NULL;
-        binary = add_binary(library, key, image->path, image->id);
-        if (found && found->functions)
-            binary->functions = function_table_retain(found->functions);
+        binary = add_binary(images, key, image->path, image->id);
+        if (found && found->symtab)
+            binary->symtab = symtab_retain(found->symtab);
     }
-    binary->used_ns = library->now_ns;
-    return binary->functions;
+    binary->used_ns = images->now_ns;
+    return binary->symtab;
 }

@@ -10,51 +10,51 @@
 #include "core/base/hash.h"
 #include "core/events/event.h"
 
-struct extent extent_of_memory(const void *memory, uint64_t size)
+struct byte_range byte_range_of_memory(const void *memory, uint64_t size)
 {
-    return (struct extent){.memory = memory, .size = size};
+    return (struct byte_range){.memory = memory, .size = size};
 }
 
-static bool holds(struct extent extent, uint64_t offset, uint64_t size)
+static bool holds(struct byte_range range, uint64_t offset, uint64_t size)
 {
-    return size > 0 && offset <= extent.size && size <= extent.size - offset;
+    return size > 0 && offset <= range.size && size <= range.size - offset;
 }
 
-struct extent extent_part(struct extent whole, uint64_t offset, uint64_t size)
+struct byte_range byte_range_part(struct byte_range whole, uint64_t offset, uint64_t size)
 {
     if (!holds(whole, offset, size))
-        return (struct extent){0};
-    return (struct extent){whole.memory, whole.descriptor, whole.start + offset, size};
+        return (struct byte_range){0};
+    return (struct byte_range){whole.memory, whole.descriptor, whole.start + offset, size};
 }
 
-bool extent_read(struct extent extent, uint64_t offset, void *out, size_t size)
+bool byte_range_read(struct byte_range range, uint64_t offset, void *out, size_t size)
 {
-    if (!holds(extent, offset, size))
+    if (!holds(range, offset, size))
         return false;
-    if (!extent.memory)
-        return pread(extent.descriptor, out, size, (off_t)(extent.start + offset)) == (ssize_t)size;
-    memcpy(out, extent.memory + extent.start + offset, size);
+    if (!range.memory)
+        return pread(range.descriptor, out, size, (off_t)(range.start + offset)) == (ssize_t)size;
+    memcpy(out, range.memory + range.start + offset, size);
     return true;
 }
 
-void *extent_load(struct extent extent, size_t limit)
+void *byte_range_load(struct byte_range range, size_t limit)
 {
-    if (extent.size == 0 || extent.size > limit)
+    if (range.size == 0 || range.size > limit)
         return NULL;
-    void *copy = xmalloc(extent.size);
-    if (extent_read(extent, 0, copy, extent.size))
+    void *copy = xmalloc(range.size);
+    if (byte_range_read(range, 0, copy, range.size))
         return copy;
     free(copy);
     return NULL;
 }
 
-bool extent_read_text(struct extent extent, uint64_t offset, struct buffer *out)
+bool byte_range_read_text(struct byte_range range, uint64_t offset, struct buffer *out)
 {
     char piece[256];
     buffer_consume(out, out->size);
-    while (offset < extent.size && out->size < NAME_LENGTH_LIMIT) {
-        size_t size = extent.size - offset < sizeof piece ? extent.size - offset : sizeof piece;
-        if (!extent_read(extent, offset, piece, size))
+    while (offset < range.size && out->size < NAME_LENGTH_LIMIT) {
+        size_t size = range.size - offset < sizeof piece ? range.size - offset : sizeof piece;
+        if (!byte_range_read(range, offset, piece, size))
             return false;
         size_t length = strnlen(piece, size);
         buffer_add(out, piece, length);

@@ -10,28 +10,28 @@
 #include "core/base/buffer.h"
 
 /* It owns nothing. A zeroed extent is empty. */
-struct extent {
+struct byte_range {
     const unsigned char *memory; /* NULL for a file */
     int descriptor;
     uint64_t start;
     uint64_t size;
 };
 
-struct extent extent_of_memory(const void *memory, uint64_t size);
+struct byte_range byte_range_of_memory(const void *memory, uint64_t size);
 
 /* Empty unless all of the part lies inside. */
-struct extent extent_part(struct extent whole, uint64_t offset, uint64_t size);
+struct byte_range byte_range_part(struct byte_range whole, uint64_t offset, uint64_t size);
 
-bool extent_read(struct extent extent, uint64_t offset, void *out, size_t size);
+bool byte_range_read(struct byte_range range, uint64_t offset, void *out, size_t size);
 
 /* A copy of all of it that the caller frees, or NULL if it is empty, unreadable or over `limit`. */
-void *extent_load(struct extent extent, size_t limit);
+void *byte_range_load(struct byte_range range, size_t limit);
 
 /* Replaces `out` with the string at `offset`. Fails if it is empty, endless or too long. */
-bool extent_read_text(struct extent extent, uint64_t offset, struct buffer *out);
+bool byte_range_read_text(struct byte_range range, uint64_t offset, struct buffer *out);
 
 struct open_file {
-    struct extent bytes;
+    struct byte_range bytes;
     uint64_t inode;
     uint64_t version; /* differs for another file, and after every write to this one */
 };

@@ -21,7 +21,7 @@ enum {
 
 struct object {
     Elf *elf;
-    struct extent bytes;
+    struct byte_range bytes;
 };
 
 struct section {
@@ -29,7 +29,7 @@ struct section {
     GElf_Shdr header;
 };
 
-static struct object object_open(struct extent bytes)
+static struct object object_open(struct byte_range bytes)
 {
     elf_version(EV_CURRENT);
     Elf *elf = bytes.memory ? elf_memory((char *)bytes.memory, bytes.size)
@@ -69,10 +69,10 @@ static Elf_Data *section_data(struct section section)
     return section.header.sh_size <= SECTION_SIZE_LIMIT ? elf_getdata(section.handle, NULL) : NULL;
 }
 
-static struct extent linked_strings(struct object object, struct section symbols)
+static struct byte_range linked_strings(struct object object, struct section symbols)
 {
     GElf_Shdr strings = section_at(object.elf, symbols.header.sh_link).header;
-    return extent_part(object.bytes, strings.sh_offset, strings.sh_size);
+    return byte_range_part(object.bytes, strings.sh_offset, strings.sh_size);
 }
 
 /* The executable segment that ends first after a place in the file. */
@@ -85,7 +85,7 @@ static bool find_code(Elf *elf, uint64_t file_offset, GElf_Phdr *segment)
     return false;
 }
 
-static bool identify(struct extent file, const struct mapping_event *mapping,
+static bool identify(struct byte_range file, const struct mapping_event *mapping,
                      struct identity *identity)
 {
     struct object object = object_open(file);
@@ -99,11 +99,11 @@ static bool identify(struct extent file, const struct mapping_event *mapping,
     return found;
 }
 
-static void add_symbols(struct function_table *table, struct object object, struct section symbols)
+static void add_symbols(struct symtab *table, struct object object, struct section symbols)
 {
     Elf_Data *data = section_data(symbols);
     GElf_Sym symbol;
-    function_table_set_strings(table, linked_strings(object, symbols), NAMES_ELF);
+    symtab_set_strings(table, linked_strings(object, symbols), NAMES_ELF);
     for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
         int type = GELF_ST_TYPE(symbol.st_info);
         bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
@@ -115,30 +115,28 @@ static void add_symbols(struct function_table *table, struct object object, stru
         if (!(home.sh_flags & SHF_EXECINSTR) || inside >= home.sh_size)
             continue;
         uint64_t size = symbol.st_size ? symbol.st_size : home.sh_size - inside;
-        function_table_add(table,
-                           (struct function){symbol.st_value, size, symbol.st_size > 0, is_local},
-                           symbol.st_name);
+        symtab_add(table, (struct function){symbol.st_value, size, symbol.st_size > 0, is_local},
+                   symbol.st_name);
     }
 }
 
 /* The unwinder's search table lists where functions start, and stripping leaves it in. */
-static void add_function_starts(struct function_table *table, struct object object,
-                                const GElf_Phdr *code)
+static void add_function_starts(struct symtab *table, struct object object, const GElf_Phdr *code)
 {
     static const unsigned char usual_encodings[] = {1, 0x1b, 0x03, 0x3b};
     enum {
         HEADER_WORDS = 3
     };
     GElf_Shdr index = section_named(object.elf, ".eh_frame_hdr").header;
-    int32_t *words =
-        extent_load(extent_part(object.bytes, index.sh_offset, index.sh_size), SECTION_SIZE_LIMIT);
+    int32_t *words = byte_range_load(byte_range_part(object.bytes, index.sh_offset, index.sh_size),
+                                     SECTION_SIZE_LIMIT);
     size_t count = words ? index.sh_size / sizeof *words : 0;
     if (count > HEADER_WORDS && memcmp(words, usual_encodings, sizeof usual_encodings) == 0) {
         for (size_t i = HEADER_WORDS; i < count; i += 2) {
             uint64_t start = index.sh_addr + (uint64_t)(int64_t)words[i];
             uint64_t inside = start - code->p_vaddr;
             if (inside < code->p_memsz)
-                function_table_add_unnamed(table, (struct function){start, code->p_memsz - inside});
+                symtab_add_unnamed(table, (struct function){start, code->p_memsz - inside});
         }
     }
     free(words);
@@ -162,7 +160,7 @@ static struct function find_stubs(Elf *elf)
                              stubs.header.sh_size - resolver_size};
 }
 
-static void add_stubs(struct function_table *table, struct object object)
+static void add_stubs(struct symtab *table, struct object object)
 {
     struct section relocations = section_named(object.elf, ".rela.plt");
     struct section symbols = section_at(object.elf, relocations.header.sh_link);
@@ -171,7 +169,7 @@ static void add_stubs(struct function_table *table, struct object object)
     if (!relocations.handle)
         return;
     Elf_Data *data = section_data(relocations), *symbol_data = section_data(symbols);
-    struct extent strings = linked_strings(object, symbols);
+    struct byte_range strings = linked_strings(object, symbols);
     struct buffer name = {0};
     GElf_Rela slot;
     GElf_Sym symbol;
@@ -185,17 +183,17 @@ static void add_stubs(struct function_table *table, struct object object)
             continue;
         struct function stub = {stubs.start + number * PLT_ENTRY_SIZE, PLT_ENTRY_SIZE, true};
         if (gelf_getsym(symbol_data, (int)GELF_R_SYM(slot.r_info), &symbol) &&
-            extent_read_text(strings, symbol.st_name, &name)) {
+            byte_range_read_text(strings, symbol.st_name, &name)) {
             buffer_add_text(&name, STUB_SUFFIX);
-            function_table_add_named(table, stub, name.data);
+            symtab_add_named(table, stub, name.data);
         } else {
-            function_table_add_unnamed(table, stub);
+            symtab_add_unnamed(table, stub);
         }
     }
     buffer_release(&name);
 }
 
-static bool add_debug_file(struct function_table *table, const char *path, const char *id)
+static bool add_debug_file(struct symtab *table, const char *path, const char *id)
 {
     struct open_file file;
     if (!file_open(&file, path))
@@ -213,7 +211,7 @@ static bool add_debug_file(struct function_table *table, const char *path, const
 }
 
 /* Looks where debuggers do, and takes only a file with the same build id. */
-static bool add_debug_symbols(struct function_table *table, Elf *elf, const char *image_path,
+static bool add_debug_symbols(struct symtab *table, Elf *elf, const char *image_path,
                               const struct request *request)
 {
     char id[ID_TEXT_SIZE], path[PATH_MAX];
@@ -228,23 +226,23 @@ static bool add_debug_symbols(struct function_table *table, Elf *elf, const char
         return true;
     GElf_Word checksum;
     const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
-    static const char *const places[] = {"%.*s%s", "%.*s.debug/%s", DEBUG_FOLDER "%.*s%s"};
-    for (size_t i = 0; link && i < COUNT_OF(places); i++) {
-        snprintf(path, sizeof path, places[i], (int)(text_base_name(image_path) - image_path),
-                 image_path, link);
+    static const char *const address_cache[] = {"%.*s%s", "%.*s.debug/%s", DEBUG_FOLDER "%.*s%s"};
+    for (size_t i = 0; link && i < COUNT_OF(address_cache); i++) {
+        snprintf(path, sizeof path, address_cache[i],
+                 (int)(text_base_name(image_path) - image_path), image_path, link);
         if (add_debug_file(table, path, id))
             return true;
     }
     return false;
 }
 
-static struct function_table *load(struct extent file, const struct mapping_event *mapping,
-                                   const struct request *request)
+static struct symtab *load(struct byte_range file, const struct mapping_event *mapping,
+                           const struct request *request)
 {
     struct object object = object_open(file);
     GElf_Phdr code = {0};
     find_code(object.elf, 0, &code);
-    struct function_table *table = function_table_new(code.p_vaddr);
+    struct symtab *table = symtab_new(code.p_vaddr);
     struct section symbols = section_named(object.elf, ".symtab");
     if (symbols.handle)
         add_symbols(table, object, symbols);
@@ -252,17 +250,17 @@ static struct function_table *load(struct extent file, const struct mapping_even
         add_symbols(table, object, section_named(object.elf, ".dynsym"));
     add_stubs(table, object);
     add_function_starts(table, object, &code);
-    function_table_finish(table);
+    symtab_finish(table);
     elf_end(object.elf);
     return table;
 }
 
 const struct format elf_format = {identify, load};
 
-struct extent elf_vdso(void)
+struct byte_range elf_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
-        return (struct extent){0};
-    return extent_of_memory(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+        return (struct byte_range){0};
+    return byte_range_of_memory(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
 }

@@ -1,7 +1,7 @@
 /* In place of elf.c on a Mac, where nothing runs from an ELF file. */
 #include "collectors/symbols/binary.h"
 
-static bool identify(struct extent file, const struct mapping_event *mapping,
+static bool identify(struct byte_range file, const struct mapping_event *mapping,
                      struct identity *identity)
 {
     (void)file, (void)mapping, (void)identity;
@@ -10,7 +10,7 @@ static bool identify(struct extent file, const struct mapping_event *mapping,
 
 const struct format elf_format = {identify, NULL};
 
-struct extent elf_vdso(void)
+struct byte_range elf_vdso(void)
 {
-    return (struct extent){0};
+    return (struct byte_range){0};
 }

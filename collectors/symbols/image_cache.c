@@ -20,78 +20,79 @@ enum {
 
 static void free_binary(struct binary *binary)
 {
-    function_table_release(binary->functions);
+    symtab_release(binary->symtab);
     arena_release(&binary->text);
     free(binary);
 }
 
-const struct shared_cache *library_cache(struct library *library)
+const struct shared_cache *image_cache_shared_cache(struct image_cache *images)
 {
-    if (!library->has_sought_cache)
-        library->cache = shared_cache_read(shared_cache_mapping(library->request->xnu));
-    library->has_sought_cache = true;
-    return &library->cache;
+    if (!images->has_sought_cache)
+        images->cache = shared_cache_read(shared_cache_mapping(images->request->xnu));
+    images->has_sought_cache = true;
+    return &images->cache;
 }
 
 /* dyld says at launch which cache a process has, and where. For others the machine is asked. */
-static const struct cached_image *find_cached(struct library *library,
+static const struct cached_image *find_cached(struct image_cache *images,
                                               const struct process *process, uint64_t address,
                                               uint64_t *offset)
 {
     if (!process->cache_id && !process->has_our_cache)
         return NULL;
-    const struct shared_cache *cache = library_cache(library);
+    const struct shared_cache *cache = image_cache_shared_cache(images);
     if (process->cache_id && strcmp(process->cache_id, cache->id) != 0)
         return NULL;
     uint64_t base = process->cache_id ? process->cache_base : (uintptr_t)cache->bytes.memory;
     return shared_cache_find(cache, address - base, offset);
 }
 
-bool library_has_cached(struct library *library, const struct process *process,
-                        const struct mapping_event *mapping)
+bool image_cache_has_cached(struct image_cache *images, const struct process *process,
+                            const struct mapping_event *mapping)
 {
     uint64_t offset;
     return mapping->kind == MAPPING_MACH_O && process->cache_id &&
-           find_cached(library, process, mapping->start, &offset) && offset == 0;
+           find_cached(images, process, mapping->start, &offset) && offset == 0;
 }
 
-struct span library_locate(struct library *library, const struct process *process, uint64_t address)
+struct image_range image_cache_locate(struct image_cache *images, const struct process *process,
+                                      uint64_t address)
 {
-    const struct region *region = space_find(&process->space, address);
+    const struct region *region = address_space_find(&process->space, address);
     struct mapping *mapping = region ? region->mapping : NULL;
     /* A file that is surely there goes first: a simulator maps its own cache in place of ours. */
     if (!mapping || mapping->source.size == 0) {
         uint64_t offset;
-        const struct cached_image *cached = find_cached(library, process, address, &offset);
+        const struct cached_image *cached = find_cached(images, process, address, &offset);
         if (cached)
-            return (struct span){bind_cached(library, cached), address - offset, cached->text_size,
-                                 address - offset};
+            return (struct image_range){bind_cached(images, cached), address - offset,
+                                        cached->text_size, address - offset};
     }
     if (!mapping)
-        return (struct span){0};
-    struct binary *binary = map_get_pointer(&library->binaries, mapping->binary_key);
+        return (struct image_range){0};
+    struct binary *binary = map_get_pointer(&images->binaries, mapping->binary_key);
     if (!binary || mapping->is_slow)
-        binary = bind_mapping(library, mapping, process->pid);
+        binary = bind_mapping(images, mapping, process->pid);
     if (!binary)
-        return (struct span){0};
+        return (struct image_range){0};
     uint64_t size = mapping->source.size > 0 ? region->end - region->start : binary->text_size;
-    /* Without its file, an image runs to the next mapping: space_find() stops there. */
-    return (struct span){.binary = binary,
-                         .start = region->start,
-                         .size = size > 0 ? size : LARGEST_GUESSED_SIZE,
-                         .bias = mapping->bias,
-                         .is_guess = size == 0 || mapping->is_slow};
+    /* Without its file, an image runs to the next mapping: address_space_find() stops there. */
+    return (struct image_range){.binary = binary,
+                                .start = region->start,
+                                .size = size > 0 ? size : LARGEST_GUESSED_SIZE,
+                                .bias = mapping->bias,
+                                .is_guess = size == 0 || mapping->is_slow};
 }
 
 static size_t binary_bytes(const struct binary *binary)
 {
     return sizeof *binary + binary->text.bytes +
-           (binary->functions ? function_table_bytes(binary->functions) : 0);
+           (binary->symtab ? symtab_bytes(binary->symtab) : 0);
 }
 
 static bool holds_file(const struct binary *binary)
 {
-    return binary->functions && function_table_holds_file(binary->functions);
+    return binary->symtab && symtab_holds_file(binary->symtab);
 }
 
 struct usage {
@@ -99,13 +100,13 @@ struct usage {
     size_t files;
 };
 
-static struct usage usage_of(const struct library *library)
+static struct usage usage_of(const struct image_cache *images)
 {
-    struct usage usage = {library->binaries.capacity * sizeof(struct map_entry) +
-                              library->cache.count * sizeof *library->cache.images,
+    struct usage usage = {images->binaries.capacity * sizeof(struct map_entry) +
+                              images->cache.count * sizeof *images->cache.images,
                           0};
-    for (size_t i = 0; i < library->binaries.capacity; i++) {
-        const struct binary *binary = map_entry_pointer(&library->binaries.entries[i]);
+    for (size_t i = 0; i < images->binaries.capacity; i++) {
+        const struct binary *binary = map_entry_pointer(&images->binaries.entries[i]);
         if (binary) {
             usage.bytes += binary_bytes(binary);
             usage.files += holds_file(binary);
@@ -114,18 +115,18 @@ static struct usage usage_of(const struct library *library)
     return usage;
 }
 
-size_t library_bytes(const struct library *library)
+size_t image_cache_bytes(const struct image_cache *images)
 {
-    return usage_of(library).bytes;
+    return usage_of(images).bytes;
 }
 
-static void mark_mapped(struct library *library, const struct tasks *tasks)
+static void mark_mapped(struct image_cache *images, const struct tasks *tasks)
 {
     for (size_t i = 0; i < tasks->processes.capacity; i++) {
         const struct process *process = map_entry_pointer(&tasks->processes.entries[i]);
         for (size_t k = 0; process && k < process->space.count; k++) {
             uint64_t key = process->space.regions[k].mapping->binary_key;
-            struct binary *binary = map_get_pointer(&library->binaries, key);
+            struct binary *binary = map_get_pointer(&images->binaries, key);
             if (binary)
                 binary->is_mapped = true;
         }
@@ -141,59 +142,59 @@ static int compare_dispensable(const void *left, const void *right)
     return (a->used_ns > b->used_ns) - (a->used_ns < b->used_ns);
 }
 
-static void **list_dispensable(struct library *library, const struct tasks *tasks)
+static void **list_dispensable(struct image_cache *images, const struct tasks *tasks)
 {
-    void **list = xcalloc(library->binaries.count + 1, sizeof *list);
+    void **list = xcalloc(images->binaries.count + 1, sizeof *list);
     size_t count = 0;
-    for (size_t i = 0; i < library->binaries.capacity; i++) {
-        struct binary *binary = map_entry_pointer(&library->binaries.entries[i]);
+    for (size_t i = 0; i < images->binaries.capacity; i++) {
+        struct binary *binary = map_entry_pointer(&images->binaries.entries[i]);
         if (binary) {
             binary->is_mapped = false;
             list[count++] = binary;
         }
     }
-    mark_mapped(library, tasks);
+    mark_mapped(images, tasks);
     qsort(list, count, sizeof *list, compare_dispensable);
     return list;
 }
 
-bool library_trim(struct library *library, const struct tasks *tasks, size_t budget)
+bool image_cache_trim(struct image_cache *images, const struct tasks *tasks, size_t budget)
 {
-    struct usage usage = usage_of(library);
+    struct usage usage = usage_of(images);
     int64_t interval_ns = usage.bytes > budget ? WORKING_SET_NS : UNMAPPED_LIFE_NS / 2;
-    if (usage.files <= OPEN_FILE_LIMIT && library->now_ns - library->trimmed_ns < interval_ns)
+    if (usage.files <= OPEN_FILE_LIMIT && images->now_ns - images->trimmed_ns < interval_ns)
         return false;
-    library->trimmed_ns = library->now_ns;
+    images->trimmed_ns = images->now_ns;
 
     /* Forgetting empties the cache of places, so make room for a good while at once. */
     size_t wanted_bytes = usage.bytes > budget ? budget / 4 * 3 : budget;
     size_t wanted_files = usage.files > OPEN_FILE_LIMIT ? OPEN_FILE_LIMIT / 4 * 3 : OPEN_FILE_LIMIT;
-    size_t count = library->binaries.count;
-    void **list = list_dispensable(library, tasks);
+    size_t count = images->binaries.count;
+    void **list = list_dispensable(images, tasks);
     for (size_t i = 0; i < count; i++) {
         struct binary *binary = list[i];
-        int64_t unused_ns = library->now_ns - binary->used_ns;
+        int64_t unused_ns = images->now_ns - binary->used_ns;
         if ((!binary->is_mapped && unused_ns >= UNMAPPED_LIFE_NS) ||
             (usage.bytes > wanted_bytes && unused_ns >= WORKING_SET_NS) ||
             (usage.files > wanted_files && holds_file(binary))) {
             size_t bytes = binary_bytes(binary);
             usage.bytes -= bytes < usage.bytes ? bytes : usage.bytes;
             usage.files -= holds_file(binary);
-            map_put(&library->binaries, binary->key, 0);
+            map_put(&images->binaries, binary->key, 0);
             free_binary(binary);
         }
     }
     free(list);
-    return library->binaries.count < count;
+    return images->binaries.count < count;
 }
 
-void library_release(struct library *library)
+void image_cache_release(struct image_cache *images)
 {
-    for (size_t i = 0; i < library->binaries.capacity; i++)
-        if (library->binaries.entries[i].value)
-            free_binary(map_entry_pointer(&library->binaries.entries[i]));
-    map_release(&library->binaries);
-    buffer_release(&library->notice);
-    slow_files_release(&library->slow_files);
-    shared_cache_release(&library->cache);
+    for (size_t i = 0; i < images->binaries.capacity; i++)
+        if (images->binaries.entries[i].value)
+            free_binary(map_entry_pointer(&images->binaries.entries[i]));
+    map_release(&images->binaries);
+    buffer_release(&images->notice);
+    slow_files_release(&images->slow_files);
+    shared_cache_release(&images->cache);
 }

@@ -6,7 +6,7 @@
 #include "collectors/symbols/tasks.h"
 
 /* Zeroed but for the request, it is empty. */
-struct library {
+struct image_cache {
     const struct request *request;
     struct map binaries;  /* by key */
     struct buffer notice; /* for the user; the caller empties it */
@@ -22,31 +22,31 @@ struct library {
 };
 
 /* A range of a process's addresses that lies in one binary. */
-struct span {
-    struct binary *binary; /* lasts until library_trim() returns true */
+struct image_range {
+    struct binary *binary; /* lasts until image_cache_trim() returns true */
     uint64_t start, size;
     uint64_t bias; /* an address less this is an offset in the binary */
     bool is_guess; /* of the size, or until the file opens; so it holds for this address alone */
 };
 
-static inline bool span_holds(const struct span *span, uint64_t address)
+static inline bool image_range_holds(const struct image_range *range, uint64_t address)
 {
-    return address - span->start < span->size;
+    return address - range->start < range->size;
 }
 
 /* The span that holds an address. If there is none, it is zeroed or lies elsewhere. */
-struct span library_locate(struct library *library, const struct process *process,
-                           uint64_t address);
+struct image_range image_cache_locate(struct image_cache *images, const struct process *process,
+                                      uint64_t address);
 
 /* The cache that is mapped into xctop. It has no images anywhere but on a Mac. */
-const struct shared_cache *library_cache(struct library *library);
+const struct shared_cache *image_cache_shared_cache(struct image_cache *images);
 
 /* dyld announces hundreds of cached libraries for each process, and they need not be kept. */
-bool library_has_cached(struct library *library, const struct process *process,
-                        const struct mapping_event *mapping);
+bool image_cache_has_cached(struct image_cache *images, const struct process *process,
+                            const struct mapping_event *mapping);
 
 /* Forgets binaries that nothing has used for long, and more if need be. Returns whether it did. */
-bool library_trim(struct library *library, const struct tasks *tasks, size_t budget);
+bool image_cache_trim(struct image_cache *images, const struct tasks *tasks, size_t budget);
 
-size_t library_bytes(const struct library *library);
-void library_release(struct library *library);
+size_t image_cache_bytes(const struct image_cache *images);
+void image_cache_release(struct image_cache *images);

@@ -35,14 +35,14 @@ static const char *parse_line(char *line, uint64_t *address)
     return is_no_function(name) ? NULL : name;
 }
 
-struct function_table *kallsyms_load(const char *path)
+struct symtab *kallsyms_load(const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return NULL;
     char line[LINE_SIZE], *block = xmalloc(READ_SIZE);
     setvbuf(file, block, _IOFBF, READ_SIZE);
-    struct function_table *table = NULL;
+    struct symtab *table = NULL;
     while (fgets(line, sizeof line, file)) {
         uint64_t address;
         const char *name = parse_line(line, &address);
@@ -51,12 +51,12 @@ struct function_table *kallsyms_load(const char *path)
         if (!table && address == 0) /* without the right to know, every address is 0 */
             break;
         if (!table)
-            table = function_table_new(address - REACH);
-        function_table_add_named(table, (struct function){address, LARGEST_FUNCTION}, name);
+            table = symtab_new(address - REACH);
+        symtab_add_named(table, (struct function){address, LARGEST_FUNCTION}, name);
     }
     fclose(file);
     free(block);
     if (table)
-        function_table_finish(table);
+        symtab_finish(table);
     return table;
 }

@@ -7,4 +7,4 @@
  * Reads a file like /proc/kallsyms, which takes the kernel tens of milliseconds to print. NULL if
  * it cannot be read, or hides the addresses.
  */
-struct function_table *kallsyms_load(const char *path);
+struct symtab *kallsyms_load(const char *path);

@@ -151,16 +151,15 @@ bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *start)
         return kernel->is_loaded && kernel->symbolicator->is_usable &&
                symbolicate(kernel->symbolicator, address, start) != NULL;
     if (!kernel->is_loaded)
-        kernel->binary.functions = kallsyms_load("/proc/kallsyms");
+        kernel->binary.symtab = kallsyms_load("/proc/kallsyms");
     kernel->is_loaded = true;
-    return kernel->binary.functions &&
-           function_table_find(kernel->binary.functions, address, start);
+    return kernel->binary.symtab && symtab_find(kernel->binary.symtab, address, start);
 }
 
 bool kernel_name(struct kernel *kernel, uint64_t start, struct buffer *name)
 {
     if (!kernel->symbolicator)
-        return function_table_name(kernel->binary.functions, start, name);
+        return symtab_name(kernel->binary.symtab, start, name);
     const char *text = symbolicate(kernel->symbolicator, start, &start);
     buffer_consume(name, name->size);
     if (text)
@@ -170,7 +169,7 @@ bool kernel_name(struct kernel *kernel, uint64_t start, struct buffer *name)
 
 size_t kernel_bytes(const struct kernel *kernel)
 {
-    return kernel->binary.functions ? function_table_bytes(kernel->binary.functions) : 0;
+    return kernel->binary.symtab ? symtab_bytes(kernel->binary.symtab) : 0;
 }
 
 void kernel_release(struct kernel *kernel)
@@ -179,5 +178,5 @@ void kernel_release(struct kernel *kernel)
         background_wait(kernel->loading, EXIT_PATIENCE_NS);
         background_abandon(kernel->loading);
     }
-    function_table_release(kernel->binary.functions);
+    symtab_release(kernel->binary.symtab);
 }

@@ -24,7 +24,7 @@ void kernel_init(struct kernel *kernel, const struct request *request);
  */
 bool kernel_gains_names(struct kernel *kernel, const struct batch *batch);
 
-/* As function_table_find() and function_table_name(). The first call loads Linux's. */
+/* As symtab_find() and symtab_name(). The first call loads Linux's. */
 bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *start);
 bool kernel_name(struct kernel *kernel, uint64_t start, struct buffer *name);
 

@@ -167,7 +167,7 @@ static bool is_same_program(const struct xnu *xnu, int pid, uint64_t tid)
     return errno != ESRCH;
 }
 
-const struct inspector libproc_inspector = {.describe_process = describe_process,
-                                            .thread_name = thread_name,
-                                            .scan = scan,
-                                            .is_same_program = is_same_program};
+const struct process_info libproc_process_info = {.describe_process = describe_process,
+                                                  .thread_name = thread_name,
+                                                  .scan = scan,
+                                                  .is_same_program = is_same_program};

@@ -78,11 +78,11 @@ static const char *arch_name(const struct header *header)
     return NULL;
 }
 
-static void read_segment(struct extent bytes, struct macho *macho)
+static void read_segment(struct byte_range bytes, struct macho *macho)
 {
     struct segment_command segment;
     struct section_header section;
-    if (!extent_read(bytes, 0, &segment, sizeof segment))
+    if (!byte_range_read(bytes, 0, &segment, sizeof segment))
         return;
     if (strncmp(segment.name, "__TEXT", sizeof segment.name) == 0) {
         macho->text_address = segment.address;
@@ -94,7 +94,7 @@ static void read_segment(struct extent bytes, struct macho *macho)
     }
     for (uint64_t i = 0;
          i < segment.section_count && macho->section_count < MACHO_SECTION_LIMIT &&
-         extent_read(bytes, sizeof segment + i * sizeof section, &section, sizeof section);
+         byte_range_read(bytes, sizeof segment + i * sizeof section, &section, sizeof section);
          i++) {
         bool has_stubs = (section.flags & SECTION_TYPE_MASK) == SECTION_SYMBOL_STUBS;
         macho->sections[macho->section_count++] = (struct macho_section){
@@ -103,7 +103,7 @@ static void read_segment(struct extent bytes, struct macho *macho)
     }
 }
 
-static void read_command(uint32_t type, struct extent bytes, struct macho *macho)
+static void read_command(uint32_t type, struct byte_range bytes, struct macho *macho)
 {
     struct symtab_command symtab;
     struct dysymtab_command dysymtab;
@@ -112,65 +112,67 @@ static void read_command(uint32_t type, struct extent bytes, struct macho *macho
     if (type == COMMAND_SEGMENT_64) {
         read_segment(bytes, macho);
     } else if (type == COMMAND_UUID &&
-               extent_read(bytes, sizeof(struct command), uuid, sizeof uuid)) {
+               byte_range_read(bytes, sizeof(struct command), uuid, sizeof uuid)) {
         id_to_text(uuid, sizeof uuid, macho->id);
-    } else if (type == COMMAND_SYMTAB && extent_read(bytes, 0, &symtab, sizeof symtab)) {
+    } else if (type == COMMAND_SYMTAB && byte_range_read(bytes, 0, &symtab, sizeof symtab)) {
         macho->symbols =
             (struct macho_span){symtab.symbols_offset, (uint64_t)symtab.symbol_count * SYMBOL_SIZE};
         macho->strings = (struct macho_span){symtab.strings_offset, symtab.strings_size};
-    } else if (type == COMMAND_DYSYMTAB && extent_read(bytes, 0, &dysymtab, sizeof dysymtab)) {
+    } else if (type == COMMAND_DYSYMTAB && byte_range_read(bytes, 0, &dysymtab, sizeof dysymtab)) {
         macho->local_symbol_count = dysymtab.local_count;
         macho->indirect = (struct macho_span){dysymtab.indirect_offset,
                                               dysymtab.indirect_count * sizeof(uint32_t)};
-    } else if (type == COMMAND_FUNCTION_STARTS && extent_read(bytes, 0, &starts, sizeof starts)) {
+    } else if (type == COMMAND_FUNCTION_STARTS &&
+               byte_range_read(bytes, 0, &starts, sizeof starts)) {
         macho->starts = (struct macho_span){starts.offset, starts.size};
     }
 }
 
-bool macho_read(struct extent bytes, struct macho *macho)
+bool macho_read(struct byte_range bytes, struct macho *macho)
 {
     struct header header;
-    if (!extent_read(bytes, 0, &header, sizeof header) || header.magic != MAGIC_64)
+    if (!byte_range_read(bytes, 0, &header, sizeof header) || header.magic != MAGIC_64)
         return false;
-    void *copy =
-        extent_load(extent_part(bytes, sizeof header, header.commands_size), COMMANDS_SIZE_LIMIT);
+    void *copy = byte_range_load(byte_range_part(bytes, sizeof header, header.commands_size),
+                                 COMMANDS_SIZE_LIMIT);
     if (!copy)
         return false;
     *macho = (struct macho){.arch = arch_name(&header)};
-    struct extent commands = extent_of_memory(copy, header.commands_size);
+    struct byte_range commands = byte_range_of_memory(copy, header.commands_size);
     struct command command;
     for (uint64_t at = 0, i = 0; i < header.command_count; i++, at += command.size) {
-        if (!extent_read(commands, at, &command, sizeof command) || command.size < sizeof command)
+        if (!byte_range_read(commands, at, &command, sizeof command) ||
+            command.size < sizeof command)
             break;
-        read_command(command.type, extent_part(commands, at, command.size), macho);
+        read_command(command.type, byte_range_part(commands, at, command.size), macho);
     }
     free(copy);
-    macho->linkedit = extent_part(bytes, macho->linkedit_offset, macho->linkedit_size);
+    macho->linkedit = byte_range_part(bytes, macho->linkedit_offset, macho->linkedit_size);
     return macho->arch && macho->text_size > 0;
 }
 
 /* 0 past the end. */
-static uint64_t read_big_endian(struct extent file, uint64_t offset, size_t size)
+static uint64_t read_big_endian(struct byte_range file, uint64_t offset, size_t size)
 {
     unsigned char bytes[sizeof(uint64_t)];
     uint64_t number = 0;
-    if (extent_read(file, offset, bytes, size))
+    if (byte_range_read(file, offset, bytes, size))
         for (size_t i = 0; i < size; i++)
             number = number << 8 | bytes[i];
     return number;
 }
 
-static bool try_slice(struct extent file, uint64_t offset, uint64_t size, const char *id,
+static bool try_slice(struct byte_range file, uint64_t offset, uint64_t size, const char *id,
                       uint64_t file_offset, struct macho *macho)
 {
     if ((!id && file_offset - offset >= size) ||
-        !macho_read(extent_part(file, offset, size), macho))
+        !macho_read(byte_range_part(file, offset, size), macho))
         return false;
     macho->slice_offset = offset;
     return !id || strcmp(id, macho->id) == 0;
 }
 
-bool macho_find(struct extent file, const char *id, uint64_t file_offset, struct macho *macho)
+bool macho_find(struct byte_range file, const char *id, uint64_t file_offset, struct macho *macho)
 {
     uint64_t magic = read_big_endian(file, 0, 4), count = read_big_endian(file, 4, 4);
     if (magic != MAGIC_FAT && magic != MAGIC_FAT_64)
@@ -186,7 +188,7 @@ bool macho_find(struct extent file, const char *id, uint64_t file_offset, struct
     return false;
 }
 
-static bool identify(struct extent file, const struct mapping_event *mapping,
+static bool identify(struct byte_range file, const struct mapping_event *mapping,
                      struct identity *identity)
 {
     struct macho macho;
@@ -199,8 +201,8 @@ static bool identify(struct extent file, const struct mapping_event *mapping,
     return true;
 }
 
-static struct function_table *load(struct extent file, const struct mapping_event *mapping,
-                                   const struct request *request)
+static struct symtab *load(struct byte_range file, const struct mapping_event *mapping,
+                           const struct request *request)
 {
     struct macho image, dsym;
     struct open_file dsym_file;
@@ -209,7 +211,7 @@ static struct function_table *load(struct extent file, const struct mapping_even
     char *path = *image.id ? dsym_find(mapping->path, image.id, request->dsyms) : NULL;
     bool is_open = path && file_open(&dsym_file, path);
     bool has_dsym = is_open && macho_find(dsym_file.bytes, image.id, 0, &dsym);
-    struct function_table *table = macho_functions(&image, has_dsym ? &dsym : NULL);
+    struct symtab *table = macho_symtab(&image, has_dsym ? &dsym : NULL);
     if (is_open)
         file_close(&dsym_file);
     free(path);

@@ -27,7 +27,7 @@ struct macho {
     uint64_t slice_offset;
     uint64_t text_address, text_size; /* the header is the first thing in this segment */
     uint64_t linkedit_address, linkedit_offset, linkedit_size;
-    struct extent linkedit;
+    struct byte_range linkedit;
     struct macho_span symbols, strings, starts, indirect;
     uint32_t local_symbol_count;
     struct macho_section sections[MACHO_SECTION_LIMIT];
@@ -35,10 +35,10 @@ struct macho {
 };
 
 /* Reads the header at the start of `bytes`. `linkedit` is right only if that is a whole slice. */
-bool macho_read(struct extent bytes, struct macho *macho);
+bool macho_read(struct byte_range bytes, struct macho *macho);
 
 /* The slice of a thin or fat file that has this id; with NULL, the one that holds the offset. */
-bool macho_find(struct extent file, const char *id, uint64_t file_offset, struct macho *macho);
+bool macho_find(struct byte_range file, const char *id, uint64_t file_offset, struct macho *macho);
 
 /* The image's functions, by offset from its header. `dsym` may be NULL; its names are preferred. */
-struct function_table *macho_functions(const struct macho *image, const struct macho *dsym);
+struct symtab *macho_symtab(const struct macho *image, const struct macho *dsym);

@@ -25,9 +25,9 @@ struct symbol_entry {
     uint64_t address;
 };
 
-static struct extent bytes_of(const struct macho *macho, struct macho_span span)
+static struct byte_range bytes_of(const struct macho *macho, struct macho_span span)
 {
-    return extent_part(macho->linkedit, span.offset - macho->linkedit_offset, span.size);
+    return byte_range_part(macho->linkedit, span.offset - macho->linkedit_offset, span.size);
 }
 
 /* Mach-O gives no sizes: a function runs to the next one, or to the end of its section. */
@@ -39,7 +39,7 @@ static bool function_at(const struct macho *macho, const struct macho_section *s
     return section->is_code && inside < section->size;
 }
 
-static void add_symbol(struct function_table *table, const struct macho *macho,
+static void add_symbol(struct symtab *table, const struct macho *macho,
                        const struct symbol_entry *symbol)
 {
     struct function function;
@@ -49,18 +49,18 @@ static void add_symbol(struct function_table *table, const struct macho *macho,
         !function_at(macho, &macho->sections[symbol->section - 1], symbol->address, &function))
         return;
     function.is_local = !(symbol->type & SYMBOL_IS_EXTERNAL);
-    function_table_add(table, function, symbol->name);
+    symtab_add(table, function, symbol->name);
 }
 
-static void add_symbols(struct function_table *table, const struct macho *macho)
+static void add_symbols(struct symtab *table, const struct macho *macho)
 {
     struct symbol_entry symbols[SYMBOLS_AT_ONCE];
-    struct extent bytes = bytes_of(macho, macho->symbols);
+    struct byte_range bytes = bytes_of(macho, macho->symbols);
     uint64_t total = bytes.size / sizeof *symbols;
-    function_table_set_strings(table, bytes_of(macho, macho->strings), NAMES_MACH_O);
+    symtab_set_strings(table, bytes_of(macho, macho->strings), NAMES_MACH_O);
     for (uint64_t done = 0; done < total && done < SYMBOL_LIMIT; done += SYMBOLS_AT_ONCE) {
         size_t count = total - done < SYMBOLS_AT_ONCE ? total - done : SYMBOLS_AT_ONCE;
-        if (!extent_read(bytes, done * sizeof *symbols, symbols, count * sizeof *symbols))
+        if (!byte_range_read(bytes, done * sizeof *symbols, symbols, count * sizeof *symbols))
             return;
         for (size_t i = 0; i < count; i++)
             add_symbol(table, macho, &symbols[i]);
@@ -81,9 +81,9 @@ static uint64_t next_number(const unsigned char **next, const unsigned char *end
 }
 
 /* The distances from the header to the first function, from that to the next, and so on to a 0. */
-static bool add_starts(struct function_table *table, const struct macho *macho)
+static bool add_starts(struct symtab *table, const struct macho *macho)
 {
-    unsigned char *bytes = extent_load(bytes_of(macho, macho->starts), STARTS_SIZE_LIMIT);
+    unsigned char *bytes = byte_range_load(bytes_of(macho, macho->starts), STARTS_SIZE_LIMIT);
     if (!bytes)
         return false;
     const unsigned char *next = bytes, *end = bytes + macho->starts.size;
@@ -97,7 +97,7 @@ static bool add_starts(struct function_table *table, const struct macho *macho)
         struct function function;
         if (section < macho->section_count &&
             function_at(macho, &macho->sections[section], address, &function))
-            function_table_add_unnamed(table, function);
+            symtab_add_unnamed(table, function);
     }
     free(bytes);
     return address != macho->text_address;
@@ -107,15 +107,15 @@ static bool read_stub_name(const struct macho *macho, uint64_t slot, struct buff
 {
     uint32_t index;
     struct symbol_entry symbol;
-    return extent_read(bytes_of(macho, macho->indirect), slot * sizeof index, &index,
-                       sizeof index) &&
-           extent_read(bytes_of(macho, macho->symbols), index * sizeof symbol, &symbol,
-                       sizeof symbol) &&
-           extent_read_text(bytes_of(macho, macho->strings), symbol.name, name);
+    return byte_range_read(bytes_of(macho, macho->indirect), slot * sizeof index, &index,
+                           sizeof index) &&
+           byte_range_read(bytes_of(macho, macho->symbols), index * sizeof symbol, &symbol,
+                           sizeof symbol) &&
+           byte_range_read_text(bytes_of(macho, macho->strings), symbol.name, name);
 }
 
 /* Under the names that Instruments gives them. */
-static void add_stubs(struct function_table *table, const struct macho *macho)
+static void add_stubs(struct symtab *table, const struct macho *macho)
 {
     struct buffer target = {0};
     size_t stubs = 0, name_bytes = 0;
@@ -129,16 +129,16 @@ static void add_stubs(struct function_table *table, const struct macho *macho)
             if (!read_stub_name(macho, section->first_stub + k, &target))
                 continue;
             char *name = xasprintf(STUB_PREFIX "%s", target.data + (target.data[0] == '_'));
-            function_table_add_named(table, stub, name);
+            symtab_add_named(table, stub, name);
             free(name);
         }
     }
     buffer_release(&target);
 }
 
-struct function_table *macho_functions(const struct macho *image, const struct macho *dsym)
+struct symtab *macho_symtab(const struct macho *image, const struct macho *dsym)
 {
-    struct function_table *table = function_table_new(0);
+    struct symtab *table = symtab_new(0);
     bool has_starts = add_starts(table, image);
     /* With neither starts nor local symbols, a stripped function would get its neighbour's name. */
     if (dsym && bytes_of(dsym, dsym->symbols).size > 0)
@@ -146,6 +146,6 @@ struct function_table *macho_functions(const struct macho *image, const struct m
     else if (has_starts || image->local_symbol_count > 1)
         add_symbols(table, image);
     add_stubs(table, image);
-    function_table_finish(table);
+    symtab_finish(table);
     return table;
 }

@@ -14,7 +14,7 @@ struct process_facts {
 
 typedef void mapping_visitor(void *context, const struct mapping_event *mapping);
 
-struct inspector {
+struct process_info {
     void (*describe_process)(const struct xnu *xnu, int pid, struct process_facts *facts);
 
     /* The caller frees the name. NULL if the thread has none, or is gone. */
@@ -30,5 +30,5 @@ struct inspector {
     bool (*is_same_program)(const struct xnu *xnu, int pid, uint64_t tid);
 };
 
-extern const struct inspector procfs_inspector;
-extern const struct inspector libproc_inspector;
+extern const struct process_info procfs_process_info;
+extern const struct process_info libproc_process_info;

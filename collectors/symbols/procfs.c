@@ -77,7 +77,7 @@ static bool is_same_program(const struct xnu *xnu, int pid, uint64_t tid)
     return true;
 }
 
-const struct inspector procfs_inspector = {.describe_process = describe_process,
-                                           .thread_name = thread_name,
-                                           .scan = scan,
-                                           .is_same_program = is_same_program};
+const struct process_info procfs_process_info = {.describe_process = describe_process,
+                                                 .thread_name = thread_name,
+                                                 .scan = scan,
+                                                 .is_same_program = is_same_program};

@@ -22,13 +22,13 @@ struct cache_header {
 _Static_assert(offsetof(struct cache_header, uuid) == 0x58, "as in dyld");
 _Static_assert(offsetof(struct cache_header, images_offset) == 0x88, "as in dyld");
 
-struct extent shared_cache_mapping(const struct xnu *xnu)
+struct byte_range shared_cache_mapping(const struct xnu *xnu)
 {
     void *dyld = xnu ? xnu->open_library("/usr/lib/system/libdyld.dylib") : NULL;
     const void *(*get_range)(size_t *) = dyld ? dlsym(dyld, "_dyld_get_shared_cache_range") : NULL;
     size_t size = 0;
     const void *memory = get_range ? get_range(&size) : NULL;
-    return extent_of_memory(memory, memory ? size : 0);
+    return byte_range_of_memory(memory, memory ? size : 0);
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -37,18 +37,20 @@ static int compare_addresses(const void *left, const void *right)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-struct shared_cache shared_cache_read(struct extent bytes)
+struct shared_cache shared_cache_read(struct byte_range bytes)
 {
     struct shared_cache cache = {bytes};
     struct cache_header header;
     /* The first mapping holds the header, and its entry begins with its address. */
-    if (!extent_read(bytes, 0, &header, sizeof header) || memcmp(header.magic, "dyld_v1", 7) != 0 ||
-        header.mappings_offset < sizeof header || header.image_count > IMAGE_LIMIT ||
-        !extent_read(bytes, header.mappings_offset, &cache.unslid_base, sizeof cache.unslid_base))
+    if (!byte_range_read(bytes, 0, &header, sizeof header) ||
+        memcmp(header.magic, "dyld_v1", 7) != 0 || header.mappings_offset < sizeof header ||
+        header.image_count > IMAGE_LIMIT ||
+        !byte_range_read(bytes, header.mappings_offset, &cache.unslid_base,
+                         sizeof cache.unslid_base))
         return (struct shared_cache){0};
     id_to_text(header.uuid, sizeof header.uuid, cache.id);
     size_t size = header.image_count * sizeof *cache.images;
-    cache.images = extent_load(extent_part(bytes, header.images_offset, size), size);
+    cache.images = byte_range_load(byte_range_part(bytes, header.images_offset, size), size);
     if (cache.images) {
         cache.count = header.image_count;
         qsort(cache.images, cache.count, sizeof *cache.images, compare_addresses);
@@ -97,11 +99,11 @@ bool shared_cache_open(const struct shared_cache *cache, const struct cached_ima
                        struct macho *macho)
 {
     if (!macho_read(
-            extent_part(cache->bytes, image->address - cache->unslid_base, image->text_size),
+            byte_range_part(cache->bytes, image->address - cache->unslid_base, image->text_size),
             macho))
         return false;
     /* Its file offsets count in one of the cache's many files, so go by address. */
-    macho->linkedit = extent_part(cache->bytes, macho->linkedit_address - cache->unslid_base,
-                                  macho->linkedit_size);
+    macho->linkedit = byte_range_part(cache->bytes, macho->linkedit_address - cache->unslid_base,
+                                      macho->linkedit_size);
     return true;
 }

@@ -16,7 +16,7 @@ struct cached_image {
 
 /* A zeroed cache holds no image. */
 struct shared_cache {
-    struct extent bytes;
+    struct byte_range bytes;
     char id[ID_TEXT_SIZE];
     uint64_t unslid_base;
     struct cached_image *images; /* in order of address */
@@ -24,10 +24,10 @@ struct shared_cache {
 };
 
 /* This process's own mapping, which begins at `memory`. Empty if there is none. */
-struct extent shared_cache_mapping(const struct xnu *xnu);
+struct byte_range shared_cache_mapping(const struct xnu *xnu);
 
 /* The bytes must outlive the cache, and every table that is loaded from it. */
-struct shared_cache shared_cache_read(struct extent bytes);
+struct shared_cache shared_cache_read(struct byte_range bytes);
 void shared_cache_release(struct shared_cache *cache);
 
 /* The image whose text lies this far into the cache, and how far into the image that is. */
@@ -35,6 +35,6 @@ const struct cached_image *shared_cache_find(const struct shared_cache *cache, u
                                              uint64_t *image_offset);
 const struct cached_image *shared_cache_find_id(const struct shared_cache *cache, const char *id);
 
-/* Reads an image's load commands, for macho_functions(). */
+/* Reads an image's load commands, for macho_symtab(). */
 bool shared_cache_open(const struct shared_cache *cache, const struct cached_image *image,
                        struct macho *macho);

@@ -14,7 +14,7 @@ static void open_and_close(void *path)
     char byte;
     if (!file_open(&file, path))
         return;
-    extent_read(file.bytes, 0, &byte, sizeof byte); /* which fetches a file that is in iCloud */
+    byte_range_read(file.bytes, 0, &byte, sizeof byte); /* which fetches a file that is in iCloud */
     file_close(&file);
 }
 

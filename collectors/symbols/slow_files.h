@@ -1,6 +1,6 @@
 /*
  * On macOS, opening a file can wait for the user to answer a prompt, or for a download or a server.
- * So another thread opens each file first, and the namer goes on without one that takes long.
+ * So another thread opens each file first, and the symbolizer goes on without one that takes long.
  */
 #pragma once
 

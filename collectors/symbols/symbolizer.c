@@ -17,7 +17,7 @@ enum {
 
 /* A span that was used lately. A newcomer takes the place of whatever has its slot. */
 struct shortcut {
-    struct span span;
+    struct image_range range;
     uint32_t layout; /* of the process */
 };
 
@@ -25,60 +25,63 @@ struct namer {
     const struct request *request;
     size_t budget;
     struct tasks tasks;
-    struct library library;
+    struct image_cache images;
     struct kernel kernel;
-    struct places places;
+    struct address_cache address_cache;
     struct demangler *demangler;
     int64_t trimmed_ns;
     struct shortcut shortcuts[SHORTCUT_COUNT];
 };
 
-struct namer *namer_new(const struct request *request)
+struct namer *symbolizer_new(const struct request *request)
 {
-    struct namer *namer = xcalloc(1, sizeof *namer);
-    namer->request = request;
-    namer->budget = request->symbol_budget_bytes ? request->symbol_budget_bytes : DEFAULT_BUDGET;
-    namer->tasks.xnu = request->xnu;
-    namer->library.request = request;
-    namer->demangler = demangler_new(request);
-    kernel_init(&namer->kernel, request);
-    places_init(&namer->places, &namer->kernel, namer->demangler);
-    return namer;
+    struct namer *symbolizer = xcalloc(1, sizeof *symbolizer);
+    symbolizer->request = request;
+    symbolizer->budget =
+        request->symbol_budget_bytes ? request->symbol_budget_bytes : DEFAULT_BUDGET;
+    symbolizer->tasks.xnu = request->xnu;
+    symbolizer->images.request = request;
+    symbolizer->demangler = demangler_new(request);
+    kernel_init(&symbolizer->kernel, request);
+    address_cache_init(&symbolizer->address_cache, &symbolizer->kernel, symbolizer->demangler);
+    return symbolizer;
 }
 
-void namer_free(struct namer *namer)
+void symbolizer_free(struct namer *symbolizer)
 {
-    if (!namer)
+    if (!symbolizer)
         return;
-    places_release(&namer->places);
-    kernel_release(&namer->kernel);
-    library_release(&namer->library);
-    tasks_release(&namer->tasks);
-    demangler_free(namer->demangler);
-    free(namer);
+    address_cache_release(&symbolizer->address_cache);
+    kernel_release(&symbolizer->kernel);
+    image_cache_release(&symbolizer->images);
+    tasks_release(&symbolizer->tasks);
+    demangler_free(symbolizer->demangler);
+    free(symbolizer);
 }
 
-static struct place *find_user_place(struct namer *namer, struct process *process, uint64_t address,
-                                     struct shortcut *shortcut)
+static struct cached_address *find_user_place(struct namer *symbolizer, struct process *process,
+                                              uint64_t address, struct shortcut *shortcut)
 {
-    struct span span = library_locate(&namer->library, process, address);
-    if ((!span_holds(&span, address) || span.is_guess) && tasks_rescan(&namer->tasks, process))
-        span = library_locate(&namer->library, process, address);
-    if (!span_holds(&span, address))
-        return places_get(&namer->places, NULL, address);
-    if (!span.is_guess)
-        *shortcut = (struct shortcut){span, process->layout};
-    return places_get(&namer->places, span.binary, address - span.bias);
+    struct image_range range = image_cache_locate(&symbolizer->images, process, address);
+    if ((!image_range_holds(&range, address) || range.is_guess) &&
+        tasks_rescan(&symbolizer->tasks, process))
+        range = image_cache_locate(&symbolizer->images, process, address);
+    if (!image_range_holds(&range, address))
+        return address_cache_get(&symbolizer->address_cache, NULL, address);
+    if (!range.is_guess)
+        *shortcut = (struct shortcut){range, process->layout};
+    return address_cache_get(&symbolizer->address_cache, range.binary, address - range.bias);
 }
 
-static inline struct place *user_place(struct namer *namer, struct process *process,
-                                       uint64_t address)
+static inline struct cached_address *user_place(struct namer *symbolizer, struct process *process,
+                                                uint64_t address)
 {
     uint64_t slot = (address / SHORTCUT_GRAIN + hash_pair(process->layout, 0)) % SHORTCUT_COUNT;
-    struct shortcut *shortcut = &namer->shortcuts[slot];
-    if (shortcut->layout != process->layout || !span_holds(&shortcut->span, address))
-        return find_user_place(namer, process, address, shortcut);
-    return places_get(&namer->places, shortcut->span.binary, address - shortcut->span.bias);
+    struct shortcut *shortcut = &symbolizer->shortcuts[slot];
+    if (shortcut->layout != process->layout || !image_range_holds(&shortcut->range, address))
+        return find_user_place(symbolizer, process, address, shortcut);
+    return address_cache_get(&symbolizer->address_cache, shortcut->range.binary,
+                             address - shortcut->range.bias);
 }
 
 /* A call may be a function's last instruction, so a return address is looked up a byte early. */
@@ -87,19 +90,21 @@ static uint64_t inside_instruction(const uint64_t *addresses, size_t index)
     return addresses[index] - (index > 0 && addresses[index] > 0);
 }
 
-static uint32_t *add_kernel_frames(struct namer *namer, const struct raw_sample_event *raw,
+static uint32_t *add_kernel_frames(struct namer *symbolizer, const struct raw_sample_event *raw,
                                    uint32_t *next)
 {
-    struct places *places = &namer->places;
-    struct binary *kernel = &namer->kernel.binary;
+    struct address_cache *address_cache = &symbolizer->address_cache;
+    struct binary *kernel = &symbolizer->kernel.binary;
     bool after_unnamed = false;
     for (size_t i = 0; i < raw->kernel_depth; i++) {
-        struct place *place = places_get(places, kernel, inside_instruction(raw->addresses, i));
-        bool unnamed = !place->in_function;
+        struct cached_address *entry =
+            address_cache_get(address_cache, kernel, inside_instruction(raw->addresses, i));
+        bool unnamed = !entry->in_function;
         if (!unnamed)
-            *next++ = places_frame(places, place);
+            *next++ = address_cache_frame(address_cache, entry);
         else if (!after_unnamed)
-            *next++ = places_frame(places, places_get(places, kernel, OFFSET_UNKNOWN));
+            *next++ = address_cache_frame(address_cache,
+                                          address_cache_get(address_cache, kernel, OFFSET_UNKNOWN));
         after_unnamed = unnamed;
     }
     return next;
@@ -110,8 +115,8 @@ static uint32_t *add_kernel_frames(struct namer *namer, const struct raw_sample_
  * the word that would then name that caller: the link register on arm64, and the top of the stack
  * on x86_64. At other times the word repeats the chain, points into the leaf, or is no address.
  */
-static uint32_t *add_skipped_caller(struct namer *namer, struct process *process,
-                                    const struct raw_sample_event *raw, struct place leaf,
+static uint32_t *add_skipped_caller(struct namer *symbolizer, struct process *process,
+                                    const struct raw_sample_event *raw, struct cached_address leaf,
                                     uint32_t *next)
 {
     const uint64_t *addresses = raw->addresses + raw->kernel_depth;
@@ -122,46 +127,49 @@ static uint32_t *add_skipped_caller(struct namer *namer, struct process *process
     if (!image->arch || (strncmp(image->arch, "arm64", 5) != 0 &&
                          strcmp(image->name, "libsystem_kernel.dylib") != 0))
         return next;
-    struct place *caller = user_place(namer, process, raw->link - 1);
+    struct cached_address *caller = user_place(symbolizer, process, raw->link - 1);
     if (caller->in_function && caller->routine != leaf.routine)
-        *next++ = places_frame(&namer->places, caller);
+        *next++ = address_cache_frame(&symbolizer->address_cache, caller);
     return next;
 }
 
-static uint32_t *add_user_frames(struct namer *namer, struct process *process,
+static uint32_t *add_user_frames(struct namer *symbolizer, struct process *process,
                                  const struct raw_sample_event *raw, uint32_t *next)
 {
-    struct places *places = &namer->places;
+    struct address_cache *address_cache = &symbolizer->address_cache;
     const uint64_t *addresses = raw->addresses + raw->kernel_depth;
     /* Under Rosetta the callers are in the real images, but the pc is in the code made of them. */
-    struct place *leaf = raw->translated || process->is_translated
-                             ? places_get(places, NULL, OFFSET_UNKNOWN)
-                             : user_place(namer, process, addresses[0]);
-    *next++ = places_frame(places, leaf);
-    next = add_skipped_caller(namer, process, raw, *leaf, next);
+    struct cached_address *leaf = raw->translated || process->is_translated
+                                      ? address_cache_get(address_cache, NULL, OFFSET_UNKNOWN)
+                                      : user_place(symbolizer, process, addresses[0]);
+    *next++ = address_cache_frame(address_cache, leaf);
+    next = add_skipped_caller(symbolizer, process, raw, *leaf, next);
     for (size_t i = 1; i < raw->user_depth; i++)
-        *next++ =
-            places_frame(places, user_place(namer, process, inside_instruction(addresses, i)));
+        *next++ = address_cache_frame(
+            address_cache, user_place(symbolizer, process, inside_instruction(addresses, i)));
     return next;
 }
 
 /* Other threads run on for a moment after an exec, in images that have been forgotten. */
-static uint32_t *add_bare_frames(struct namer *namer, const struct raw_sample_event *raw,
+static uint32_t *add_bare_frames(struct namer *symbolizer, const struct raw_sample_event *raw,
                                  uint32_t *next)
 {
-    struct places *places = &namer->places;
+    struct address_cache *address_cache = &symbolizer->address_cache;
     const uint64_t *addresses = raw->addresses + raw->kernel_depth;
     for (size_t i = 0; i < raw->user_depth; i++)
-        *next++ = places_frame(places, places_get(places, NULL, inside_instruction(addresses, i)));
+        *next++ =
+            address_cache_frame(address_cache, address_cache_get(address_cache, NULL,
+                                                                 inside_instruction(addresses, i)));
     return next;
 }
 
-static uint32_t thread_index(struct namer *namer, struct batch *batch, struct process *process,
+static uint32_t thread_index(struct namer *symbolizer, struct batch *batch, struct process *process,
                              uint64_t tid)
 {
-    struct task_thread *thread = tasks_sampled_thread(&namer->tasks, process, tid);
-    if (thread->batch_stamp != namer->places.batch_stamp || thread->layout != process->layout) {
-        thread->batch_stamp = namer->places.batch_stamp;
+    struct task_thread *thread = tasks_sampled_thread(&symbolizer->tasks, process, tid);
+    if (thread->batch_stamp != symbolizer->address_cache.batch_stamp ||
+        thread->layout != process->layout) {
+        thread->batch_stamp = symbolizer->address_cache.batch_stamp;
         thread->layout = process->layout;
         thread->batch_index =
             batch_add_thread(batch, &(struct thread){process->pid, tid, process->name, thread->name,
@@ -170,132 +178,134 @@ static uint32_t thread_index(struct namer *namer, struct batch *batch, struct pr
     return thread->batch_index;
 }
 
-static void name_sample(struct namer *namer, struct batch *batch, struct event *event)
+static void name_sample(struct namer *symbolizer, struct batch *batch, struct event *event)
 {
     const struct raw_sample_event raw = event->raw;
-    struct process *process = tasks_sampled_process(&namer->tasks, raw.pid, raw.tid);
+    struct process *process = tasks_sampled_process(&symbolizer->tasks, raw.pid, raw.tid);
     uint32_t *frames =
         arena_alloc(&batch->arena, (raw.kernel_depth + raw.user_depth + 1) * sizeof *frames);
-    uint32_t *end = add_kernel_frames(namer, &raw, frames);
+    uint32_t *end = add_kernel_frames(symbolizer, &raw, frames);
     if (raw.tid < process->exec_tid)
-        end = add_bare_frames(namer, &raw, end);
+        end = add_bare_frames(symbolizer, &raw, end);
     else if (raw.user_depth > 0)
-        end = add_user_frames(namer, process, &raw, end);
+        end = add_user_frames(symbolizer, process, &raw, end);
     uint32_t depth =
         end - frames < STACK_DEPTH_LIMIT ? (uint32_t)(end - frames) : STACK_DEPTH_LIMIT;
     event->kind = EVENT_SAMPLE;
-    event->sample = (struct sample_event){raw.tick, thread_index(namer, batch, process, raw.tid),
-                                          depth, frames};
+    event->sample = (struct sample_event){
+        raw.tick, thread_index(symbolizer, batch, process, raw.tid), depth, frames};
 }
 
 /* xctrace leaves an address where it found no symbols, but a dSYM may be at hand now. */
-static void name_leftovers(struct namer *namer, struct batch *batch)
+static void name_leftovers(struct namer *symbolizer, struct batch *batch)
 {
     struct buffer name = {0};
     for (size_t i = 0; i < batch->frame_count; i++) {
         struct batch_frame *frame = &batch->frames[i];
         if (frame->image == IMAGE_NONE || !text_starts_with(frame->name, "0x"))
             continue;
-        const struct function_table *functions =
-            functions_of_image(&namer->library, &batch->images[frame->image]);
+        const struct symtab *symtab =
+            symtab_of_image(&symbolizer->images, &batch->images[frame->image]);
         uint64_t start;
-        if (functions && function_table_find(functions, frame->offset, &start) &&
-            function_table_name(functions, start, &name))
+        if (symtab && symtab_find(symtab, frame->offset, &start) &&
+            symtab_name(symtab, start, &name))
             frame->name = batch_text(batch, name.data);
     }
     buffer_release(&name);
 }
 
-static void demangle_frames(struct namer *namer, struct batch *batch)
+static void demangle_frames(struct namer *symbolizer, struct batch *batch)
 {
     for (size_t i = 0; i < batch->frame_count; i++) {
-        const char *name = demangle(namer->demangler, batch->frames[i].name);
+        const char *name = demangle(symbolizer->demangler, batch->frames[i].name);
         if (name != batch->frames[i].name)
             batch->frames[i].name = batch_text(batch, name);
     }
 }
 
-static void set_origin(struct namer *namer, enum address_origin origin)
+static void set_origin(struct namer *symbolizer, enum address_origin origin)
 {
-    namer->library.origin = namer->kernel.origin = origin;
-    if (origin == ADDRESSES_DARWIN && namer->request->xnu)
-        namer->tasks.inspector = &libproc_inspector;
+    symbolizer->images.origin = symbolizer->kernel.origin = origin;
+    if (origin == ADDRESSES_DARWIN && symbolizer->request->xnu)
+        symbolizer->tasks.process_info = &libproc_process_info;
     else
-        namer->tasks.inspector = origin == ADDRESSES_LINUX ? &procfs_inspector : NULL;
+        symbolizer->tasks.process_info = origin == ADDRESSES_LINUX ? &procfs_process_info : NULL;
 }
 
-static bool is_for_namer(const struct event *event)
+static bool is_for_symbolizer(const struct event *event)
 {
     return event->kind >= EVENT_RAW_SAMPLE;
 }
 
-static bool is_cached_image(struct namer *namer, const struct event *event)
+static bool is_cached_image(struct namer *symbolizer, const struct event *event)
 {
     if (event->kind != EVENT_MAP)
         return false;
     const struct process *process =
-        map_get_pointer(&namer->tasks.processes, (uint32_t)event->mapping.pid);
-    return process && library_has_cached(&namer->library, process, &event->mapping);
+        map_get_pointer(&symbolizer->tasks.processes, (uint32_t)event->mapping.pid);
+    return process && image_cache_has_cached(&symbolizer->images, process, &event->mapping);
 }
 
-static void follow_events(struct namer *namer, struct batch *batch)
+static void follow_events(struct namer *symbolizer, struct batch *batch)
 {
     size_t kept = 0;
     for (size_t i = 0; i < batch->event_count; i++) {
         struct event *event = &batch->events[i];
         /* Only these batches say where they are from; a monitor's come in between. */
-        if (is_for_namer(event))
-            set_origin(namer, batch->origin);
-        if ((is_for_namer(event) || event->kind == EVENT_SAMPLE) &&
-            event->time_ns > namer->tasks.now_ns)
-            namer->tasks.now_ns = namer->library.now_ns = namer->places.now_ns = event->time_ns;
+        if (is_for_symbolizer(event))
+            set_origin(symbolizer, batch->origin);
+        if ((is_for_symbolizer(event) || event->kind == EVENT_SAMPLE) &&
+            event->time_ns > symbolizer->tasks.now_ns)
+            symbolizer->tasks.now_ns = symbolizer->images.now_ns =
+                symbolizer->address_cache.now_ns = event->time_ns;
         if (event->kind == EVENT_RAW_SAMPLE)
-            name_sample(namer, batch, event);
-        else if (!is_cached_image(namer, event))
-            tasks_follow(&namer->tasks, event);
-        if (!is_for_namer(event))
+            name_sample(symbolizer, batch, event);
+        else if (!is_cached_image(symbolizer, event))
+            tasks_follow(&symbolizer->tasks, event);
+        if (!is_for_symbolizer(event))
             batch->events[kept++] = *event;
     }
     batch->event_count = kept;
 }
 
 /* Places may take three eighths of the budget, tasks a quarter, and symbol tables the rest. */
-static void trim(struct namer *namer)
+static void trim(struct namer *symbolizer)
 {
-    size_t for_places = namer->budget / 8 * 3;
-    if (places_bytes(&namer->places) > for_places)
-        places_clear(&namer->places);
-    if (namer->tasks.now_ns - namer->trimmed_ns < TRIM_INTERVAL_NS)
+    size_t for_addresses = symbolizer->budget / 8 * 3;
+    if (address_cache_bytes(&symbolizer->address_cache) > for_addresses)
+        address_cache_clear(&symbolizer->address_cache);
+    if (symbolizer->tasks.now_ns - symbolizer->trimmed_ns < TRIM_INTERVAL_NS)
         return;
-    namer->trimmed_ns = namer->tasks.now_ns;
-    tasks_trim(&namer->tasks, namer->budget / 4);
-    size_t taken =
-        sizeof *namer + for_places + tasks_bytes(&namer->tasks) + kernel_bytes(&namer->kernel);
-    if (library_trim(&namer->library, &namer->tasks,
-                     taken < namer->budget ? namer->budget - taken : 0)) {
-        places_clear(&namer->places);
-        memset(namer->shortcuts, 0, sizeof namer->shortcuts);
+    symbolizer->trimmed_ns = symbolizer->tasks.now_ns;
+    tasks_trim(&symbolizer->tasks, symbolizer->budget / 4);
+    size_t taken = sizeof *symbolizer + for_addresses + tasks_bytes(&symbolizer->tasks) +
+                   kernel_bytes(&symbolizer->kernel);
+    if (image_cache_trim(&symbolizer->images, &symbolizer->tasks,
+                         taken < symbolizer->budget ? symbolizer->budget - taken : 0)) {
+        address_cache_clear(&symbolizer->address_cache);
+        memset(symbolizer->shortcuts, 0, sizeof symbolizer->shortcuts);
     }
 }
 
-void namer_name(struct namer *namer, struct batch *batch)
+void symbolizer_name_batch(struct namer *symbolizer, struct batch *batch)
 {
-    if (!namer->request->keep_mangled) {
-        name_leftovers(namer, batch);
-        demangle_frames(namer, batch);
+    if (!symbolizer->request->keep_mangled) {
+        name_leftovers(symbolizer, batch);
+        demangle_frames(symbolizer, batch);
     }
-    if (kernel_gains_names(&namer->kernel, batch))
-        places_clear(&namer->places);
-    places_begin_batch(&namer->places, batch);
-    follow_events(namer, batch);
-    if (namer->library.notice.size > 0)
-        batch_add_notice(batch, "%s", namer->library.notice.data);
-    buffer_release(&namer->library.notice);
-    trim(namer);
+    if (kernel_gains_names(&symbolizer->kernel, batch))
+        address_cache_clear(&symbolizer->address_cache);
+    address_cache_begin_batch(&symbolizer->address_cache, batch);
+    follow_events(symbolizer, batch);
+    if (symbolizer->images.notice.size > 0)
+        batch_add_notice(batch, "%s", symbolizer->images.notice.data);
+    buffer_release(&symbolizer->images.notice);
+    trim(symbolizer);
 }
 
-size_t namer_bytes(const struct namer *namer)
+size_t symbolizer_bytes(const struct namer *symbolizer)
 {
-    return sizeof *namer + places_bytes(&namer->places) + tasks_bytes(&namer->tasks) +
-           kernel_bytes(&namer->kernel) + library_bytes(&namer->library);
+    return sizeof *symbolizer + address_cache_bytes(&symbolizer->address_cache) +
+           tasks_bytes(&symbolizer->tasks) + kernel_bytes(&symbolizer->kernel) +
+           image_cache_bytes(&symbolizer->images);
 }

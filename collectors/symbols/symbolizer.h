@@ -10,12 +10,12 @@
 
 struct namer;
 
-/* The request outlives the namer. */
-struct namer *namer_new(const struct request *request);
-void namer_free(struct namer *namer);
+/* The request outlives the symbolizer. */
+struct namer *symbolizer_new(const struct request *request);
+void symbolizer_free(struct namer *symbolizer);
 
-/* Rewrites the batch in place. Afterwards it holds no event that is only for the namer. */
-void namer_name(struct namer *namer, struct batch *batch);
+/* Rewrites the batch in place. Afterwards it holds no event that is only for the symbolizer. */
+void symbolizer_name_batch(struct namer *symbolizer, struct batch *batch);
 
 /* Roughly the memory that it keeps between batches. */
-size_t namer_bytes(const struct namer *namer);
+size_t symbolizer_bytes(const struct namer *symbolizer);

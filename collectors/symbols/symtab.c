@@ -27,42 +27,42 @@ struct entry {
     uint32_t naming : 2;
 };
 
-struct function_table {
+struct symtab {
     uint64_t base;
     struct entry *entries;
     size_t count, capacity;
     struct buffer made_names;
-    struct extent strings;
+    struct byte_range strings;
     void *strings_copy;
     uint64_t strings_version;
     enum name_style style;
     unsigned references;
 };
 
-struct function_table *function_table_new(uint64_t base)
+struct symtab *symtab_new(uint64_t base)
 {
-    struct function_table *table = xcalloc(1, sizeof *table);
+    struct symtab *table = xcalloc(1, sizeof *table);
     table->base = base;
     table->references = 1;
     return table;
 }
 
-struct function_table *function_table_retain(struct function_table *table)
+struct symtab *symtab_retain(struct symtab *table)
 {
     table->references++;
     return table;
 }
 
-bool function_table_holds_file(const struct function_table *table)
+bool symtab_holds_file(const struct symtab *table)
 {
     return table->strings.size > 0 && !table->strings.memory;
 }
 
-void function_table_release(struct function_table *table)
+void symtab_release(struct symtab *table)
 {
     if (!table || --table->references > 0)
         return;
-    if (function_table_holds_file(table))
+    if (symtab_holds_file(table))
         close(table->strings.descriptor);
     buffer_release(&table->made_names);
     free(table->strings_copy);
@@ -70,29 +70,28 @@ void function_table_release(struct function_table *table)
     free(table);
 }
 
-void function_table_set_strings(struct function_table *table, struct extent strings,
-                                enum name_style style)
+void symtab_set_strings(struct symtab *table, struct byte_range strings, enum name_style style)
 {
     table->style = style;
     if (strings.memory) {
         table->strings = strings;
     } else if (strings.size <= COPIED_STRINGS_LIMIT) {
-        table->strings_copy = extent_load(strings, COPIED_STRINGS_LIMIT);
+        table->strings_copy = byte_range_load(strings, COPIED_STRINGS_LIMIT);
         if (table->strings_copy)
-            table->strings = extent_of_memory(table->strings_copy, strings.size);
+            table->strings = byte_range_of_memory(table->strings_copy, strings.size);
     } else if ((strings.descriptor = fcntl(strings.descriptor, F_DUPFD_CLOEXEC, 0)) >= 0) {
         table->strings = strings;
         table->strings_version = file_version(strings.descriptor);
     }
 }
 
-bool function_table_is_intact(const struct function_table *table)
+bool symtab_is_intact(const struct symtab *table)
 {
-    return !function_table_holds_file(table) ||
+    return !symtab_holds_file(table) ||
            file_version(table->strings.descriptor) == table->strings_version;
 }
 
-static bool add_entry(struct function_table *table, struct function function, enum naming naming,
+static bool add_entry(struct symtab *table, struct function function, enum naming naming,
                       uint32_t name)
 {
     uint64_t start = function.start - table->base;
@@ -111,21 +110,20 @@ static bool add_entry(struct function_table *table, struct function function, en
     return true;
 }
 
-void function_table_add(struct function_table *table, struct function function, uint32_t name)
+void symtab_add(struct symtab *table, struct function function, uint32_t name)
 {
     add_entry(table, function, NAMED_IN_STRINGS, name);
 }
 
-void function_table_add_named(struct function_table *table, struct function function,
-                              const char *name)
+void symtab_add_named(struct symtab *table, struct function function, const char *name)
 {
     if (table->made_names.size > MADE_NAMES_LIMIT)
-        function_table_add_unnamed(table, function);
+        symtab_add_unnamed(table, function);
     else if (add_entry(table, function, NAMED_BY_CALLER, (uint32_t)table->made_names.size))
         buffer_add(&table->made_names, name, strlen(name) + 1);
 }
 
-void function_table_add_unnamed(struct function_table *table, struct function function)
+void symtab_add_unnamed(struct symtab *table, struct function function)
 {
     add_entry(table, function, UNNAMED, 0);
 }
@@ -145,7 +143,7 @@ static int compare_entries(const void *left, const void *right)
     return (a->name > b->name) - (a->name < b->name);
 }
 
-static bool is_in_address_order(const struct function_table *table)
+static bool is_in_address_order(const struct symtab *table)
 {
     for (size_t i = 1; i < table->count; i++)
         if (table->entries[i].start < table->entries[i - 1].start ||
@@ -163,7 +161,7 @@ static bool is_redundant(const struct entry *entry, const struct entry *first, s
            entry->start - first->start < first->size;
 }
 
-void function_table_finish(struct function_table *table)
+void symtab_finish(struct symtab *table)
 {
     if (table->count == 0)
         return;
@@ -184,7 +182,7 @@ void function_table_finish(struct function_table *table)
 }
 
 /* The first of the entries that start nearest below or at the address, or NULL. */
-static const struct entry *entry_before(const struct function_table *table, uint64_t address)
+static const struct entry *entry_before(const struct symtab *table, uint64_t address)
 {
     size_t low = 0, high = table->count;
     while (low < high) {
@@ -202,7 +200,7 @@ static const struct entry *entry_before(const struct function_table *table, uint
     return entry;
 }
 
-bool function_table_find(const struct function_table *table, uint64_t address, uint64_t *start)
+bool symtab_find(const struct symtab *table, uint64_t address, uint64_t *start)
 {
     const struct entry *entry = entry_before(table, address);
     if (!entry || address - table->base - entry->start >= entry->size)
@@ -211,7 +209,7 @@ bool function_table_find(const struct function_table *table, uint64_t address, u
     return true;
 }
 
-uint64_t function_table_end(const struct function_table *table, uint64_t start)
+uint64_t symtab_end(const struct symtab *table, uint64_t start)
 {
     const struct entry *entry = entry_before(table, start);
     if (!entry)
@@ -223,13 +221,13 @@ uint64_t function_table_end(const struct function_table *table, uint64_t start)
     return table->base + end;
 }
 
-static bool read_name(const struct function_table *table, const struct entry *entry,
-                      struct buffer *name)
+static bool read_name(const struct symtab *table, const struct entry *entry, struct buffer *name)
 {
     if (entry->naming == NAMED_BY_CALLER)
-        return extent_read_text(extent_of_memory(table->made_names.data, table->made_names.size),
-                                entry->name, name);
-    if (entry->naming == UNNAMED || !extent_read_text(table->strings, entry->name, name))
+        return byte_range_read_text(
+            byte_range_of_memory(table->made_names.data, table->made_names.size), entry->name,
+            name);
+    if (entry->naming == UNNAMED || !byte_range_read_text(table->strings, entry->name, name))
         return false;
     if (table->style == NAMES_MACH_O && name->data[0] == '_')
         buffer_consume(name, 1);
@@ -246,11 +244,11 @@ static size_t obscurity(const struct entry *entry, const char *name)
     return entry->is_local * 16 + strspn(name, "_");
 }
 
-bool function_table_name(const struct function_table *table, uint64_t start, struct buffer *name)
+bool symtab_name(const struct symtab *table, uint64_t start, struct buffer *name)
 {
     const struct entry *entry = entry_before(table, start), *best = NULL, *last_read = NULL;
     size_t least = SIZE_MAX;
-    if (!entry || !function_table_is_intact(table))
+    if (!entry || !symtab_is_intact(table))
         return false;
     for (; entry < table->entries + table->count && table->base + entry->start == start; entry++) {
         last_read = entry;
@@ -262,7 +260,7 @@ bool function_table_name(const struct function_table *table, uint64_t start, str
     return best && (best == last_read || read_name(table, best, name));
 }
 
-size_t function_table_bytes(const struct function_table *table)
+size_t symtab_bytes(const struct symtab *table)
 {
     size_t bytes = sizeof *table + table->capacity * sizeof *table->entries +
                    table->made_names.size + (table->strings_copy ? table->strings.size : 0);

@@ -24,39 +24,37 @@ struct function {
     bool is_local; /* among aliases, the others are preferred */
 };
 
-struct function_table;
+struct symtab;
 
 /* It can hold the 4 GiB from `base` up. It counts its references, and starts with one. */
-struct function_table *function_table_new(uint64_t base);
-struct function_table *function_table_retain(struct function_table *table);
-void function_table_release(struct function_table *table);
+struct symtab *symtab_new(uint64_t base);
+struct symtab *symtab_retain(struct symtab *table);
+void symtab_release(struct symtab *table);
 
 /* The file of `strings` may be closed afterwards. Memory must outlive the table. */
-void function_table_set_strings(struct function_table *table, struct extent strings,
-                                enum name_style style);
+void symtab_set_strings(struct symtab *table, struct byte_range strings, enum name_style style);
 
 /* With a name at an offset into the strings; with a copy of `name`; and with none. */
-void function_table_add(struct function_table *table, struct function function, uint32_t name);
-void function_table_add_named(struct function_table *table, struct function function,
-                              const char *name);
-void function_table_add_unnamed(struct function_table *table, struct function function);
+void symtab_add(struct symtab *table, struct function function, uint32_t name);
+void symtab_add_named(struct symtab *table, struct function function, const char *name);
+void symtab_add_unnamed(struct symtab *table, struct function function);
 
 /* Call it after adding, before asking. */
-void function_table_finish(struct function_table *table);
+void symtab_finish(struct symtab *table);
 
 /* Finds the start of the function that holds an address. */
-bool function_table_find(const struct function_table *table, uint64_t address, uint64_t *start);
+bool symtab_find(const struct symtab *table, uint64_t address, uint64_t *start);
 
 /* Where the function at `start` ends. */
-uint64_t function_table_end(const struct function_table *table, uint64_t start);
+uint64_t symtab_end(const struct symtab *table, uint64_t start);
 
 /* Replaces `name` with that of the function at `start`. Fails for a stripped one. */
-bool function_table_name(const struct function_table *table, uint64_t start, struct buffer *name);
+bool symtab_name(const struct symtab *table, uint64_t start, struct buffer *name);
 
 /* False once the file that holds the names has been overwritten. */
-bool function_table_is_intact(const struct function_table *table);
+bool symtab_is_intact(const struct symtab *table);
 
-bool function_table_holds_file(const struct function_table *table);
+bool symtab_holds_file(const struct symtab *table);
 
 /* The share of its memory that falls to one reference. */
-size_t function_table_bytes(const struct function_table *table);
+size_t symtab_bytes(const struct symtab *table);

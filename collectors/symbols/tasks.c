@@ -37,7 +37,7 @@ static void free_process(struct process *process)
 {
     if (!process)
         return;
-    space_release(&process->space);
+    address_space_release(&process->space);
     free(process->name);
     free(process->cache_id);
     free(process);
@@ -102,7 +102,7 @@ static bool is_worth_asking(const struct process *process)
 /* Whether what the machine has just said is about the program that the events have come to. */
 static bool answers_apply(const struct tasks *tasks, struct process *process)
 {
-    if (tasks->inspector->is_same_program(tasks->xnu, process->pid, process->newest_tid))
+    if (tasks->process_info->is_same_program(tasks->xnu, process->pid, process->newest_tid))
         return true;
     process->stale_tid = process->newest_tid;
     return false;
@@ -110,22 +110,22 @@ static bool answers_apply(const struct tasks *tasks, struct process *process)
 
 static void add_scanned(void *found, const struct mapping_event *mapping)
 {
-    space_map(found, mapping);
+    address_space_map(found, mapping);
 }
 
 /* A scan shows the present, and events the time of the samples, so a rescan only fills holes. */
 static bool merge_scan(struct tasks *tasks, struct process *process)
 {
-    struct space found = {0};
+    struct address_space found = {0};
     bool changed = false;
-    tasks->inspector->scan(tasks->xnu, process->pid, add_scanned, &found);
+    tasks->process_info->scan(tasks->xnu, process->pid, add_scanned, &found);
     size_t count = answers_apply(tasks, process) ? found.count : 0;
     for (size_t i = 0; i < count; i++) {
         const struct mapping_event *mapping = &found.regions[i].mapping->source;
-        if (!process->is_scanned || space_is_vacant(&process->space, mapping))
-            changed |= space_map(&process->space, mapping);
+        if (!process->is_scanned || address_space_is_vacant(&process->space, mapping))
+            changed |= address_space_map(&process->space, mapping);
     }
-    space_release(&found);
+    address_space_release(&found);
     return changed;
 }
 
@@ -147,14 +147,14 @@ static bool scan_process(struct tasks *tasks, struct process *process)
 
 bool tasks_rescan(struct tasks *tasks, struct process *process)
 {
-    return tasks->inspector && process->is_scanned && !process->has_exited &&
+    return tasks->process_info && process->is_scanned && !process->has_exited &&
            tasks->now_ns >= process->next_scan_ns && scan_process(tasks, process);
 }
 
 static void describe_process(struct tasks *tasks, struct process *process)
 {
     struct process_facts facts = {0};
-    tasks->inspector->describe_process(tasks->xnu, process->pid, &facts);
+    tasks->process_info->describe_process(tasks->xnu, process->pid, &facts);
     if (!answers_apply(tasks, process))
         return;
     /* The name goes with the images: from events where they told of both. */
@@ -180,7 +180,7 @@ static struct process *notice_new_thread(struct tasks *tasks, struct process *pr
 struct process *tasks_sampled_process(struct tasks *tasks, int32_t pid, uint64_t tid)
 {
     struct process *process = process_of(tasks, pid);
-    if (!tasks->inspector || pid < 0)
+    if (!tasks->process_info || pid < 0)
         return process;
     if (tid > process->newest_tid)
         process = notice_new_thread(tasks, process, tid);
@@ -195,8 +195,8 @@ struct process *tasks_sampled_process(struct tasks *tasks, int32_t pid, uint64_t
 struct task_thread *tasks_sampled_thread(struct tasks *tasks, struct process *process, uint64_t tid)
 {
     struct task_thread *thread = thread_of(tasks, process->pid, tid);
-    if (!thread->is_described && tasks->inspector && process->pid >= 0)
-        thread->name = tasks->inspector->thread_name(tasks->xnu, process->pid, tid);
+    if (!thread->is_described && tasks->process_info && process->pid >= 0)
+        thread->name = tasks->process_info->thread_name(tasks->xnu, process->pid, tid);
     thread->is_described = true;
     notice_tid(process, tid);
     return thread;
@@ -215,7 +215,7 @@ static void follow_fork(struct tasks *tasks, const struct task_event *task)
     /* Ask about the parent: by now the child has most likely become another program, or gone. */
     const struct process *parent = tasks_sampled_process(tasks, task->parent_pid, task->tid);
     if (tasks->region_count < COPIED_REGION_LIMIT)
-        child->space = space_copy(&parent->space);
+        child->space = address_space_copy(&parent->space);
     tasks->region_count += child->space.count;
     child->is_scanned = child->space.count > 0;
     child->is_translated = parent->is_translated;
@@ -231,7 +231,7 @@ static void follow_exec(struct tasks *tasks, const struct task_event *task)
     struct process *process = new_process(tasks, task->pid);
     set_text(&process->name, task->name);
     process->is_scanned = true; /* events report every mapping that follows */
-    if (tasks->inspector != &procfs_inspector) {
+    if (tasks->process_info != &procfs_process_info) {
         process->exec_tid = process->newest_tid = task->tid;
         return;
     }
@@ -248,7 +248,7 @@ static void follow_thread_name(struct tasks *tasks, const struct task_event *tas
     set_text(&thread->name, task->name);
     thread->is_described = thread->name != NULL;
     thread->batch_stamp = 0;
-    if (task->pid != PID_UNKNOWN && !tasks->inspector)
+    if (task->pid != PID_UNKNOWN && !tasks->process_info)
         notice_tid(process_of(tasks, task->pid), task->tid);
 }
 
@@ -268,7 +268,7 @@ static void follow_map(struct tasks *tasks, const struct mapping_event *mapping)
         set_text(&process->cache_id, mapping->id ? mapping->id : "?");
         process->cache_base = mapping->start;
         process->is_scanned = true; /* it is a launch, so dyld goes on to report every image */
-    } else if (!space_map(&process->space, mapping)) {
+    } else if (!address_space_map(&process->space, mapping)) {
         return;
     }
     renew_layout(tasks, process);
@@ -277,7 +277,7 @@ static void follow_map(struct tasks *tasks, const struct mapping_event *mapping)
 static void follow_unmap(struct tasks *tasks, const struct mapping_event *mapping)
 {
     struct process *process = process_of(tasks, mapping->pid);
-    space_unmap(&process->space, mapping->start);
+    address_space_unmap(&process->space, mapping->start);
     renew_layout(tasks, process);
 }
 
@@ -369,7 +369,7 @@ static void forget_silent(struct tasks *tasks, int64_t limit_ns)
 
 void tasks_trim(struct tasks *tasks, size_t budget)
 {
-    forget_silent(tasks, tasks->inspector ? SILENCE_LIMIT_NS : INT64_MAX);
+    forget_silent(tasks, tasks->process_info ? SILENCE_LIMIT_NS : INT64_MAX);
     for (int64_t limit_ns = SILENCE_LIMIT_NS;
          limit_ns >= EXIT_GRACE_NS && tasks_bytes(tasks) > budget; limit_ns /= 2)
         forget_silent(tasks, limit_ns);
@@ -386,7 +386,7 @@ size_t tasks_bytes(const struct tasks *tasks)
     for (size_t i = 0; i < tasks->processes.capacity; i++) {
         const struct process *process = map_entry_pointer(&tasks->processes.entries[i]);
         if (process)
-            bytes += sizeof *process + TYPICAL_NAME + space_bytes(&process->space);
+            bytes += sizeof *process + TYPICAL_NAME + address_space_bytes(&process->space);
     }
     return bytes;
 }

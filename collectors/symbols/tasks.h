@@ -8,7 +8,7 @@
 struct process {
     int32_t pid;
     uint32_t layout; /* never 0; changes whenever an address may mean something else */
-    struct space space;
+    struct address_space space;
     char *name;
     uint64_t main_tid; /* the machine's word, or else the lowest seen */
     char *cache_id;    /* the dyld shared cache that an event has announced, or NULL */
@@ -50,7 +50,7 @@ struct tasks {
     int64_t now_ns;      /* the latest time that an event has borne */
 
     const struct xnu *xnu;
-    const struct inspector *inspector; /* NULL while the events are not about this machine */
+    const struct process_info *process_info; /* NULL while the events are not about this machine */
 };
 
 /* Follows a name, fork, exec, exit, map, unmap or loss, and ignores any other event. */

@@ -117,7 +117,7 @@ static int make_feed(struct launch *launch, struct error *error)
 {
     /* On a Mac, root's own temporary folder is closed to the user that the command runs as. */
     bool through_sudo = user_invoking().through_sudo;
-    char *folder = through_sudo ? xstrdup("/tmp") : scratch_temp_folder();
+    char *folder = through_sudo ? xstrdup("/tmp") : tempdir_parent();
     char *path = xasprintf("%s/xctop-frames.XXXXXX", folder);
     int file = mkstemp(path);
     if (file < 0) {
@@ -170,7 +170,7 @@ static const char *redirection(const char *path)
 
 static const char **helper_arguments(const struct launch *launch, const struct request *request)
 {
-    const char *const demo[] = {launch->xctop, HELPER_WORKLOAD, NULL};
+    const char *const demo[] = {launch->xctop, HELPER_DEMO, NULL};
     const char *const *command = request->demo ? demo : (const char *const *)request->launch.argv;
     const char *const head[] = {launch->xctop, HELPER_LAUNCH, LAUNCH_RUN,
                                 redirection(request->launch.stdin_path),

@@ -82,16 +82,16 @@ int anchor_read(struct anchor *anchor, const char *toc_path, struct lifetime lif
     return 0;
 }
 
-static void on_exported(void *context, const struct call_result *result)
+static void on_exported(void *context, const struct tool_run_result *result)
 {
     struct anchor_search *search = context;
     /* libxml2 would complain of a missing file on stderr. */
     bool is_read = access(search->toc_path, R_OK) == 0 &&
                    anchor_read(&search->anchor, search->toc_path, *search->lifetime) == 0;
     if (is_read && search->copy_to)
-        scratch_copy_out(search->toc_path, search->copy_to, "xctrace-toc.xml");
+        tempdir_copy_out(search->toc_path, search->copy_to, "xctrace-toc.xml");
     unlink(search->toc_path);
-    search->call = NULL;
+    search->tool = NULL;
     search->is_over = is_read || result->hung || search->attempts == ATTEMPTS;
     search->ended(search->context);
 }
@@ -102,10 +102,10 @@ bool anchor_search_try(struct anchor_search *search, uv_loop_t *loop)
         return false;
     const char *argv[] = {search->program, "export",   "--input",        search->bundle,
                           "--toc",         "--output", search->toc_path, NULL};
-    struct call_options options = {.argv = argv, .context = search, .ended = on_exported};
+    struct tool_run_options options = {.argv = argv, .context = search, .ended = on_exported};
     struct error ignored;
     search->attempts++;
-    search->call = call_start(loop, &options, &ignored);
-    search->is_over = !search->call;
-    return search->call != NULL;
+    search->tool = tool_run_start(loop, &options, &ignored);
+    search->is_over = !search->tool;
+    return search->tool != NULL;
 }

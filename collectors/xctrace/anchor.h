@@ -41,7 +41,7 @@ struct anchor_search {
     void *context;
     void (*ended)(void *context); /* after each attempt */
 
-    struct call *call; /* NULL between attempts */
+    struct tool_run *tool; /* NULL between attempts */
     int attempts;
     bool is_over;
     struct anchor anchor;

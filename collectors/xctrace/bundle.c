@@ -15,11 +15,11 @@ struct bundle {
     const struct request *request;
     struct sink sink;
     uv_loop_t *loop;
-    struct scratch scratch;
+    struct tempdir tempdir;
     char *input;    /* absolute, so that it cannot pass for an option */
     char *imported; /* NULL for a .trace */
-    struct call *import;
-    struct exporter *exporter;
+    struct tool_run *import;
+    struct export_command *export_command;
     bool is_stopped;
     struct error failure; /* "" if there is none */
 };
@@ -45,7 +45,7 @@ static int probe(const struct request *request, struct error *error)
 static void clear_up(void *context)
 {
     struct bundle *bundle = context;
-    scratch_close(&bundle->scratch);
+    tempdir_close(&bundle->tempdir);
 }
 
 static void on_cleared(void *context)
@@ -68,7 +68,7 @@ static void end(struct bundle *bundle, const struct error *error)
 static void on_exported(void *context, enum export_outcome outcome, const struct error *error)
 {
     struct bundle *bundle = context;
-    bundle->exporter = NULL;
+    bundle->export_command = NULL;
     end(bundle, outcome == EXPORT_DONE ? NULL : error);
 }
 
@@ -79,7 +79,7 @@ static void start_export(struct bundle *bundle)
         .policy = &xctrace_default_policy,
         .sink = &bundle->sink,
         .bundle = bundle->imported ? bundle->imported : bundle->input,
-        .folder = bundle->scratch.path,
+        .folder = bundle->tempdir.path,
         .options.name = "xctrace's export",
         .wants_thermal = true,
         .in_pieces = true,
@@ -88,11 +88,11 @@ static void start_export(struct bundle *bundle)
         .context = bundle,
         .ended = on_exported,
     };
-    bundle->exporter = exporter_start(bundle->loop, &job);
+    bundle->export_command = export_command_start(bundle->loop, &job);
     bundle->sink.phase(bundle->sink.context, "exporting");
 }
 
-static void on_imported(void *context, const struct call_result *result)
+static void on_imported(void *context, const struct tool_run_result *result)
 {
     struct bundle *bundle = context;
     struct error error;
@@ -109,25 +109,26 @@ static void start_import(struct bundle *bundle)
     const struct request *request = bundle->request;
     int64_t patience_ns = xctrace_default_policy.export_patience_ns;
     struct error error;
-    bundle->imported = xasprintf("%s/imported.trace", bundle->scratch.path);
+    bundle->imported = xasprintf("%s/imported.trace", bundle->tempdir.path);
     const char *argv[] = {
         xctrace_program(request),  "import",   "--input",        bundle->input, "--template",
         xctrace_template(request), "--output", bundle->imported, NULL};
-    bundle->import =
-        call_start(bundle->loop, &(struct call_options){argv, bundle, NULL, on_imported}, &error);
+    bundle->import = tool_run_start(
+        bundle->loop, &(struct tool_run_options){argv, bundle, NULL, on_imported}, &error);
     if (!bundle->import) {
         end(bundle, &error);
         return;
     }
-    call_watch(bundle->import,
-               (struct call_watch){patience_ns, bundle->imported, IMPORT_PATIENCES * patience_ns});
+    tool_run_set_watchdog(
+        bundle->import,
+        (struct tool_run_watchdog){patience_ns, bundle->imported, IMPORT_PATIENCES * patience_ns});
     bundle->sink.phase(bundle->sink.context, "importing");
 }
 
 static void sweep(void *context)
 {
     const struct bundle *bundle = context;
-    scratch_sweep(&bundle->scratch);
+    tempdir_sweep(&bundle->tempdir);
 }
 
 static void on_swept(void *context)
@@ -149,7 +150,7 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
                    const struct sink *sink, struct error *error)
 {
     (void)subject;
-    struct scratch scratch;
+    struct tempdir tempdir;
     char *input = realpath(request->input, NULL);
     if (!input) {
         error_set(error, "cannot open %s: %s", request->input, strerror(errno));
@@ -158,9 +159,9 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
                   "only xctrace can read %s: %s. Convert it there with `xctop -i FILE -o "
                   "FILE.xctop`",
                   request->input, error->text);
-    } else if (scratch_open(&scratch, NULL, error) == 0) {
+    } else if (tempdir_open(&tempdir, NULL, error) == 0) {
         struct bundle *bundle = xmalloc(sizeof *bundle);
-        *bundle = (struct bundle){request, *sink, loop, scratch, input};
+        *bundle = (struct bundle){request, *sink, loop, tempdir, input};
         errand_run(loop, sweep, on_swept, bundle);
         return bundle;
     }
@@ -174,9 +175,9 @@ static void stop(void *source, enum stop_mode mode)
     struct bundle *bundle = source;
     bundle->is_stopped = true;
     if (bundle->import)
-        call_abort(bundle->import);
-    if (bundle->exporter)
-        exporter_cancel(bundle->exporter);
+        tool_run_abort(bundle->import);
+    if (bundle->export_command)
+        export_command_cancel(bundle->export_command);
 }
 
 const struct source_type bundle_source = {

@@ -13,16 +13,16 @@
 
 static void on_done(void *context);
 
-static void start_chore(struct janitor *janitor, void (*work)(void *context))
+static void start_chore(struct cleanup *cleanup, void (*work)(void *context))
 {
-    janitor->is_busy = true;
-    errand_run(janitor->loop, work, on_done, janitor);
+    cleanup->is_busy = true;
+    errand_run(cleanup->loop, work, on_done, cleanup);
 }
 
 static void sweep(void *context)
 {
-    const struct janitor *janitor = context;
-    scratch_sweep(&janitor->scratch);
+    const struct cleanup *cleanup = context;
+    tempdir_sweep(&cleanup->tempdir);
 }
 
 /* FILE.trace, or else the first free one of FILE-2.trace and on, for a target's later runs. */
@@ -38,105 +38,105 @@ static char *free_name(const char *wanted)
     return path;
 }
 
-static void keep_bundle(struct janitor *janitor, const char *bundle)
+static void keep_bundle(struct cleanup *cleanup, const char *bundle)
 {
-    char *path = free_name(janitor->keep_path);
-    scratch_give(&janitor->scratch, text_base_name(bundle));
+    char *path = free_name(cleanup->keep_path);
+    tempdir_give(&cleanup->tempdir, text_base_name(bundle));
     if (rename(bundle, path) != 0) {
-        janitor->must_stay = true;
-        janitor->notice = xasprintf("Cannot write %s: %s. Move %s before xctop runs again.", path,
+        cleanup->must_stay = true;
+        cleanup->notice = xasprintf("Cannot write %s: %s. Move %s before xctop runs again.", path,
                                     strerror(errno), bundle);
-    } else if (strcmp(path, janitor->keep_path) != 0) {
-        janitor->notice = xasprintf("This recording is in %s.", path);
+    } else if (strcmp(path, cleanup->keep_path) != 0) {
+        cleanup->notice = xasprintf("This recording is in %s.", path);
     }
     free(path);
 }
 
 static void clear_window(void *context)
 {
-    struct janitor *janitor = context;
-    struct window *window = janitor->current;
-    if (window->is_saved && janitor->keep_path)
-        keep_bundle(janitor, window->path);
+    struct cleanup *cleanup = context;
+    struct window *window = cleanup->current;
+    if (window->is_saved && cleanup->keep_path)
+        keep_bundle(cleanup, window->path);
     else
-        scratch_remove(&janitor->scratch, text_base_name(window->path));
-    leak_remove(&window->leak, janitor->leak_pause_ns);
+        tempdir_remove(&cleanup->tempdir, text_base_name(window->path));
+    stray_ktrace_remove(&window->stray, cleanup->stray_pause_ns);
     free(window->path);
     free(window);
 }
 
 static void remove_folder(void *context)
 {
-    struct janitor *janitor = context;
-    if (janitor->must_stay) {
-        close(janitor->scratch.descriptor);
-        free(janitor->scratch.path);
+    struct cleanup *cleanup = context;
+    if (cleanup->must_stay) {
+        close(cleanup->tempdir.descriptor);
+        free(cleanup->tempdir.path);
     } else {
-        scratch_close(&janitor->scratch);
+        tempdir_close(&cleanup->tempdir);
     }
-    free(janitor->temp_folder);
+    free(cleanup->temp_folder);
 }
 
-static void start_next(struct janitor *janitor)
+static void start_next(struct cleanup *cleanup)
 {
-    if (janitor->is_busy || !janitor->waiting)
+    if (cleanup->is_busy || !cleanup->waiting)
         return;
-    janitor->current = janitor->waiting;
-    janitor->waiting = janitor->current->next;
-    start_chore(janitor, clear_window);
+    cleanup->current = cleanup->waiting;
+    cleanup->waiting = cleanup->current->next;
+    start_chore(cleanup, clear_window);
 }
 
 static void on_done(void *context)
 {
-    struct janitor *janitor = context;
-    char *notice = janitor->notice;
-    janitor->notice = NULL;
-    janitor->is_busy = false;
-    start_next(janitor);
-    janitor->finished(janitor->context, notice);
+    struct cleanup *cleanup = context;
+    char *notice = cleanup->notice;
+    cleanup->notice = NULL;
+    cleanup->is_busy = false;
+    start_next(cleanup);
+    cleanup->finished(cleanup->context, notice);
     free(notice);
 }
 
-int janitor_open(struct janitor *janitor, struct error *error)
+int cleanup_open(struct cleanup *cleanup, struct error *error)
 {
     /* A bundle to keep is recorded beside its final place, where a rename can put it. */
-    char *keep_path = janitor->keep_path ? xstrdup(janitor->keep_path) : NULL;
-    int status = scratch_open(&janitor->scratch, keep_path ? dirname(keep_path) : NULL, error);
+    char *keep_path = cleanup->keep_path ? xstrdup(cleanup->keep_path) : NULL;
+    int status = tempdir_open(&cleanup->tempdir, keep_path ? dirname(keep_path) : NULL, error);
     free(keep_path);
     if (status < 0)
         return -1;
-    janitor->temp_folder = leak_folder();
+    cleanup->temp_folder = stray_folder();
     return 0;
 }
 
-void janitor_sweep(struct janitor *janitor)
+void cleanup_sweep(struct cleanup *cleanup)
 {
-    start_chore(janitor, sweep);
+    start_chore(cleanup, sweep);
 }
 
-struct window *janitor_new_window(struct janitor *janitor)
+struct window *cleanup_new_window(struct cleanup *cleanup)
 {
     struct window *window = xcalloc(1, sizeof *window);
-    window->path = xasprintf("%s/%u.trace", janitor->scratch.path, ++janitor->windows_made);
+    window->path = xasprintf("%s/%u.trace", cleanup->tempdir.path, ++cleanup->windows_made);
     return window;
 }
 
-void janitor_take(struct janitor *janitor, struct window *window)
+void cleanup_take(struct cleanup *cleanup, struct window *window)
 {
-    window->next = janitor->waiting;
-    janitor->waiting = window;
-    start_next(janitor);
+    window->next = cleanup->waiting;
+    cleanup->waiting = window;
+    start_next(cleanup);
 }
 
-uint64_t janitor_room(const struct janitor *janitor)
+uint64_t cleanup_room(const struct cleanup *cleanup)
 {
-    uint64_t for_bundles = scratch_room(janitor->scratch.path);
-    uint64_t for_leaks = scratch_room(janitor->temp_folder);
+    uint64_t for_bundles = tempdir_room(cleanup->tempdir.path);
+    uint64_t for_leaks = tempdir_room(cleanup->temp_folder);
     return for_bundles < for_leaks ? for_bundles : for_leaks;
 }
 
-void janitor_close(struct janitor *janitor)
+void cleanup_close(struct cleanup *cleanup)
 {
-    janitor->is_closed = true;
-    start_chore(janitor, remove_folder);
+    cleanup->is_closed = true;
+    start_chore(cleanup, remove_folder);
 }

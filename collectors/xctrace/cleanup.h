@@ -5,14 +5,14 @@
 #include "collectors/xctrace/record_command.h"
 
 /* The caller supplies the memory, zeroed, and sets the first group of fields. */
-struct janitor {
+struct cleanup {
     uv_loop_t *loop;
-    int64_t leak_pause_ns;
+    int64_t stray_pause_ns;
     const char *keep_path; /* where a bundle that is kept goes; may be NULL */
     void *context;
     void (*finished)(void *context, const char *notice); /* after each chore; may say nothing */
 
-    struct scratch scratch;
+    struct tempdir tempdir;
     char *temp_folder;
     struct window *waiting;
     struct window *current;
@@ -24,17 +24,17 @@ struct janitor {
 };
 
 /* Makes the private folder. Returns 0 or -1. */
-int janitor_open(struct janitor *janitor, struct error *error);
+int cleanup_open(struct cleanup *cleanup, struct error *error);
 
 /* The first chore: removes the folders that killed runs have left. */
-void janitor_sweep(struct janitor *janitor);
+void cleanup_sweep(struct cleanup *cleanup);
 
 /* An empty window with a path in that folder. It must be handed back. */
-struct window *janitor_new_window(struct janitor *janitor);
-void janitor_take(struct janitor *janitor, struct window *window);
+struct window *cleanup_new_window(struct cleanup *cleanup);
+void cleanup_take(struct cleanup *cleanup, struct window *window);
 
 /* The least room on the disks that xctrace writes to. */
-uint64_t janitor_room(const struct janitor *janitor);
+uint64_t cleanup_room(const struct cleanup *cleanup);
 
 /* The last chore, once it is not busy: removes the folder. */
-void janitor_close(struct janitor *janitor);
+void cleanup_close(struct cleanup *cleanup);

@@ -7,18 +7,19 @@
 
 #include "core/base/text.h"
 
-struct call *devices_ask(uv_loop_t *loop, const struct request *request, int64_t patience_ns,
-                         void (*ended)(void *context, const struct call_result *result),
-                         void *context, struct error *error)
+struct tool_run *devices_ask(uv_loop_t *loop, const struct request *request, int64_t patience_ns,
+                             void (*ended)(void *context, const struct tool_run_result *result),
+                             void *context, struct error *error)
 {
     const char *argv[] = {xctrace_program(request), "list", "devices", NULL};
-    struct call *call = call_start(loop, &(struct call_options){argv, context, NULL, ended}, error);
-    if (call)
-        call_watch(call, (struct call_watch){patience_ns});
-    return call;
+    struct tool_run *tool =
+        tool_run_start(loop, &(struct tool_run_options){argv, context, NULL, ended}, error);
+    if (tool)
+        tool_run_set_watchdog(tool, (struct tool_run_watchdog){patience_ns});
+    return tool;
 }
 
-static int check_listing(const struct call_result *listing, struct error *error)
+static int check_listing(const struct tool_run_result *listing, struct error *error)
 {
     if (!listing->status && !listing->signal && !listing->hung)
         return 0;
@@ -41,7 +42,7 @@ static bool line_matches(const char *line, const char *wanted, struct device *de
     return !*rest || text_starts_with(rest, " (") || text_starts_with(rest, " Simulator (");
 }
 
-int devices_find(const struct call_result *listing, const char *wanted, struct device *device,
+int devices_find(const struct tool_run_result *listing, const char *wanted, struct device *device,
                  struct error *error)
 {
     if (check_listing(listing, error) < 0)
@@ -73,7 +74,7 @@ struct printing {
     int status;
 };
 
-static void print_listing(void *context, const struct call_result *listing)
+static void print_listing(void *context, const struct tool_run_result *listing)
 {
     struct printing *printing = context;
     printing->status = check_listing(listing, printing->error);

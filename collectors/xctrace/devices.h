@@ -10,12 +10,12 @@ struct device {
 };
 
 /* `ended` is given the listing as its text. Returns NULL with an error if it cannot start. */
-struct call *devices_ask(uv_loop_t *loop, const struct request *request, int64_t patience_ns,
-                         void (*ended)(void *context, const struct call_result *result),
-                         void *context, struct error *error);
+struct tool_run *devices_ask(uv_loop_t *loop, const struct request *request, int64_t patience_ns,
+                             void (*ended)(void *context, const struct tool_run_result *result),
+                             void *context, struct error *error);
 
 /* Finds the one device with this name or id. Returns 0 or -1. */
-int devices_find(const struct call_result *listing, const char *wanted, struct device *device,
+int devices_find(const struct tool_run_result *listing, const char *wanted, struct device *device,
                  struct error *error);
 
 /* Prints the listing to standard output. Returns 0 or -1. */

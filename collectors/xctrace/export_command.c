@@ -24,11 +24,11 @@ enum {
     BYTES_PER_PATIENCE = 16 << 20, /* an export that moves may take longer for a larger bundle */
 };
 
-struct exporter {
+struct export_command {
     struct export_job job;
     uv_timer_t timer;
     char *path, *toc_path;
-    struct call *call;
+    struct tool_run *tool;
     struct anchor_search search;
     bool is_whole;  /* the latest attempt's file */
     bool may_retry; /* if it is not */
@@ -39,58 +39,59 @@ struct exporter {
 
     /* The errand's while it runs. */
     int descriptor;
-    struct export_parser *parser;
+    struct xml_parser *parser;
     struct batch *batch;
     int status; /* 1 at the end, 0 before it, or -1 */
     struct error error;
 };
 
-static void run_export(struct exporter *exporter);
+static void run_export(struct export_command *export_command);
 
-static void close_file(struct exporter *exporter)
+static void close_file(struct export_command *export_command)
 {
-    if (exporter->parser)
-        export_close(exporter->parser);
-    if (exporter->descriptor >= 0)
-        close(exporter->descriptor);
-    batch_free(exporter->batch);
-    exporter->parser = NULL;
-    exporter->descriptor = -1;
-    exporter->batch = NULL;
-    unlink(exporter->path);
+    if (export_command->parser)
+        xml_parser_close(export_command->parser);
+    if (export_command->descriptor >= 0)
+        close(export_command->descriptor);
+    batch_free(export_command->batch);
+    export_command->parser = NULL;
+    export_command->descriptor = -1;
+    export_command->batch = NULL;
+    unlink(export_command->path);
 }
 
 static void on_closed(uv_handle_t *timer)
 {
-    struct exporter *exporter = timer->data;
-    free(exporter->path);
-    free(exporter->toc_path);
-    free(exporter);
+    struct export_command *export_command = timer->data;
+    free(export_command->path);
+    free(export_command->toc_path);
+    free(export_command);
 }
 
-static void end(struct exporter *exporter, enum export_outcome outcome)
+static void end(struct export_command *export_command, enum export_outcome outcome)
 {
-    close_file(exporter);
-    uv_close((uv_handle_t *)&exporter->timer, on_closed);
-    exporter->job.ended(exporter->job.context, outcome, &exporter->error);
+    close_file(export_command);
+    uv_close((uv_handle_t *)&export_command->timer, on_closed);
+    export_command->job.ended(export_command->job.context, outcome, &export_command->error);
 }
 
-static int read_once(struct exporter *exporter)
+static int read_once(struct export_command *export_command)
 {
     char bytes[READ_SIZE];
-    ssize_t size = read(exporter->descriptor, bytes, sizeof bytes);
+    ssize_t size = read(export_command->descriptor, bytes, sizeof bytes);
     if (size < 0)
-        return error_set(&exporter->error, "cannot read xctrace's export: %s", strerror(errno));
+        return error_set(&export_command->error, "cannot read xctrace's export: %s",
+                         strerror(errno));
     if (size > 0)
-        return export_feed(exporter->parser, bytes, (size_t)size, &exporter->error);
-    return export_finish(exporter->parser, &exporter->error) < 0 ? -1 : 1;
+        return xml_parser_feed(export_command->parser, bytes, (size_t)size, &export_command->error);
+    return xml_parser_finish(export_command->parser, &export_command->error) < 0 ? -1 : 1;
 }
 
-static void open_parser(struct exporter *exporter)
+static void open_parser(struct export_command *export_command)
 {
-    struct export_options options = exporter->job.options;
-    const struct anchor *anchor = &exporter->search.anchor;
-    int64_t error_ns = exporter->job.clock_error_ns;
+    struct xml_parser_options options = export_command->job.options;
+    const struct anchor *anchor = &export_command->search.anchor;
+    int64_t error_ns = export_command->job.clock_error_ns;
     if (range_length(anchor->trace)) {
         /* A trace runs on while it is being stopped, and need not hold samples of that time. */
         struct range sampled = {anchor->trace.start_ns, options.anchor_ns + options.length_ns};
@@ -99,54 +100,56 @@ static void open_parser(struct exporter *exporter)
         error_ns = anchor->error_ns;
     }
     if (error_ns)
-        batch_add(exporter->batch, EVENT_ANCHORED, options.anchor_ns, options.length_ns)
+        batch_add(export_command->batch, EVENT_ANCHORED, options.anchor_ns, options.length_ns)
             ->clock_error_ns = error_ns;
-    if (exporter->job.copy_to)
-        scratch_copy_out(exporter->path, exporter->job.copy_to, "xctrace-export.xml");
-    exporter->parser = export_open(&options);
+    if (export_command->job.copy_to)
+        tempdir_copy_out(export_command->path, export_command->job.copy_to, "xctrace-export.xml");
+    export_command->parser = xml_parser_open(&options);
 }
 
 static void read_piece(void *context)
 {
-    struct exporter *exporter = context;
-    exporter->batch = batch_new();
-    if (!exporter->parser)
-        open_parser(exporter);
-    export_fill(exporter->parser, exporter->batch);
+    struct export_command *export_command = context;
+    export_command->batch = batch_new();
+    if (!export_command->parser)
+        open_parser(export_command);
+    xml_parser_fill(export_command->parser, export_command->batch);
     size_t size = 0;
     do
-        exporter->status = read_once(exporter);
-    while (exporter->status == 0 && !exporter->is_cancelled &&
-           (!exporter->job.in_pieces || (size += READ_SIZE) < PIECE_SIZE));
+        export_command->status = read_once(export_command);
+    while (export_command->status == 0 && !export_command->is_cancelled &&
+           (!export_command->job.in_pieces || (size += READ_SIZE) < PIECE_SIZE));
 }
 
-static void hand_over(struct exporter *exporter)
+static void hand_over(struct export_command *export_command)
 {
-    exporter->job.sink->batch(exporter->job.sink->context, exporter->batch);
-    exporter->batch = NULL;
+    export_command->job.sink->batch(export_command->job.sink->context, export_command->batch);
+    export_command->batch = NULL;
 }
 
-static void judge(struct exporter *exporter)
+static void judge(struct export_command *export_command)
 {
-    const struct export_job *job = &exporter->job;
-    const struct export_summary *found = export_summary(exporter->parser);
-    if (!found->samples && job->doubts_template && !job->needs_samples && !exporter->asks_again) {
-        exporter->has_markers = job->markers_suffice && (found->other_events || found->has_hitches);
-        if (exporter->has_markers)
-            hand_over(exporter);
-        exporter->asks_again = true;
-        exporter->attempts = 0;
-        run_export(exporter);
-    } else if (!found->tables && exporter->asks_again) {
-        error_set(&exporter->error, MESSAGE_NO_SAMPLE_TABLE);
-        end(exporter, exporter->has_markers ? EXPORT_DONE : EXPORT_UNSUITABLE);
+    const struct export_job *job = &export_command->job;
+    const struct xml_parser_summary *found = xml_parser_summary(export_command->parser);
+    if (!found->samples && job->doubts_template && !job->needs_samples &&
+        !export_command->asks_again) {
+        export_command->has_markers =
+            job->markers_suffice && (found->other_events || found->has_hitches);
+        if (export_command->has_markers)
+            hand_over(export_command);
+        export_command->asks_again = true;
+        export_command->attempts = 0;
+        run_export(export_command);
+    } else if (!found->tables && export_command->asks_again) {
+        error_set(&export_command->error, MESSAGE_NO_SAMPLE_TABLE);
+        end(export_command, export_command->has_markers ? EXPORT_DONE : EXPORT_UNSUITABLE);
     } else if (!found->tables || (!found->samples && job->needs_samples)) {
-        error_set(&exporter->error, "xctrace saved a trace with nothing in it. Check that "
-                                    "Instruments can record this target.");
-        end(exporter, EXPORT_FAILED);
+        error_set(&export_command->error, "xctrace saved a trace with nothing in it. Check that "
+                                          "Instruments can record this target.");
+        end(export_command, EXPORT_FAILED);
     } else {
-        hand_over(exporter);
-        end(exporter, EXPORT_DONE);
+        hand_over(export_command);
+        end(export_command, EXPORT_DONE);
     }
 }
 
@@ -154,115 +157,119 @@ static void on_piece(void *context);
 
 static void read_on(uv_timer_t *timer)
 {
-    struct exporter *exporter = timer->data;
-    const struct sink *sink = exporter->job.sink;
-    if (exporter->is_cancelled)
-        end(exporter, EXPORT_CANCELLED);
+    struct export_command *export_command = timer->data;
+    const struct sink *sink = export_command->job.sink;
+    if (export_command->is_cancelled)
+        end(export_command, EXPORT_CANCELLED);
     else if (sink->is_full(sink->context))
         uv_timer_start(timer, read_on, FULL_SINK_PAUSE_MS, 0);
     else
-        errand_run(timer->loop, read_piece, on_piece, exporter);
+        errand_run(timer->loop, read_piece, on_piece, export_command);
 }
 
 static void on_piece(void *context)
 {
-    struct exporter *exporter = context;
-    if (exporter->is_cancelled) {
-        end(exporter, EXPORT_CANCELLED);
-    } else if (exporter->status < 0) {
-        end(exporter, EXPORT_FAILED);
-    } else if (exporter->status > 0) {
-        judge(exporter);
+    struct export_command *export_command = context;
+    if (export_command->is_cancelled) {
+        end(export_command, EXPORT_CANCELLED);
+    } else if (export_command->status < 0) {
+        end(export_command, EXPORT_FAILED);
+    } else if (export_command->status > 0) {
+        judge(export_command);
     } else {
-        hand_over(exporter);
-        read_on(&exporter->timer);
+        hand_over(export_command);
+        read_on(&export_command->timer);
     }
 }
 
 /* Opens the file, and says whether the document in it has its end. */
-static bool open_whole_file(struct exporter *exporter)
+static bool open_whole_file(struct export_command *export_command)
 {
     struct stat status;
     char tail[64] = "";
     off_t wanted = sizeof tail - 1;
-    exporter->descriptor = open(exporter->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (exporter->descriptor < 0 || fstat(exporter->descriptor, &status) != 0)
+    export_command->descriptor = open(export_command->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (export_command->descriptor < 0 || fstat(export_command->descriptor, &status) != 0)
         return false;
     off_t start = status.st_size > wanted ? status.st_size - wanted : 0;
-    return pread(exporter->descriptor, tail, (size_t)wanted, start) > 0 &&
+    return pread(export_command->descriptor, tail, (size_t)wanted, start) > 0 &&
            (strstr(tail, "</trace-query-result>") || strstr(tail, "<trace-query-result/>"));
 }
 
 /* After either export has ended. */
 static void proceed(void *context)
 {
-    struct exporter *exporter = context;
-    struct anchor_search *search = &exporter->search;
-    if (exporter->call)
+    struct export_command *export_command = context;
+    struct anchor_search *search = &export_command->search;
+    if (export_command->tool)
         return;
-    if (!search->call && exporter->is_whole && !exporter->is_cancelled)
-        anchor_search_try(search, exporter->timer.loop);
+    if (!search->tool && export_command->is_whole && !export_command->is_cancelled)
+        anchor_search_try(search, export_command->timer.loop);
 
-    if (search->call)
-        call_watch(search->call,
-                   (struct call_watch){.patience_ns = exporter->job.policy->toc_patience_ns});
-    else if (exporter->is_whole || exporter->is_cancelled)
-        read_on(&exporter->timer);
-    else if (exporter->may_retry)
-        run_export(exporter);
+    if (search->tool)
+        tool_run_set_watchdog(
+            search->tool,
+            (struct tool_run_watchdog){.patience_ns = export_command->job.policy->toc_patience_ns});
+    else if (export_command->is_whole || export_command->is_cancelled)
+        read_on(&export_command->timer);
+    else if (export_command->may_retry)
+        run_export(export_command);
     else
-        end(exporter, EXPORT_FAILED);
+        end(export_command, EXPORT_FAILED);
 }
 
-static void on_exported(void *context, const struct call_result *result)
+static void on_exported(void *context, const struct tool_run_result *result)
 {
-    struct exporter *exporter = context;
-    exporter->call = NULL;
-    exporter->is_whole = open_whole_file(exporter);
-    if (!exporter->is_whole) {
-        enum verdict verdict = messages_explain(result, "xctrace export", &exporter->error);
-        exporter->may_retry =
-            verdict == VERDICT_UNKNOWN && !result->hung && exporter->attempts < ATTEMPTS;
+    struct export_command *export_command = context;
+    export_command->tool = NULL;
+    export_command->is_whole = open_whole_file(export_command);
+    if (!export_command->is_whole) {
+        enum complaint_kind complaint_kind =
+            messages_explain(result, "xctrace export", &export_command->error);
+        export_command->may_retry = complaint_kind == COMPLAINT_UNKNOWN && !result->hung &&
+                                    export_command->attempts < ATTEMPTS;
     }
-    proceed(exporter);
+    proceed(export_command);
 }
 
-static const char *query(const struct exporter *exporter)
+static const char *query(const struct export_command *export_command)
 {
-    if (exporter->asks_again)
+    if (export_command->asks_again)
         return TABLES(PROFILES OR("time-sample"));
-    if (exporter->job.wants_thermal)
+    if (export_command->job.wants_thermal)
         return TABLES(PROFILES MARKERS OR("device-thermal-state-intervals"));
     return TABLES(PROFILES MARKERS);
 }
 
-static void run_export(struct exporter *exporter)
+static void run_export(struct export_command *export_command)
 {
-    const struct export_job *job = &exporter->job;
+    const struct export_job *job = &export_command->job;
     const char *argv[] = {xctrace_program(job->request),
                           "export",
                           "--input",
                           job->bundle,
                           "--xpath",
-                          query(exporter),
+                          query(export_command),
                           "--output",
-                          exporter->path,
+                          export_command->path,
                           NULL};
-    close_file(exporter);
-    exporter->attempts++;
-    struct call_options options = {argv, exporter, NULL, on_exported};
-    if (!exporter->is_cancelled)
-        exporter->call = call_start(exporter->timer.loop, &options, &exporter->error);
-    if (!exporter->call) {
-        end(exporter, exporter->is_cancelled ? EXPORT_CANCELLED : EXPORT_FAILED);
+    close_file(export_command);
+    export_command->attempts++;
+    struct tool_run_options options = {argv, export_command, NULL, on_exported};
+    if (!export_command->is_cancelled)
+        export_command->tool =
+            tool_run_start(export_command->timer.loop, &options, &export_command->error);
+    if (!export_command->tool) {
+        end(export_command, export_command->is_cancelled ? EXPORT_CANCELLED : EXPORT_FAILED);
         return;
     }
     int64_t patience_ns = job->policy->export_patience_ns;
-    int64_t spans = 4 + (int64_t)(scratch_size(job->bundle) / BYTES_PER_PATIENCE);
-    call_watch(exporter->call,
-               (struct call_watch){patience_ns, exporter->path, spans * patience_ns});
-    if (!exporter->search.attempts)
-        anchor_search_try(&exporter->search, exporter->timer.loop);
+    int64_t spans = 4 + (int64_t)(tempdir_size(job->bundle) / BYTES_PER_PATIENCE);
+    tool_run_set_watchdog(
+        export_command->tool,
+        (struct tool_run_watchdog){patience_ns, export_command->path, spans * patience_ns});
+    if (!export_command->search.attempts)
+        anchor_search_try(&export_command->search, export_command->timer.loop);
 }
 
 static void on_start(uv_timer_t *timer)
@@ -270,36 +277,36 @@ static void on_start(uv_timer_t *timer)
     run_export(timer->data);
 }
 
-struct exporter *exporter_start(uv_loop_t *loop, const struct export_job *job)
+struct export_command *export_command_start(uv_loop_t *loop, const struct export_job *job)
 {
-    struct exporter *exporter = xcalloc(1, sizeof *exporter);
-    exporter->job = *job;
-    exporter->job.options.keep_waiting = job->request->keep_waiting;
+    struct export_command *export_command = xcalloc(1, sizeof *export_command);
+    export_command->job = *job;
+    export_command->job.options.keep_waiting = job->request->keep_waiting;
     if (job->request->fps >= 1)
-        exporter->job.options.frame_period_ns = (int64_t)(NS_PER_S / job->request->fps);
-    exporter->path = xasprintf("%s/export.xml", job->folder);
-    exporter->toc_path = xasprintf("%s/toc.xml", job->folder);
-    exporter->search = (struct anchor_search){
+        export_command->job.options.frame_period_ns = (int64_t)(NS_PER_S / job->request->fps);
+    export_command->path = xasprintf("%s/export.xml", job->folder);
+    export_command->toc_path = xasprintf("%s/toc.xml", job->folder);
+    export_command->search = (struct anchor_search){
         .program = xctrace_program(job->request),
         .bundle = job->bundle,
-        .toc_path = exporter->toc_path,
+        .toc_path = export_command->toc_path,
         .copy_to = job->copy_to,
         .lifetime = job->lifetime,
-        .context = exporter,
+        .context = export_command,
         .ended = proceed,
     };
-    exporter->descriptor = -1;
-    uv_timer_init(loop, &exporter->timer);
-    exporter->timer.data = exporter;
-    uv_timer_start(&exporter->timer, on_start, 0, 0);
-    return exporter;
+    export_command->descriptor = -1;
+    uv_timer_init(loop, &export_command->timer);
+    export_command->timer.data = export_command;
+    uv_timer_start(&export_command->timer, on_start, 0, 0);
+    return export_command;
 }
 
-void exporter_cancel(struct exporter *exporter)
+void export_command_cancel(struct export_command *export_command)
 {
-    exporter->is_cancelled = true;
-    if (exporter->call)
-        call_abort(exporter->call);
-    if (exporter->search.call)
-        call_abort(exporter->search.call);
+    export_command->is_cancelled = true;
+    if (export_command->tool)
+        tool_run_abort(export_command->tool);
+    if (export_command->search.tool)
+        tool_run_abort(export_command->search.tool);
 }

@@ -25,7 +25,7 @@ struct export_job {
     const struct sink *sink;
     const char *bundle;
     const char *folder; /* private, for the export's file */
-    struct export_options options;
+    struct xml_parser_options options;
     const struct lifetime *lifetime; /* if set, the trace's start date corrects the options */
     int64_t clock_error_ns;          /* of the options' own anchor; 0 if FACT_CLOCK_ERROR holds */
     bool wants_thermal;
@@ -38,8 +38,8 @@ struct export_job {
     void (*ended)(void *context, enum export_outcome outcome, const struct error *error);
 };
 
-struct exporter;
+struct export_command;
 
 /* `ended` comes once, and never from inside these. The exporter is then gone. */
-struct exporter *exporter_start(uv_loop_t *loop, const struct export_job *job);
-void exporter_cancel(struct exporter *exporter);
+struct export_command *export_command_start(uv_loop_t *loop, const struct export_job *job);
+void export_command_cancel(struct export_command *export_command);

@@ -25,13 +25,13 @@ static struct event *add_event(struct rows *rows, enum event_kind kind, struct r
     return batch_add(batch, kind, range.start_ns, range_length(range));
 }
 
-static struct range interval_of(const struct rows *rows, const struct row *row)
+static struct range interval_of(const struct rows *rows, const struct xml_row *row)
 {
     int64_t start_ns = row_time(rows, row, CELL_START_TIME);
     return (struct range){start_ns, start_ns + row_duration(row, CELL_DURATION)};
 }
 
-static struct marker_event marker_of(const struct row *row, enum marker_kind kind,
+static struct marker_event marker_of(const struct xml_row *row, enum marker_kind kind,
                                      const char *label, struct batch *batch)
 {
     const struct thread *thread = row_thread(row);
@@ -52,7 +52,7 @@ static bool is_first_mark(struct rows *rows, uint64_t key)
     return is_first;
 }
 
-static int64_t frame_period(struct rows *rows, const struct row *row, enum table_kind table,
+static int64_t frame_period(struct rows *rows, const struct xml_row *row, enum table_kind table,
                             struct batch *batch)
 {
     const struct cell *stated = &row->cells[SUMMARY_REFRESH_COLUMN];
@@ -66,7 +66,7 @@ static int64_t frame_period(struct rows *rows, const struct row *row, enum table
 }
 
 /* A late frame has a row for each process that drew in it, and may be in both kinds of table. */
-static bool is_new_hitch(struct rows *rows, const struct row *row, enum table_kind table)
+static bool is_new_hitch(struct rows *rows, const struct xml_row *row, enum table_kind table)
 {
     const struct cell *swap = row_find(row, CELL_UINT32);
     if (!rows->hitch_table)
@@ -77,7 +77,7 @@ static bool is_new_hitch(struct rows *rows, const struct row *row, enum table_ki
            is_first_mark(rows, hash_pair(hash_text(row_text(row, CELL_DISPLAY)), swap->number));
 }
 
-static void add_hitch(struct rows *rows, const struct row *row, enum table_kind table,
+static void add_hitch(struct rows *rows, const struct xml_row *row, enum table_kind table,
                       struct batch *batch)
 {
     rows->summary.has_hitches = true;
@@ -98,14 +98,14 @@ static void add_hitch(struct rows *rows, const struct row *row, enum table_kind 
     add_event(rows, EVENT_MARKER, late, batch)->marker = hitch;
 }
 
-static void add_hang(struct rows *rows, const struct row *row, struct batch *batch)
+static void add_hang(struct rows *rows, const struct xml_row *row, struct batch *batch)
 {
     add_event(rows, EVENT_MARKER, interval_of(rows, row), batch)->marker =
         marker_of(row, MARKER_HANG, row_text(row, CELL_HANG_TYPE), batch);
 }
 
 /* Several tables can hold the same signpost. */
-static void mark_signpost(struct rows *rows, const struct row *row, struct open_signpost begin,
+static void mark_signpost(struct rows *rows, const struct xml_row *row, struct open_signpost begin,
                           int64_t end_ns, struct batch *batch)
 {
     const char *name = row_text(row, CELL_SIGNPOST_NAME);
@@ -122,7 +122,7 @@ static void mark_signpost(struct rows *rows, const struct row *row, struct open_
 }
 
 /* Equal text is one pointer, since the cells pool it. */
-static uint64_t interval_key(const struct row *row)
+static uint64_t interval_key(const struct xml_row *row)
 {
     uint64_t place = hash_pair((uintptr_t)row_text(row, CELL_SIGNPOST_NAME),
                                (uintptr_t)row_text(row, CELL_SUBSYSTEM));
@@ -130,7 +130,7 @@ static uint64_t interval_key(const struct row *row)
                      (uint64_t)row_thread(row)->pid);
 }
 
-static void add_signpost(struct rows *rows, const struct row *row, struct batch *batch)
+static void add_signpost(struct rows *rows, const struct xml_row *row, struct batch *batch)
 {
     /* The instruments themselves run on thousands of the system's signposts. */
     if (text_starts_with(row_text(row, CELL_SUBSYSTEM), "com.apple.") &&
@@ -156,7 +156,7 @@ static void add_signpost(struct rows *rows, const struct row *row, struct batch 
     }
 }
 
-static void add_thermal(struct rows *rows, const struct row *row, struct batch *batch)
+static void add_thermal(struct rows *rows, const struct xml_row *row, struct batch *batch)
 {
     static const char *const states[] = {
         [THERMAL_NOMINAL] = "Nominal",
@@ -171,7 +171,7 @@ static void add_thermal(struct rows *rows, const struct row *row, struct batch *
                     .thermal = (uint8_t)state, .watts = NAN, .swapped_bytes_per_s = NAN};
 }
 
-void rows_add_marker(struct rows *rows, const struct row *row, enum table_kind table,
+void rows_add_marker(struct rows *rows, const struct xml_row *row, enum table_kind table,
                      struct batch *batch)
 {
     if (table == TABLE_HITCHES || table == TABLE_HITCH_SUMMARY)

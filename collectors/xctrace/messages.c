@@ -17,64 +17,64 @@
 
 /* The gravest come first. */
 static const struct message {
-    enum verdict verdict;
+    enum complaint_kind complaint_kind;
     bool is_quoted; /* xctrace's own words name the thing that it means */
     const char *part;
     const char *meaning; /* the cause, and the fix */
 } messages[] = {
-    {VERDICT_PROMPT, false, "wants permission to analyze other processes",
+    {COMPLAINT_PROMPT, false, "wants permission to analyze other processes",
      "xctrace asks for a password, because developer mode is off. Run `sudo DevToolsSecurity "
      "-enable`, and join the _developer group."},
-    {VERDICT_PROMPT, false, "No devices found matching",
+    {COMPLAINT_PROMPT, false, "No devices found matching",
      "xctrace finds no such device. Connect and unlock it, and pick a name from `xctop --device "
      "list`."},
-    {VERDICT_FATAL, false, "requires Xcode", NO_XCODE},
-    {VERDICT_FATAL, false, "unable to find utility \"xctrace\"", NO_XCODE},
-    {VERDICT_FATAL, false, "Provided template parameter is ambiguous",
+    {COMPLAINT_FATAL, false, "requires Xcode", NO_XCODE},
+    {COMPLAINT_FATAL, false, "unable to find utility \"xctrace\"", NO_XCODE},
+    {COMPLAINT_FATAL, false, "Provided template parameter is ambiguous",
      "Two templates have that name. Pass the path of the .tracetemplate file to --template."},
-    {VERDICT_FATAL, true, "is ambiguous", "Several processes have that name. Pass a pid to -p."},
-    {VERDICT_FATAL, false, "Trace file already exists",
+    {COMPLAINT_FATAL, true, "is ambiguous", "Several processes have that name. Pass a pid to -p."},
+    {COMPLAINT_FATAL, false, "Trace file already exists",
      "Something else has written to xctop's private folder. Start xctop again."},
-    {VERDICT_FATAL, true, "Mutually exclusive options",
+    {COMPLAINT_FATAL, true, "Mutually exclusive options",
      "xctrace refuses the options that it was given. If --xctrace names a wrapper, have it add "
      "none."},
-    {VERDICT_FATAL, false, "Failed to gain authorization", NOT_DEBUGGABLE},
-    {VERDICT_FATAL, false, "needs to be debuggable", NOT_DEBUGGABLE},
-    {VERDICT_FATAL, false, "marked restricted and cannot be traced",
+    {COMPLAINT_FATAL, false, "Failed to gain authorization", NOT_DEBUGGABLE},
+    {COMPLAINT_FATAL, false, "needs to be debuggable", NOT_DEBUGGABLE},
+    {COMPLAINT_FATAL, false, "marked restricted and cannot be traced",
      "System Integrity Protection shields the target from this template. Use Time Profiler, or "
      "watch the whole machine."},
-    {VERDICT_FATAL, false, "No allocated PMI record",
+    {COMPLAINT_FATAL, false, "No allocated PMI record",
      "The CPU's counters cannot trigger samples here, as in a virtual machine or while another "
      "tool holds them. Close that tool, or use --template 'Time Profiler'."},
-    {VERDICT_NO_TARGET, false, "Cannot find process for provided pid",
+    {COMPLAINT_NO_TARGET, false, "Cannot find process for provided pid",
      "xctrace finds no process with that pid. Check that it runs, and name its device or simulator "
      "with --device."},
-    {VERDICT_NO_TARGET, false, "Cannot find process matching name",
+    {COMPLAINT_NO_TARGET, false, "Cannot find process matching name",
      "xctrace finds no process with that name. Start it, or pass its pid or the name under its "
      "icon to -p."},
-    {VERDICT_BUSY, false, "could not lock kperf", KPERF_BUSY},
-    {VERDICT_BUSY, false, "kernel recording resources are in use", KPERF_BUSY},
-    {VERDICT_RETRY, false, "Failed starting ktrace session",
+    {COMPLAINT_BUSY, false, "could not lock kperf", KPERF_BUSY},
+    {COMPLAINT_BUSY, false, "kernel recording resources are in use", KPERF_BUSY},
+    {COMPLAINT_RETRY, false, "Failed starting ktrace session",
      "An earlier recording is stuck in the kernel. Quit Instruments, and restart the device if "
      "that is not enough."},
-    {VERDICT_RETRY, false, "Failed to attach to target",
+    {COMPLAINT_RETRY, false, "Failed to attach to target",
      "xctrace cannot attach, because the target is hardened or quit too soon. Sign it with the "
      "get-task-allow entitlement, or watch the whole machine."},
-    {VERDICT_RETRY, false, "Transferred trace file is malformed",
+    {COMPLAINT_RETRY, false, "Transferred trace file is malformed",
      "The recording was damaged on its way from the device. Connect it by cable, and record "
      "again."},
-    {VERDICT_RETRY, false, "Document Missing Template Error",
+    {COMPLAINT_RETRY, false, "Document Missing Template Error",
      "xctrace never finished saving the trace. Record again, and let it end by itself."},
-    {VERDICT_RETRY, false, "run data is missing",
+    {COMPLAINT_RETRY, false, "run data is missing",
      "The trace is empty, because its recording failed or was killed. Record again."},
-    {VERDICT_NO_HITCHES, false, "Hitches is not supported", NO_HITCHES},
-    {VERDICT_NO_HITCHES, false, "'Hitches' cannot be found", NO_HITCHES},
+    {COMPLAINT_NO_HITCHES, false, "Hitches is not supported", NO_HITCHES},
+    {COMPLAINT_NO_HITCHES, false, "'Hitches' cannot be found", NO_HITCHES},
     /* Before Xcode 14 there is no such option. */
-    {VERDICT_NO_HITCHES, false, "--instrument", NO_HITCHES},
-    {VERDICT_FATAL, true, "Instrument with name",
+    {COMPLAINT_NO_HITCHES, false, "--instrument", NO_HITCHES},
+    {COMPLAINT_FATAL, true, "Instrument with name",
      "This Xcode lacks an instrument that was asked for. Save the template again with those in "
      "`xctrace list instruments`."},
-    {VERDICT_HARMLESS, false, "log archive is corrupt",
+    {COMPLAINT_HARMLESS, false, "log archive is corrupt",
      "The system's log could not be read, so signposts may be missing. Restart the Mac if you need "
      "them."},
 };
@@ -87,10 +87,10 @@ static const struct message *find_message(const char *text)
     return NULL;
 }
 
-enum verdict messages_judge(const char *text)
+enum complaint_kind messages_classify(const char *text)
 {
     const struct message *message = find_message(text);
-    return message ? message->verdict : VERDICT_UNKNOWN;
+    return message ? message->complaint_kind : COMPLAINT_UNKNOWN;
 }
 
 static bool is_routine(const char *line)
@@ -118,19 +118,19 @@ static struct buffer complaints_in(const char *text)
     return complaints;
 }
 
-enum verdict messages_explain(const struct call_result *result, const char *what,
-                              struct error *error)
+enum complaint_kind messages_explain(const struct tool_run_result *result, const char *what,
+                                     struct error *error)
 {
     const struct message *message = find_message(result->text);
     struct buffer complaints = complaints_in(result->text);
-    struct call_result brief = *result;
+    struct tool_run_result brief = *result;
     brief.text = buffer_text(&complaints);
     if (!message)
-        call_explain(&brief, what, error);
+        tool_run_explain(&brief, what, error);
     else if (message->is_quoted)
         error_set(error, "%s xctrace said: %s", message->meaning, brief.text);
     else
         error_set(error, "%s", message->meaning);
     buffer_release(&complaints);
-    return message ? message->verdict : VERDICT_UNKNOWN;
+    return message ? message->complaint_kind : COMPLAINT_UNKNOWN;
 }

@@ -3,15 +3,15 @@
 
 #include "collectors/os/tool_run.h"
 
-enum verdict {
-    VERDICT_UNKNOWN,
-    VERDICT_HARMLESS,
-    VERDICT_NO_HITCHES, /* record again without that instrument */
-    VERDICT_RETRY,
-    VERDICT_BUSY,
-    VERDICT_NO_TARGET,
-    VERDICT_FATAL,
-    VERDICT_PROMPT, /* fatal, and xctrace is waiting for an answer */
+enum complaint_kind {
+    COMPLAINT_UNKNOWN,
+    COMPLAINT_HARMLESS,
+    COMPLAINT_NO_HITCHES, /* record again without that instrument */
+    COMPLAINT_RETRY,
+    COMPLAINT_BUSY,
+    COMPLAINT_NO_TARGET,
+    COMPLAINT_FATAL,
+    COMPLAINT_PROMPT, /* fatal, and xctrace is waiting for an answer */
 };
 
 #define MESSAGE_NO_SAMPLE_TABLE                                                                   \
@@ -20,8 +20,8 @@ enum verdict {
     "Profiler."
 
 /* The gravest of the known messages in xctrace's output. */
-enum verdict messages_judge(const char *text);
+enum complaint_kind messages_classify(const char *text);
 
 /* The same, and sets the error to its cause and fix, or else to xctrace's own words. */
-enum verdict messages_explain(const struct call_result *result, const char *what,
-                              struct error *error);
+enum complaint_kind messages_explain(const struct tool_run_result *result, const char *what,
+                                     struct error *error);

@@ -5,7 +5,7 @@
 #include "collectors/xctrace/record_command.h"
 #include "core/base/buffer.h"
 
-struct aim {
+struct plan {
     const struct request *request;
     const struct xctrace_policy *policy;
     int pid; /* on this Mac, or PID_UNKNOWN */
@@ -17,23 +17,23 @@ struct aim {
     bool through_host; /* a simulator's processes are picked out of all of this Mac's */
 };
 
-struct aim aim_make(const struct request *request, const struct xctrace_policy *policy,
-                    struct subject subject);
+struct plan plan_make(const struct request *request, const struct xctrace_policy *policy,
+                      struct subject subject);
 
 /* Returns 1 with a plan, 0 if the target is not running now, or -1. */
-int aim_plan(struct aim *aim, bool is_first, struct recording_plan *plan, struct window *window,
-             struct error *error);
+int plan_window(struct plan *plan, bool is_first, struct record_options *options,
+                struct window *window, struct error *error);
 
 /* Whether a target on this Mac has exited. */
-bool aim_is_gone(const struct aim *aim);
+bool plan_is_gone(const struct plan *plan);
 
 /* Whether a signal or a debugger holds a target on this Mac. */
-bool aim_is_stopped(const struct aim *aim);
+bool plan_is_stopped(const struct plan *plan);
 
-bool aim_is_phone(const struct aim *aim);
+bool plan_is_phone(const struct plan *plan);
 
 /* Whether the target is a name on a device, which is waited for. */
-bool aim_follows_name(const struct aim *aim);
+bool plan_follows_name(const struct plan *plan);
 
 /* Adds " (NAME, pid N)" if the kernel says who holds its sampler. */
-void aim_name_rival(const struct aim *aim, struct buffer *text);
+void plan_name_rival(const struct plan *plan, struct buffer *text);

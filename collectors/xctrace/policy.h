@@ -18,7 +18,7 @@ struct xctrace_policy {
 
     int64_t interrupt_pause_ns; /* before SIGINT is sent again */
     int64_t retry_pause_ns;
-    int64_t leak_pause_ns; /* a leaked file that has not grown for this long is finished */
+    int64_t stray_pause_ns; /* a leaked file that has not grown for this long is finished */
 
     unsigned failure_limit; /* windows in a row; twice as many once one has worked */
     uint64_t disk_reserve_bytes;

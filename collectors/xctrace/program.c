@@ -14,7 +14,7 @@ const char *xctrace_program(const struct request *request)
 
 int xctrace_check_program(const struct request *request, struct error *error)
 {
-    if (call_can_run(xctrace_program(request)))
+    if (tool_can_run(xctrace_program(request)))
         return 0;
     if (request->xctrace.program)
         return error_set(error, "cannot run %s; check the path given to --xctrace",

@@ -6,7 +6,7 @@
 #include "collectors/xctrace/xml_parser.h"
 
 struct reader {
-    struct export_parser *parser;
+    struct xml_parser *parser;
     const char *name;
     bool has_begun;
 };
@@ -23,8 +23,8 @@ static void *open_reader(const struct reader_options *options)
 {
     struct reader *reader = xcalloc(1, sizeof *reader);
     reader->name = options->name;
-    reader->parser = export_open(
-        &(struct export_options){.name = options->name, .keep_waiting = options->keep_waiting});
+    reader->parser = xml_parser_open(
+        &(struct xml_parser_options){.name = options->name, .keep_waiting = options->keep_waiting});
     return reader;
 }
 
@@ -37,11 +37,12 @@ static int feed(void *context, const char *bytes, size_t size, struct batch *bat
         batch_add_fact(batch, FACT_START, NULL, 0);
     }
     reader->has_begun = true;
-    export_fill(reader->parser, batch);
-    return export_feed(reader->parser, bytes, size, error);
+    xml_parser_fill(reader->parser, batch);
+    return xml_parser_feed(reader->parser, bytes, size, error);
 }
 
-static int check_contents(const char *name, const struct export_summary *found, struct error *error)
+static int check_contents(const char *name, const struct xml_parser_summary *found,
+                          struct error *error)
 {
     if (found->samples || found->other_events || found->has_hitches)
         return 0;
@@ -65,16 +66,16 @@ static int check_contents(const char *name, const struct export_summary *found, 
 static int finish(void *context, struct batch *batch, struct error *error)
 {
     struct reader *reader = context;
-    export_fill(reader->parser, batch);
-    if (export_finish(reader->parser, error) < 0)
+    xml_parser_fill(reader->parser, batch);
+    if (xml_parser_finish(reader->parser, error) < 0)
         return -1;
-    return check_contents(reader->name, export_summary(reader->parser), error);
+    return check_contents(reader->name, xml_parser_summary(reader->parser), error);
 }
 
 static void close_reader(void *context)
 {
     struct reader *reader = context;
-    export_close(reader->parser);
+    xml_parser_close(reader->parser);
     free(reader);
 }
 

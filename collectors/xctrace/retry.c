@@ -3,38 +3,38 @@
 
 static void drop_hitches(struct schedule *schedule, const char *notice)
 {
-    if (schedule->aim.adds_hitches)
+    if (schedule->plan.adds_hitches)
         schedule_notice(schedule, notice, "");
-    schedule->aim.adds_hitches = false;
+    schedule->plan.adds_hitches = false;
 }
 
-void setbacks_review(struct schedule *schedule, const struct window *window)
+void retry_review(struct schedule *schedule, const struct window *window)
 {
-    if (window->verdict == VERDICT_NO_HITCHES)
+    if (window->complaint_kind == COMPLAINT_NO_HITCHES)
         drop_hitches(schedule, window->complaint.text);
-    if (window->verdict == VERDICT_HARMLESS && !schedule->warned_of_log) {
+    if (window->complaint_kind == COMPLAINT_HARMLESS && !schedule->warned_of_log) {
         schedule->warned_of_log = true;
         schedule_notice(schedule, window->complaint.text, "");
     }
-    if (window->leak.is_contested && !schedule->warned_of_leak) {
-        schedule->warned_of_leak = true;
+    if (window->stray.is_contested && !schedule->warned_of_stray) {
+        schedule->warned_of_stray = true;
         schedule_notice(schedule,
                         "Another recording started with ours. When it is over, delete both "
                         "instruments*.ktrace files from ",
-                        window->leak.folder);
+                        window->stray.folder);
     }
     /* Some versions never say that they have begun, which looks like a hang at the start. */
-    if (!schedule->aim.device.is_simulator && window->was_quiet &&
-        (window->is_saved || (window->hung && schedule->aim.is_unbroken)))
-        schedule->aim.starts_quietly = true;
-    if (window->verdict != VERDICT_BUSY)
+    if (!schedule->plan.device.is_simulator && window->was_quiet &&
+        (window->is_saved || (window->hung && schedule->plan.is_unbroken)))
+        schedule->plan.starts_quietly = true;
+    if (window->complaint_kind != COMPLAINT_BUSY)
         schedule->busy_since_ns = 0;
 }
 
 static void wait_for_rival(struct schedule *schedule, const struct error *cause)
 {
     struct buffer rival = {0};
-    aim_name_rival(&schedule->aim, &rival);
+    plan_name_rival(&schedule->plan, &rival);
     buffer_printf(&schedule->wait_reason, "waiting for another profiler%s", buffer_text(&rival));
     if (!schedule->busy_since_ns) {
         schedule->busy_since_ns = os_now_ns();
@@ -50,7 +50,7 @@ static void wait_for_rival(struct schedule *schedule, const struct error *cause)
 /* Since Xcode 26.4, recording a simulator can deadlock, or save a trace that cannot be read. */
 static void go_through_host(struct schedule *schedule, const struct error *cause)
 {
-    schedule->aim.through_host = true;
+    schedule->plan.through_host = true;
     schedule_notice(schedule,
                     schedule->request->process
                         ? "xctrace cannot record the simulator, so it records this Mac and xctop "
@@ -78,16 +78,16 @@ static void count_failure(struct schedule *schedule, const struct error *cause)
 /* The last window's failure is the run's only if there is nothing else to show. */
 static void handle_last(struct schedule *schedule, const struct error *cause)
 {
-    if (schedule->delivered || schedule->exporter || schedule->backlog_count)
+    if (schedule->delivered || schedule->export_command || schedule->backlog_count)
         schedule_notice(schedule, "A window was lost: ", cause->text);
     else
         schedule_fail(schedule, cause, STOP_FINISH);
 }
 
-void setbacks_handle(struct schedule *schedule, const struct window *window, enum verdict verdict,
-                     const struct error *cause)
+void retry_handle(struct schedule *schedule, const struct window *window,
+                  enum complaint_kind complaint_kind, const struct error *cause)
 {
-    struct aim *aim = &schedule->aim;
+    struct plan *plan = &schedule->plan;
     schedule_report_loss(schedule, window);
     schedule->resume_ns = os_now_ns() + schedule->policy->retry_pause_ns;
     buffer_release(&schedule->wait_reason);
@@ -95,17 +95,18 @@ void setbacks_handle(struct schedule *schedule, const struct window *window, enu
     if (schedule->is_ending) {
         if (range_length(window->range))
             handle_last(schedule, cause);
-    } else if (verdict >= VERDICT_FATAL) {
+    } else if (complaint_kind >= COMPLAINT_FATAL) {
         schedule_fail(schedule, cause, STOP_FINISH);
-    } else if (verdict == VERDICT_BUSY) {
+    } else if (complaint_kind == COMPLAINT_BUSY) {
         wait_for_rival(schedule, cause);
-    } else if (verdict == VERDICT_NO_TARGET && aim_follows_name(aim)) {
+    } else if (complaint_kind == COMPLAINT_NO_TARGET && plan_follows_name(plan)) {
         buffer_printf(&schedule->wait_reason, "waiting for %s", schedule->request->process);
-    } else if (verdict == VERDICT_NO_TARGET && *aim->device.id && schedule->saved) {
+    } else if (complaint_kind == COMPLAINT_NO_TARGET && *plan->device.id && schedule->saved) {
         schedule_stop(schedule, STOP_FINISH);
-    } else if (aim->device.is_simulator && !aim->through_host) {
+    } else if (plan->device.is_simulator && !plan->through_host) {
         go_through_host(schedule, cause);
-    } else if (verdict != VERDICT_NO_HITCHES || !schedule->recorder.plan.adds_hitches) {
+    } else if (complaint_kind != COMPLAINT_NO_HITCHES ||
+               !schedule->record_command.options.adds_hitches) {
         count_failure(schedule, cause);
     }
 }

@@ -32,7 +32,7 @@ static const struct schema {
     {"device-thermal-state-intervals", TABLE_THERMAL},
 };
 
-const struct cell *row_find(const struct row *row, enum cell_type type)
+const struct cell *row_find(const struct xml_row *row, enum cell_type type)
 {
     for (size_t i = 0; i < row->count; i++)
         if (row->cells[i].type == type)
@@ -40,19 +40,19 @@ const struct cell *row_find(const struct row *row, enum cell_type type)
     return NULL;
 }
 
-uint64_t row_number(const struct row *row, enum cell_type type)
+uint64_t row_number(const struct xml_row *row, enum cell_type type)
 {
     const struct cell *cell = row_find(row, type);
     return cell ? cell->number : 0;
 }
 
-const char *row_text(const struct row *row, enum cell_type type)
+const char *row_text(const struct xml_row *row, enum cell_type type)
 {
     const struct cell *cell = row_find(row, type);
     return cell && cell->text ? cell->text : "";
 }
 
-int64_t row_duration(const struct row *row, enum cell_type type)
+int64_t row_duration(const struct xml_row *row, enum cell_type type)
 {
     uint64_t number = row_number(row, type);
     if (number > INT64_MAX) /* it was negative */
@@ -60,13 +60,13 @@ int64_t row_duration(const struct row *row, enum cell_type type)
     return number < TIME_LIMIT_NS ? (int64_t)number : TIME_LIMIT_NS;
 }
 
-int64_t row_time(const struct rows *rows, const struct row *row, enum cell_type type)
+int64_t row_time(const struct rows *rows, const struct xml_row *row, enum cell_type type)
 {
     int64_t time_ns = rows->options.anchor_ns + row_duration(row, type);
     return time_ns < TIME_LIMIT_NS ? time_ns : TIME_LIMIT_NS;
 }
 
-const struct thread *row_thread(const struct row *row)
+const struct thread *row_thread(const struct xml_row *row)
 {
     static const struct thread nobody = {.pid = PID_UNKNOWN};
     const struct cell *cell = row_find(row, CELL_THREAD);
@@ -75,7 +75,7 @@ const struct thread *row_thread(const struct row *row)
     return cell ? &cell->thread->thread : &nobody;
 }
 
-struct rows rows_make(const struct export_options *options)
+struct rows rows_make(const struct xml_parser_options *options)
 {
     return (struct rows){.options = *options, .summary.has_hitches = options->has_hitches};
 }
@@ -101,12 +101,12 @@ void rows_name_table(struct rows *rows, const char *schema)
     }
 }
 
-static bool column_is(const struct row *row, size_t column, enum cell_type type)
+static bool column_is(const struct xml_row *row, size_t column, enum cell_type type)
 {
     return column < row->count && row->cells[column].type == type;
 }
 
-static const struct cell *weight_of(const struct row *row, enum unit *unit)
+static const struct cell *weight_of(const struct xml_row *row, enum unit *unit)
 {
     for (size_t i = 0; i < row->count; i++) {
         enum cell_type type = row->cells[i].type;
@@ -120,7 +120,7 @@ static const struct cell *weight_of(const struct row *row, enum unit *unit)
     return NULL;
 }
 
-static enum table_kind kind_of_row(const struct row *row)
+static enum table_kind kind_of_row(const struct xml_row *row)
 {
     enum unit unit;
     if (column_is(row, 0, CELL_SAMPLE_TIME))
@@ -143,7 +143,7 @@ static enum table_kind kind_of_row(const struct row *row)
     return TABLE_OTHER;
 }
 
-static bool is_sample(const struct rows *rows, const struct row *row)
+static bool is_sample(const struct rows *rows, const struct xml_row *row)
 {
     const struct thread *thread = row_thread(row);
     const struct cell *state = row_find(row, CELL_THREAD_STATE);
@@ -162,7 +162,7 @@ static void cover_until(struct rows *rows, int64_t end_ns, struct batch *batch)
     batch->complete_ns = rows->covered_ns = end_ns;
 }
 
-static void begin_samples(struct rows *rows, const struct row *row, struct batch *batch)
+static void begin_samples(struct rows *rows, const struct xml_row *row, struct batch *batch)
 {
     int64_t first_ns = row_time(rows, row, CELL_SAMPLE_TIME);
     int64_t warm_ns = rows->options.anchor_ns + XCTRACE_WARM_UP_NS;
@@ -176,7 +176,7 @@ static void begin_samples(struct rows *rows, const struct row *row, struct batch
         batch_add_fact(batch, FACT_RATE, NULL, NS_PER_S / (int64_t)interval_ns);
 }
 
-static uint32_t place_thread(struct rows *rows, const struct row *row, struct batch *batch)
+static uint32_t place_thread(struct rows *rows, const struct xml_row *row, struct batch *batch)
 {
     const struct cell *cell = row_find(row, CELL_THREAD);
     if (!cell)
@@ -189,7 +189,7 @@ static uint32_t place_thread(struct rows *rows, const struct row *row, struct ba
 }
 
 /* A time-sample row has the kernel's stack, and then the user's. */
-static int place_frames(struct rows *rows, const struct row *row, struct batch *batch,
+static int place_frames(struct rows *rows, const struct xml_row *row, struct batch *batch,
                         struct sample_event *sample, struct error *error)
 {
     struct export_stack *parts[2] = {NULL, NULL};
@@ -203,7 +203,7 @@ static int place_frames(struct rows *rows, const struct row *row, struct batch *
     return 0;
 }
 
-static int add_sample(struct rows *rows, const struct row *row, struct batch *batch,
+static int add_sample(struct rows *rows, const struct xml_row *row, struct batch *batch,
                       struct error *error)
 {
     enum unit unit = rows->unit;
@@ -231,7 +231,7 @@ static int add_sample(struct rows *rows, const struct row *row, struct batch *ba
     return 0;
 }
 
-static int add_sample_row(struct rows *rows, const struct row *row, struct batch *batch,
+static int add_sample_row(struct rows *rows, const struct xml_row *row, struct batch *batch,
                           struct error *error)
 {
     if (!is_sample(rows, row))
@@ -248,7 +248,7 @@ static int add_sample_row(struct rows *rows, const struct row *row, struct batch
     return 0;
 }
 
-int rows_add(struct rows *rows, const struct row *row, struct batch *batch, struct error *error)
+int rows_add(struct rows *rows, const struct xml_row *row, struct batch *batch, struct error *error)
 {
     enum table_kind table = rows->table == TABLE_UNNAMED ? kind_of_row(row) : rows->table;
     int pid = row_thread(row)->pid;
@@ -263,8 +263,8 @@ int rows_add(struct rows *rows, const struct row *row, struct batch *batch, stru
 
 void rows_finish(struct rows *rows, struct batch *batch)
 {
-    const struct export_options *options = &rows->options;
-    struct export_summary *summary = &rows->summary;
+    const struct xml_parser_options *options = &rows->options;
+    struct xml_parser_summary *summary = &rows->summary;
     int64_t sampled_ns = options->anchor_ns + options->length_ns;
     if (rows->sampled_ns > sampled_ns)
         sampled_ns = rows->sampled_ns;

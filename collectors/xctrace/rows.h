@@ -18,7 +18,7 @@ enum table_kind {
     TABLE_THERMAL,
 };
 
-struct row {
+struct xml_row {
     struct cell cells[32]; /* no table of ours has more columns */
     size_t count;
 };
@@ -30,8 +30,8 @@ struct open_signpost {
 };
 
 struct rows {
-    struct export_options options;
-    struct export_summary summary;
+    struct xml_parser_options options;
+    struct xml_parser_summary summary;
     struct export_stacks stacks;
     enum table_kind table; /* the one being read */
 
@@ -47,31 +47,32 @@ struct rows {
     struct arena arena;
 };
 
-struct rows rows_make(const struct export_options *options);
+struct rows rows_make(const struct xml_parser_options *options);
 void rows_begin_table(struct rows *rows);
 
 /* `schema` outlives the rows, and may be NULL. */
 void rows_name_table(struct rows *rows, const char *schema);
 
-int rows_add(struct rows *rows, const struct row *row, struct batch *batch, struct error *error);
+int rows_add(struct rows *rows, const struct xml_row *row, struct batch *batch,
+             struct error *error);
 void rows_finish(struct rows *rows, struct batch *batch);
 void rows_release(struct rows *rows);
 
 /* For rows.c and marker_rows.c. */
 
 /* The first cell of a type, or NULL. */
-const struct cell *row_find(const struct row *row, enum cell_type type);
+const struct cell *row_find(const struct xml_row *row, enum cell_type type);
 
 /* Its number or its text; 0 or "" if there is none. */
-uint64_t row_number(const struct row *row, enum cell_type type);
-const char *row_text(const struct row *row, enum cell_type type);
+uint64_t row_number(const struct xml_row *row, enum cell_type type);
+const char *row_text(const struct xml_row *row, enum cell_type type);
 
 /* Its number as a duration, or as a time with the anchor added; never past TIME_LIMIT_NS. */
-int64_t row_duration(const struct row *row, enum cell_type type);
-int64_t row_time(const struct rows *rows, const struct row *row, enum cell_type type);
+int64_t row_duration(const struct xml_row *row, enum cell_type type);
+int64_t row_time(const struct rows *rows, const struct xml_row *row, enum cell_type type);
 
 /* The thread, or failing that the process, that the row is about. */
-const struct thread *row_thread(const struct row *row);
+const struct thread *row_thread(const struct xml_row *row);
 
-void rows_add_marker(struct rows *rows, const struct row *row, enum table_kind table,
+void rows_add_marker(struct rows *rows, const struct xml_row *row, enum table_kind table,
                      struct batch *batch);

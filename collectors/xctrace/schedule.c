@@ -37,11 +37,11 @@ void schedule_stop(void *source, enum stop_mode mode)
     struct schedule *schedule = source;
     schedule->is_ending = true;
     schedule->is_hurried |= mode == STOP_NOW;
-    recorder_stop(&schedule->recorder, mode, aim_is_gone(&schedule->aim));
+    record_command_stop(&schedule->record_command, mode, plan_is_gone(&schedule->plan));
     if (schedule->device_search)
-        call_abort(schedule->device_search);
-    if (schedule->exporter && mode == STOP_NOW)
-        exporter_cancel(schedule->exporter);
+        tool_run_abort(schedule->device_search);
+    if (schedule->export_command && mode == STOP_NOW)
+        export_command_cancel(schedule->export_command);
 }
 
 void schedule_fail(struct schedule *schedule, const struct error *error, enum stop_mode mode)
@@ -62,7 +62,7 @@ static void announce_ready(struct schedule *schedule)
 static void discard(struct schedule *schedule, struct window *window)
 {
     window->is_saved = false;
-    janitor_take(&schedule->janitor, window);
+    cleanup_take(&schedule->cleanup, window);
 }
 
 static struct window *take_oldest(struct schedule *schedule)
@@ -88,7 +88,7 @@ static void on_exported(void *context, enum export_outcome outcome, const struct
 {
     struct schedule *schedule = context;
     struct window *window = schedule->exported;
-    schedule->exporter = NULL;
+    schedule->export_command = NULL;
     schedule->exported = NULL;
     if (outcome == EXPORT_DONE) {
         on_delivered(schedule);
@@ -96,10 +96,11 @@ static void on_exported(void *context, enum export_outcome outcome, const struct
         schedule_fail(schedule, error, STOP_NOW);
     } else if (outcome == EXPORT_FAILED) {
         window->is_saved = schedule->is_ending; /* Instruments may still open it */
-        setbacks_handle(schedule, window, window->has_errors ? window->verdict : VERDICT_RETRY,
-                        window->has_errors ? &window->complaint : error);
+        retry_handle(schedule, window,
+                     window->has_errors ? window->complaint_kind : COMPLAINT_RETRY,
+                     window->has_errors ? &window->complaint : error);
     }
-    janitor_take(&schedule->janitor, window);
+    cleanup_take(&schedule->cleanup, window);
     advance(schedule);
 }
 
@@ -112,24 +113,24 @@ static void start_export(struct schedule *schedule)
         .policy = schedule->policy,
         .sink = &schedule->sink,
         .bundle = window->path,
-        .folder = schedule->janitor.scratch.path,
+        .folder = schedule->cleanup.tempdir.path,
         .options = {.name = "xctrace's export",
                     .anchor_ns = window->range.start_ns,
                     .length_ns = range_length(window->range),
                     .only_pid = window->only_pid,
                     .has_hitches = window->has_hitches},
         /* A phone dates a trace by its own clock. */
-        .lifetime = aim_is_phone(&schedule->aim) ? NULL : &window->lifetime,
+        .lifetime = plan_is_phone(&schedule->plan) ? NULL : &window->lifetime,
         .clock_error_ns = window->was_quiet ? schedule->policy->quiet_start_ns : 0,
         .wants_thermal = request->xctrace.device,
-        .in_pieces = schedule->aim.is_unbroken,
+        .in_pieces = schedule->plan.is_unbroken,
         .needs_samples = window->has_errors,
         .doubts_template = request->xctrace.template && !schedule->delivered,
         .copy_to = request->capture_folder,
         .context = schedule,
         .ended = on_exported,
     };
-    schedule->exporter = exporter_start(schedule->timer.loop, &job);
+    schedule->export_command = export_command_start(schedule->timer.loop, &job);
 }
 
 static void enqueue(struct schedule *schedule, struct window *window)
@@ -151,15 +152,15 @@ static void enqueue(struct schedule *schedule, struct window *window)
 static void on_recorded(void *context)
 {
     struct schedule *schedule = context;
-    struct window *window = schedule->recorder.window;
-    setbacks_review(schedule, window);
-    if (aim_is_gone(&schedule->aim))
+    struct window *window = schedule->record_command.window;
+    retry_review(schedule, window);
+    if (plan_is_gone(&schedule->plan))
         schedule_stop(schedule, STOP_FINISH);
     if (window->is_saved) {
         enqueue(schedule, window);
     } else {
-        if (!schedule->recorder.is_aborted)
-            setbacks_handle(schedule, window, window->verdict, &window->complaint);
+        if (!schedule->record_command.is_aborted)
+            retry_handle(schedule, window, window->complaint_kind, &window->complaint);
         discard(schedule, window);
     }
     advance(schedule);
@@ -167,7 +168,7 @@ static void on_recorded(void *context)
 
 static void wait_for_target(struct schedule *schedule)
 {
-    if (!aim_follows_name(&schedule->aim)) {
+    if (!plan_follows_name(&schedule->plan)) {
         schedule_notice(schedule, "No process has the pid ", schedule->request->process);
         schedule_stop(schedule, STOP_FINISH);
     }
@@ -179,7 +180,7 @@ static void wait_for_target(struct schedule *schedule)
 static bool wait_while_stopped(struct schedule *schedule)
 {
     bool is_held = schedule->request->target == TARGET_COMMAND && !schedule->is_ready;
-    if (is_held || !aim_is_stopped(&schedule->aim))
+    if (is_held || !plan_is_stopped(&schedule->plan))
         return false;
     buffer_add_text(&schedule->wait_reason, "waiting for the stopped target");
     if (!schedule->warned_of_stop)
@@ -192,17 +193,17 @@ static bool wait_while_stopped(struct schedule *schedule)
 
 static void start_recording(struct schedule *schedule)
 {
-    struct recorder *recorder = &schedule->recorder;
+    struct record_command *record_command = &schedule->record_command;
     struct error error;
     buffer_release(&schedule->wait_reason);
     if (wait_while_stopped(schedule))
         return;
-    recorder->window = janitor_new_window(&schedule->janitor);
-    int planned =
-        aim_plan(&schedule->aim, !schedule->saved, &recorder->plan, recorder->window, &error);
-    if (planned > 0 && recorder_start(recorder, schedule->timer.loop, &error) == 0)
+    record_command->window = cleanup_new_window(&schedule->cleanup);
+    int planned = plan_window(&schedule->plan, !schedule->saved, &record_command->options,
+                              record_command->window, &error);
+    if (planned > 0 && record_command_start(record_command, schedule->timer.loop, &error) == 0)
         return;
-    discard(schedule, recorder->window);
+    discard(schedule, record_command->window);
     if (planned == 0)
         wait_for_target(schedule);
     else
@@ -212,15 +213,15 @@ static void start_recording(struct schedule *schedule)
 static bool may_record(const struct schedule *schedule)
 {
     /* Only its export tells whether a bundle is the one to keep. */
-    if (schedule->request->xctrace.keep_path && schedule->exporter)
+    if (schedule->request->xctrace.keep_path && schedule->export_command)
         return false;
-    return !schedule->is_ending && !schedule->recorder.call && !schedule->device_search &&
+    return !schedule->is_ending && !schedule->record_command.tool && !schedule->device_search &&
            os_now_ns() >= schedule->resume_ns;
 }
 
 static void check_disk(struct schedule *schedule)
 {
-    uint64_t room = janitor_room(&schedule->janitor);
+    uint64_t room = cleanup_room(&schedule->cleanup);
     if (room >= schedule->policy->disk_reserve_bytes)
         return;
     struct error error;
@@ -228,24 +229,26 @@ static void check_disk(struct schedule *schedule)
               "Stopped before xctrace fills the disk: %" PRIu64 " MB are free. Make room, starting "
               "with any instruments*.ktrace in %s, or sample with `sudo xctop`, which writes "
               "nothing.",
-              room / 1000000, schedule->janitor.temp_folder);
+              room / 1000000, schedule->cleanup.temp_folder);
     schedule_fail(schedule, &error, STOP_FINISH);
 }
 
 static void describe_phase(const struct schedule *schedule, char *text, size_t size)
 {
-    const struct recorder *recorder = &schedule->recorder;
-    bool has_begun = recorder->call && recorder->phase != RECORDER_STARTING;
-    int64_t seconds = has_begun ? (os_now_ns() - recorder->window->range.start_ns) / NS_PER_S : 0;
-    int64_t length = (recorder->plan.length_ns + NS_PER_S - 1) / NS_PER_S;
-    if (has_begun && (recorder->phase == RECORDER_SAVING || recorder->interrupted_ns))
+    const struct record_command *record_command = &schedule->record_command;
+    bool has_begun = record_command->tool && record_command->phase != RECORD_COMMAND_STARTING;
+    int64_t seconds =
+        has_begun ? (os_now_ns() - record_command->window->range.start_ns) / NS_PER_S : 0;
+    int64_t length = (record_command->options.length_ns + NS_PER_S - 1) / NS_PER_S;
+    if (has_begun &&
+        (record_command->phase == RECORD_COMMAND_SAVING || record_command->interrupted_ns))
         snprintf(text, size, "saving");
-    else if (has_begun && schedule->aim.is_unbroken)
+    else if (has_begun && schedule->plan.is_unbroken)
         snprintf(text, size, "recording for %" PRId64 " s", seconds);
     else if (has_begun)
         snprintf(text, size, "recording %" PRId64 " of %" PRId64 " s",
                  seconds < length ? seconds + 1 : length, length);
-    else if (schedule->exporter)
+    else if (schedule->export_command)
         snprintf(text, size, "exporting");
     else if (schedule->is_ending)
         snprintf(text, size, "stopping");
@@ -282,23 +285,23 @@ static void finish(struct schedule *schedule)
 /* Starts whatever can start now. */
 static void advance(struct schedule *schedule)
 {
-    if (schedule->janitor.is_closed) {
-        if (!schedule->janitor.is_busy)
+    if (schedule->cleanup.is_closed) {
+        if (!schedule->cleanup.is_busy)
             finish(schedule);
         return;
     }
     if (!schedule->is_ending)
         check_disk(schedule);
     while (schedule->is_hurried && schedule->backlog_count)
-        janitor_take(&schedule->janitor, take_oldest(schedule));
-    if (!schedule->exporter && schedule->backlog_count)
+        cleanup_take(&schedule->cleanup, take_oldest(schedule));
+    if (!schedule->export_command && schedule->backlog_count)
         start_export(schedule);
     if (may_record(schedule))
         start_recording(schedule);
     show_phase(schedule);
-    if (schedule->is_ending && !schedule->recorder.call && !schedule->device_search &&
-        !schedule->exporter && !schedule->janitor.is_busy)
-        janitor_close(&schedule->janitor);
+    if (schedule->is_ending && !schedule->record_command.tool && !schedule->device_search &&
+        !schedule->export_command && !schedule->cleanup.is_busy)
+        cleanup_close(&schedule->cleanup);
 }
 
 static void on_chore_done(void *context, const char *notice)
@@ -311,22 +314,22 @@ static void on_chore_done(void *context, const char *notice)
 static void on_tick(uv_timer_t *timer)
 {
     struct schedule *schedule = timer->data;
-    if (schedule->recorder.call && schedule->recorder.phase == RECORDER_SAMPLING)
+    if (schedule->record_command.tool && schedule->record_command.phase == RECORD_COMMAND_SAMPLING)
         announce_ready(schedule);
     advance(schedule);
 }
 
-static void on_devices(void *context, const struct call_result *listing)
+static void on_devices(void *context, const struct tool_run_result *listing)
 {
     struct schedule *schedule = context;
-    struct aim *aim = &schedule->aim;
+    struct plan *plan = &schedule->plan;
     struct error error;
     schedule->device_search = NULL;
     if (!schedule->is_ending &&
-        devices_find(listing, schedule->request->xctrace.device, &aim->device, &error) < 0)
+        devices_find(listing, schedule->request->xctrace.device, &plan->device, &error) < 0)
         schedule_fail(schedule, &error, STOP_NOW);
-    if (aim->device.is_simulator) {
-        aim->adds_hitches = false;
+    if (plan->device.is_simulator) {
+        plan->adds_hitches = false;
         schedule_notice(schedule, "A simulator has no hitches to record; a device does.", "");
     }
     advance(schedule);
@@ -355,7 +358,7 @@ static void begin(uv_timer_t *timer)
             schedule_fail(schedule, &error, STOP_NOW);
     }
     uv_timer_start(timer, on_tick, TICK_MS, TICK_MS);
-    janitor_sweep(&schedule->janitor);
+    cleanup_sweep(&schedule->cleanup);
     advance(schedule);
 }
 
@@ -368,12 +371,12 @@ void *xctrace_start_with(const struct xctrace_policy *policy, uv_loop_t *loop,
         .request = request,
         .policy = policy,
         .sink = *sink,
-        .aim = aim_make(request, policy, subject),
-        .janitor = {loop, policy->leak_pause_ns, request->xctrace.keep_path, schedule,
+        .plan = plan_make(request, policy, subject),
+        .cleanup = {loop, policy->stray_pause_ns, request->xctrace.keep_path, schedule,
                     on_chore_done},
-        .recorder = {.policy = policy, .context = schedule, .ended = on_recorded},
+        .record_command = {.policy = policy, .context = schedule, .ended = on_recorded},
     };
-    if (janitor_open(&schedule->janitor, error) < 0) {
+    if (cleanup_open(&schedule->cleanup, error) < 0) {
         free(schedule);
         return NULL;
     }

@@ -14,15 +14,15 @@ struct schedule {
     const struct xctrace_policy *policy;
     struct sink sink;
     uv_timer_t timer;
-    struct aim aim;
-    struct janitor janitor;
+    struct plan plan;
+    struct cleanup cleanup;
 
-    struct call *device_search;
-    struct recorder recorder;
+    struct tool_run *device_search;
+    struct record_command record_command;
     struct window *backlog[BACKLOG_LIMIT]; /* the oldest first */
     size_t backlog_count;
     struct window *exported; /* these two are NULL between exports */
-    struct exporter *exporter;
+    struct export_command *export_command;
 
     unsigned saved, delivered, skipped; /* windows so far */
     unsigned failures;                  /* in a row */
@@ -31,7 +31,7 @@ struct schedule {
     struct buffer wait_reason;
     char phase[160];
     bool is_ready;
-    bool warned_of_log, warned_of_leak, warned_of_stop;
+    bool warned_of_log, warned_of_stray, warned_of_stop;
 
     bool is_ending; /* no more recordings start */
     bool is_hurried;
@@ -47,8 +47,8 @@ void schedule_notice(struct schedule *schedule, const char *text, const char *de
 void schedule_report_loss(struct schedule *schedule, const struct window *window);
 
 /* Draws the lessons from any recording that has ended. */
-void setbacks_review(struct schedule *schedule, const struct window *window);
+void retry_review(struct schedule *schedule, const struct window *window);
 
 /* Decides what follows a window that is of no use: a wait, another way, or the end. */
-void setbacks_handle(struct schedule *schedule, const struct window *window, enum verdict verdict,
-                     const struct error *cause);
+void retry_handle(struct schedule *schedule, const struct window *window,
+                  enum complaint_kind complaint_kind, const struct error *cause);

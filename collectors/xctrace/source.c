@@ -15,7 +15,7 @@ const struct xctrace_policy xctrace_default_policy = {
     .busy_patience_ns = 120 * NS_PER_S,
     .interrupt_pause_ns = 5 * NS_PER_S,
     .retry_pause_ns = 1500 * NS_PER_MS,
-    .leak_pause_ns = 100 * NS_PER_MS,
+    .stray_pause_ns = 100 * NS_PER_MS,
     .failure_limit = 3,
     .disk_reserve_bytes = UINT64_C(2000000000),
 };

@@ -25,18 +25,18 @@ static const char *next_trace(DIR *listing)
     return NULL;
 }
 
-char *leak_folder(void)
+char *stray_folder(void)
 {
     const char *folder = getenv("XCTOP_KTRACE_DIR");
     return folder && *folder ? xstrdup(folder) : os_user_temp_folder();
 }
 
-void leak_expect(struct leak *leak)
+void stray_ktrace_expect(struct stray_ktrace *stray)
 {
-    *leak = (struct leak){.folder = leak_folder()};
-    DIR *listing = opendir(leak->folder);
+    *stray = (struct stray_ktrace){.folder = stray_folder()};
+    DIR *listing = opendir(stray->folder);
     for (const char *name; (name = next_trace(listing));)
-        map_put(&leak->known, hash_text(name), 1);
+        map_put(&stray->known, hash_text(name), 1);
     if (listing)
         closedir(listing);
 }
@@ -55,42 +55,43 @@ static int open_own_file(int folder, const char *name)
     return openat(folder, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
-void leak_claim(struct leak *leak)
+void stray_ktrace_claim(struct stray_ktrace *stray)
 {
-    DIR *listing = leak->name || leak->is_contested ? NULL : opendir(leak->folder);
+    DIR *listing = stray->name || stray->is_contested ? NULL : opendir(stray->folder);
     if (!listing)
         return;
     char *fresh = NULL;
     for (const char *name; (name = next_trace(listing));) {
-        if (map_get(&leak->known, hash_text(name)))
+        if (map_get(&stray->known, hash_text(name)))
             continue;
-        leak->is_contested |= fresh != NULL;
+        stray->is_contested |= fresh != NULL;
         free(fresh);
         fresh = xstrdup(name);
     }
-    leak->descriptor = fresh && !leak->is_contested ? open_own_file(dirfd(listing), fresh) : -1;
-    if (leak->descriptor >= 0)
-        leak->name = fresh;
+    stray->descriptor = fresh && !stray->is_contested ? open_own_file(dirfd(listing), fresh) : -1;
+    if (stray->descriptor >= 0)
+        stray->name = fresh;
     else
         free(fresh);
     closedir(listing);
 }
 
-void leak_disown(struct leak *leak)
+void stray_ktrace_disown(struct stray_ktrace *stray)
 {
-    if (leak->name)
-        close(leak->descriptor);
-    free(leak->name);
-    leak->name = NULL;
+    if (stray->name)
+        close(stray->descriptor);
+    free(stray->name);
+    stray->name = NULL;
 }
 
-static int wait_until_finished(const struct leak *leak, int64_t pause_ns, struct stat *status)
+static int wait_until_finished(const struct stray_ktrace *stray, int64_t pause_ns,
+                               struct stat *status)
 {
     off_t size = -1;
-    for (int pauses = 0; fstat(leak->descriptor, status) == 0; pauses++) {
+    for (int pauses = 0; fstat(stray->descriptor, status) == 0; pauses++) {
         if (status->st_size == size || pauses == PAUSE_LIMIT)
             return 0;
-        if (pauses > 0 && leak->must_be_still)
+        if (pauses > 0 && stray->must_be_still)
             return -1;
         size = status->st_size;
         uv_sleep((unsigned)(pause_ns / NS_PER_MS));
@@ -99,22 +100,22 @@ static int wait_until_finished(const struct leak *leak, int64_t pause_ns, struct
 }
 
 /* Instruments' service keeps the file open for many minutes, so only truncation frees the space. */
-static void remove_claimed(const struct leak *leak, int64_t pause_ns)
+static void remove_claimed(const struct stray_ktrace *stray, int64_t pause_ns)
 {
     struct stat held, named;
-    char *path = xasprintf("%s/%s", leak->folder, leak->name);
-    if (wait_until_finished(leak, pause_ns, &held) == 0 && is_own_file(&held) &&
+    char *path = xasprintf("%s/%s", stray->folder, stray->name);
+    if (wait_until_finished(stray, pause_ns, &held) == 0 && is_own_file(&held) &&
         lstat(path, &named) == 0 && named.st_ino == held.st_ino && named.st_dev == held.st_dev &&
-        ftruncate(leak->descriptor, 0) == 0)
+        ftruncate(stray->descriptor, 0) == 0)
         unlink(path);
     free(path);
 }
 
-void leak_remove(struct leak *leak, int64_t pause_ns)
+void stray_ktrace_remove(struct stray_ktrace *stray, int64_t pause_ns)
 {
-    if (leak->name)
-        remove_claimed(leak, pause_ns);
-    leak_disown(leak);
-    map_release(&leak->known);
-    free(leak->folder);
+    if (stray->name)
+        remove_claimed(stray, pause_ns);
+    stray_ktrace_disown(stray);
+    map_release(&stray->known);
+    free(stray->folder);
 }

@@ -9,7 +9,7 @@
 
 #include "core/base/map.h"
 
-struct leak {
+struct stray_ktrace {
     char *folder;
     struct map known; /* hashes of the names that were there before */
     char *name;       /* NULL until a file is claimed */
@@ -20,16 +20,16 @@ struct leak {
 
 /* Where they appear. launchd starts their writer, which never sees our TMPDIR. The caller frees it.
  */
-char *leak_folder(void);
+char *stray_folder(void);
 
 /* Before the recording is started. */
-void leak_expect(struct leak *leak);
+void stray_ktrace_expect(struct stray_ktrace *stray);
 
 /* Once it runs. May be called again, in case the file comes later. */
-void leak_claim(struct leak *leak);
+void stray_ktrace_claim(struct stray_ktrace *stray);
 
 /* The recording never held the kernel's sampler, so the file may be the holder's. */
-void leak_disown(struct leak *leak);
+void stray_ktrace_disown(struct stray_ktrace *stray);
 
 /* Blocks until the claimed file has not grown for `pause_ns`, removes it, and frees the leak. */
-void leak_remove(struct leak *leak, int64_t pause_ns);
+void stray_ktrace_remove(struct stray_ktrace *stray, int64_t pause_ns);

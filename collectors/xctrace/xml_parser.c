@@ -22,11 +22,11 @@ enum {
     TAG_SIZE_LIMIT = NAME_LENGTH_LIMIT + 2 * SLICE_SIZE,
 };
 
-struct export_parser {
+struct xml_parser {
     xmlParserCtxtPtr xml;
     struct cells *cells;
     struct rows rows;
-    struct row row;
+    struct xml_row row;
     int level;
     bool in_row;
     bool has_closed;
@@ -37,21 +37,21 @@ struct export_parser {
     bool has_failed;
 };
 
-static void stop(struct export_parser *parser)
+static void stop(struct xml_parser *parser)
 {
     parser->has_failed = true;
     xmlStopParser(parser->xml);
 }
 
 /* Says where the error that has just been set was met. */
-static void stop_here(struct export_parser *parser)
+static void stop_here(struct xml_parser *parser)
 {
     error_set(parser->error, "%s, line %d: %s", parser->rows.options.name,
               xmlSAX2GetLineNumber(parser->xml), parser->error->text);
     stop(parser);
 }
 
-static void open_root(struct export_parser *parser, const char *tag)
+static void open_root(struct xml_parser *parser, const char *tag)
 {
     const char *name = parser->rows.options.name;
     if (strcmp(tag, "trace-query-result") == 0)
@@ -66,8 +66,7 @@ static void open_root(struct export_parser *parser, const char *tag)
     stop(parser);
 }
 
-static void open_in_node(struct export_parser *parser, const char *tag,
-                         struct attributes attributes)
+static void open_in_node(struct xml_parser *parser, const char *tag, struct attributes attributes)
 {
     parser->in_row = strcmp(tag, "row") == 0;
     parser->row.count = 0;
@@ -80,7 +79,7 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
                      const xmlChar **fields)
 {
     (void)prefix, (void)uri, (void)namespace_count, (void)namespaces, (void)defaulted;
-    struct export_parser *parser = context;
+    struct xml_parser *parser = context;
     const char *tag = (const char *)name;
     struct attributes attributes = {fields, count};
     parser->held_bytes = 0;
@@ -103,7 +102,7 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
 static void on_end(void *context, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
 {
     (void)name, (void)prefix, (void)uri;
-    struct export_parser *parser = context;
+    struct xml_parser *parser = context;
     int level = parser->level--;
     struct cell cell;
     if (parser->has_failed)
@@ -123,7 +122,7 @@ static void on_end(void *context, const xmlChar *name, const xmlChar *prefix, co
 
 static void on_text(void *context, const xmlChar *text, int length)
 {
-    struct export_parser *parser = context;
+    struct xml_parser *parser = context;
     parser->held_bytes = 0;
     if (cells_text(parser->cells, (const char *)text, (size_t)length, parser->error) < 0)
         stop_here(parser);
@@ -134,12 +133,12 @@ static void on_doctype(void *context, const xmlChar *name, const xmlChar *public
                        const xmlChar *system_id)
 {
     (void)name, (void)public_id, (void)system_id;
-    struct export_parser *parser = context;
+    struct xml_parser *parser = context;
     error_set(parser->error, "it has a DOCTYPE, which xctrace never writes");
     stop_here(parser);
 }
 
-struct export_parser *export_open(const struct export_options *options)
+struct xml_parser *xml_parser_open(const struct xml_parser_options *options)
 {
     xmlSAXHandler handler = {
         .initialized = XML_SAX2_MAGIC,
@@ -149,7 +148,7 @@ struct export_parser *export_open(const struct export_options *options)
         .ignorableWhitespace = on_text,
         .internalSubset = on_doctype,
     };
-    struct export_parser *parser = xcalloc(1, sizeof *parser);
+    struct xml_parser *parser = xcalloc(1, sizeof *parser);
     parser->rows = rows_make(options);
     parser->cells = cells_new(&parser->rows.stacks);
     xmlInitParser();
@@ -161,13 +160,13 @@ struct export_parser *export_open(const struct export_options *options)
     return parser;
 }
 
-void export_fill(struct export_parser *parser, struct batch *batch)
+void xml_parser_fill(struct xml_parser *parser, struct batch *batch)
 {
     parser->batch = batch;
     parser->rows.stacks.batch++;
 }
 
-static int report_syntax(struct export_parser *parser)
+static int report_syntax(struct xml_parser *parser)
 {
     const xmlError *problem = xmlCtxtGetLastError(parser->xml);
     const char *text = problem && problem->message ? problem->message : "unknown error";
@@ -176,7 +175,7 @@ static int report_syntax(struct export_parser *parser)
         parser->rows.options.name, problem ? problem->line : 0, (int)strcspn(text, "\n"), text);
 }
 
-int export_feed(struct export_parser *parser, const char *bytes, size_t size, struct error *error)
+int xml_parser_feed(struct xml_parser *parser, const char *bytes, size_t size, struct error *error)
 {
     parser->error = error;
     for (size_t slice; size > 0; bytes += slice, size -= slice) {
@@ -196,7 +195,7 @@ int export_feed(struct export_parser *parser, const char *bytes, size_t size, st
     return 0;
 }
 
-int export_finish(struct export_parser *parser, struct error *error)
+int xml_parser_finish(struct xml_parser *parser, struct error *error)
 {
     parser->error = error;
     int status = xmlParseChunk(parser->xml, NULL, 0, 1);
@@ -211,12 +210,12 @@ int export_finish(struct export_parser *parser, struct error *error)
     return 0;
 }
 
-const struct export_summary *export_summary(const struct export_parser *parser)
+const struct xml_parser_summary *xml_parser_summary(const struct xml_parser *parser)
 {
     return &parser->rows.summary;
 }
 
-void export_close(struct export_parser *parser)
+void xml_parser_close(struct xml_parser *parser)
 {
     xmlFreeParserCtxt(parser->xml);
     cells_free(parser->cells);

@@ -12,7 +12,7 @@
     "xctrace export --input FILE.trace --output samples.xml --xpath " \
     "'/trace-toc/run[@number=\"1\"]/data/table[@schema=\"time-profile\"]'"
 
-struct export_options {
+struct xml_parser_options {
     const char *name;        /* of the input, for messages; outlives the export */
     bool keep_waiting;       /* count threads that are not running */
     int64_t anchor_ns;       /* is added to every time */
@@ -23,7 +23,7 @@ struct export_options {
 };
 
 /* What has been read so far. */
-struct export_summary {
+struct xml_parser_summary {
     const char *first_schema; /* NULL if there is no table; lives as long as the export */
     bool is_known_schema;     /* its rows would have been of use */
     bool has_hitches;
@@ -32,16 +32,16 @@ struct export_summary {
     int64_t end_ns; /* of the latest event, with the anchor added */
 };
 
-struct export_parser;
+struct xml_parser;
 
-struct export_parser *export_open(const struct export_options *options);
+struct xml_parser *xml_parser_open(const struct xml_parser_options *options);
 
 /* Events go into this batch, which is the caller's, until the next one is named. */
-void export_fill(struct export_parser *parser, struct batch *batch);
+void xml_parser_fill(struct xml_parser *parser, struct batch *batch);
 
 /* Both return 0 or -1. After a failure or the finish, the parser takes no more bytes. */
-int export_feed(struct export_parser *parser, const char *bytes, size_t size, struct error *error);
-int export_finish(struct export_parser *parser, struct error *error);
+int xml_parser_feed(struct xml_parser *parser, const char *bytes, size_t size, struct error *error);
+int xml_parser_finish(struct xml_parser *parser, struct error *error);
 
-const struct export_summary *export_summary(const struct export_parser *parser);
-void export_close(struct export_parser *parser);
+const struct xml_parser_summary *xml_parser_summary(const struct xml_parser *parser);
+void xml_parser_close(struct xml_parser *parser);

@@ -5,27 +5,27 @@
 #include "core/annotate/annotation_parts.h"
 #include "core/base/hash.h"
 
-struct origin origin_of(const struct spots *spots, const struct instruction *instruction)
+struct origin origin_of(const struct spots *hits, const struct instruction *instruction)
 {
     if (!instruction || instruction->depth == 0)
         return (struct origin){0};
     /* xctrace names the inlined function, and other sources its host. */
     for (size_t i = 0; i < instruction->depth; i++) {
         const struct source_place *place = &instruction->places[i];
-        if (place->function && strcmp(place->function, spots->symbol.name) == 0)
+        if (place->function && strcmp(place->function, hits->symbol.name) == 0)
             return (struct origin){*place, place + 1, instruction->depth - i - 1, true};
     }
     return (struct origin){instruction->places[0], instruction->places + 1, instruction->depth - 1};
 }
 
 /* The line that came with a sample needs no binary, and wins over one that was looked up. */
-struct origin origin_of_spot(const struct spots *spots, const struct spot *spot,
-                             const struct listing *listing)
+struct origin origin_of_hit(const struct spots *hits, const struct spot *hit,
+                            const struct listing *listing)
 {
-    struct origin origin = origin_of(spots, listing_instruction_at(listing, spot->offset));
-    if (!spot->file || (origin.own.file && origin.own.line == spot->line))
+    struct origin origin = origin_of(hits, listing_instruction_at(listing, hit->offset));
+    if (!hit->file || (origin.own.file && origin.own.line == hit->line))
         return origin;
-    return (struct origin){{spots->symbol.name, spot->file, spot->line}};
+    return (struct origin){{hits->symbol.name, hit->file, hit->line}};
 }
 
 uint64_t place_key(uint64_t parent_key, const struct source_place *place)
@@ -43,11 +43,11 @@ struct annotation_row *annotation_add_row(struct annotation *annotation, enum an
     return row;
 }
 
-void annotation_charge(struct annotation_row *row, const struct spot *spot)
+void annotation_charge(struct annotation_row *row, const struct spot *hit)
 {
-    row->self += spot->self;
-    row->total += spot->total;
-    row->heat += spot->total;
+    row->self += hit->self;
+    row->total += hit->total;
+    row->heat += hit->total;
 }
 
 void annotation_finish(struct annotation *annotation, const struct annotation_row *rest)

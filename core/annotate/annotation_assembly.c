@@ -55,48 +55,48 @@ static void write_break(struct assembly_writer *writer, const struct instruction
             instruction->label;
 }
 
-/* Walks the instructions and the spots together. A spot outside the listing is a bare address. */
-static void write_rows(struct assembly_writer *writer, const struct spots *spots,
+/* Walks the instructions and the hits together. A hit outside the listing is a bare address. */
+static void write_rows(struct assembly_writer *writer, const struct spots *hits,
                        const struct spot *ascending, size_t count)
 {
     const struct listing *listing = writer->listing;
-    size_t next_spot = 0, next_instruction = 0;
-    while (next_spot < count || next_instruction < listing->instruction_count) {
+    size_t next_hit = 0, next_instruction = 0;
+    while (next_hit < count || next_instruction < listing->instruction_count) {
         struct instruction bare = {.size = 1};
         const struct instruction *instruction = &bare;
         struct origin origin;
         if (next_instruction < listing->instruction_count &&
-            (next_spot == count ||
-             listing->instructions[next_instruction].offset <= ascending[next_spot].offset)) {
+            (next_hit == count ||
+             listing->instructions[next_instruction].offset <= ascending[next_hit].offset)) {
             instruction = &listing->instructions[next_instruction++];
-            origin = origin_of(spots, instruction);
+            origin = origin_of(hits, instruction);
             write_break(writer, instruction);
         } else {
-            bare.offset = ascending[next_spot].offset;
-            origin = origin_of_spot(spots, &ascending[next_spot], listing);
+            bare.offset = ascending[next_hit].offset;
+            origin = origin_of_hit(hits, &ascending[next_hit], listing);
         }
         struct annotation_row *row = write_instruction(writer, instruction->offset, &origin);
         row->text = instruction->text;
-        while (next_spot < count &&
-               ascending[next_spot].offset - instruction->offset < instruction->size)
-            annotation_charge(row, &ascending[next_spot++]);
+        while (next_hit < count &&
+               ascending[next_hit].offset - instruction->offset < instruction->size)
+            annotation_charge(row, &ascending[next_hit++]);
     }
 }
 
-struct annotation annotation_of_assembly(const struct spots *spots, const struct listing *listing)
+struct annotation annotation_of_assembly(const struct spots *hits, const struct listing *listing)
 {
     struct assembly_writer writer = {.listing = listing};
     struct annotation_row rest = {0};
-    struct spot *ascending = xcalloc(spots->count + 1, sizeof *ascending);
+    struct spot *ascending = xcalloc(hits->count + 1, sizeof *ascending);
     size_t count = 0;
-    for (size_t i = 0; i < spots->count; i++) {
-        if (spots->items[i].offset == OFFSET_UNKNOWN)
-            annotation_charge(&rest, &spots->items[i]);
+    for (size_t i = 0; i < hits->count; i++) {
+        if (hits->items[i].offset == OFFSET_UNKNOWN)
+            annotation_charge(&rest, &hits->items[i]);
         else
-            ascending[count++] = spots->items[i];
+            ascending[count++] = hits->items[i];
     }
     qsort(ascending, count, sizeof *ascending, compare_offsets);
-    write_rows(&writer, spots, ascending, count);
+    write_rows(&writer, hits, ascending, count);
     free(ascending);
 
     annotation_finish(&writer.annotation, &rest);

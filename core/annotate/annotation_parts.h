@@ -12,9 +12,9 @@ struct origin {
 };
 
 /* `instruction` may be NULL. */
-struct origin origin_of(const struct spots *spots, const struct instruction *instruction);
-struct origin origin_of_spot(const struct spots *spots, const struct spot *spot,
-                             const struct listing *listing);
+struct origin origin_of(const struct spots *hits, const struct instruction *instruction);
+struct origin origin_of_hit(const struct spots *hits, const struct spot *hit,
+                            const struct listing *listing);
 
 /* The origin_key of a line that is inlined below another. A function's own lines are below 0. */
 uint64_t place_key(uint64_t parent_key, const struct source_place *place);
@@ -22,7 +22,7 @@ uint64_t place_key(uint64_t parent_key, const struct source_place *place);
 /* The row is valid until the next is added. */
 struct annotation_row *annotation_add_row(struct annotation *annotation, enum annotation_kind kind,
                                           uint64_t key);
-void annotation_charge(struct annotation_row *row, const struct spot *spot);
+void annotation_charge(struct annotation_row *row, const struct spot *hit);
 
 /* Ends with a row for the weight in `rest`, if it has any. */
 void annotation_finish(struct annotation *annotation, const struct annotation_row *rest);

@@ -17,7 +17,7 @@ enum {
 struct node {
     struct annotation_row row;
     uint64_t parent_key; /* 0 for a line of the function itself */
-    size_t file_rank;    /* files with hotter spots come first */
+    size_t file_rank;    /* files with hotter hits come first */
 };
 
 struct outline {
@@ -47,24 +47,24 @@ static struct node *node_for(struct outline *outline, uint64_t parent_key,
     return &outline->nodes[map_get(&outline->indexes, key) - 1];
 }
 
-static void outline_spot(struct outline *outline, const struct origin *origin,
-                         const struct spot *spot)
+static void outline_hit(struct outline *outline, const struct origin *origin,
+                        const struct spot *hit)
 {
     struct node *node = node_for(outline, 0, &origin->own);
-    annotation_charge(&node->row, spot);
+    annotation_charge(&node->row, hit);
     for (size_t i = 0; i < origin->inlined_count; i++) {
         node = node_for(outline, node->row.origin_key, &origin->inlined[i]);
-        annotation_charge(&node->row, spot);
+        annotation_charge(&node->row, hit);
     }
 }
 
 /* Adds the lines that have code and no samples, so that the whole function is shown. */
-static void outline_cold_lines(struct outline *outline, const struct spots *spots,
+static void outline_cold_lines(struct outline *outline, const struct spots *hits,
                                const struct listing *listing)
 {
-    bool may_be_inlined = spots->count > 0 && spots->items[0].file;
+    bool may_be_inlined = hits->count > 0 && hits->items[0].file;
     for (size_t i = 0; i < listing->instruction_count; i++) {
-        struct origin origin = origin_of(spots, &listing->instructions[i]);
+        struct origin origin = origin_of(hits, &listing->instructions[i]);
         if (origin.own.line > 0 && (origin.is_named || !may_be_inlined) &&
             map_get(&outline->file_ranks, hash_text(origin.own.file)) &&
             listing_source(listing, origin.own.file, origin.own.line))
@@ -179,21 +179,21 @@ static const char *source_problem(const struct annotation *annotation,
     return excerpt ? excerpt->problem : NULL;
 }
 
-struct annotation annotation_of_source(const struct spots *spots, const struct listing *listing)
+struct annotation annotation_of_source(const struct spots *hits, const struct listing *listing)
 {
     struct source_writer writer = {.listing = listing,
-                                   .slightest = spots->total / SLIGHTEST_INLINED_PART};
+                                   .slightest = hits->total / SLIGHTEST_INLINED_PART};
     struct outline *outline = &writer.outline;
     struct annotation_row rest = {0};
-    for (size_t i = 0; i < spots->count; i++) {
-        const struct spot *spot = &spots->items[i];
-        struct origin origin = origin_of_spot(spots, spot, listing);
+    for (size_t i = 0; i < hits->count; i++) {
+        const struct spot *hit = &hits->items[i];
+        struct origin origin = origin_of_hit(hits, hit, listing);
         if (origin.own.file)
-            outline_spot(outline, &origin, spot);
+            outline_hit(outline, &origin, hit);
         else
-            annotation_charge(&rest, spot);
+            annotation_charge(&rest, hit);
     }
-    outline_cold_lines(outline, spots, listing);
+    outline_cold_lines(outline, hits, listing);
     sort_outline(outline);
 
     size_t line_count = 0;

@@ -15,35 +15,35 @@ static uint32_t *find_innermost_frames(const struct catalog *catalog, uint32_t s
     return frames;
 }
 
-/* `indexes` maps the id of each frame to the index of its spot, plus one. */
-static void add_paths(struct spots *spots, const struct profile *profile, uint32_t symbol,
+/* `indexes` maps the id of each frame to the index of its hit, plus one. */
+static void add_paths(struct spots *hits, const struct profile *profile, uint32_t symbol,
                       struct map *indexes)
 {
     const struct catalog *catalog = profile->catalog;
     uint32_t *innermost = find_innermost_frames(catalog, symbol);
-    spots->items = xcalloc(profile->path_count, sizeof *spots->items);
-    for (size_t i = 0; i < profile->path_count; i++) {
-        const struct path *path = &profile->paths[i];
-        if (!innermost[path->stack] || path->tally.weight == 0)
+    hits->items = xcalloc(profile->stack_total_count, sizeof *hits->items);
+    for (size_t i = 0; i < profile->stack_total_count; i++) {
+        const struct stack_total *sum = &profile->stack_totals[i];
+        if (!innermost[sum->stack] || sum->tally.weight == 0)
             continue;
-        uint32_t id = innermost[path->stack] - 1;
+        uint32_t id = innermost[sum->stack] - 1;
         if (!map_get(indexes, id)) {
             const struct frame *frame = catalog_frame(catalog, id);
-            spots->items[spots->count++] = (struct spot){frame->offset, frame->file, frame->line};
-            map_put(indexes, id, spots->count);
+            hits->items[hits->count++] = (struct spot){frame->offset, frame->file, frame->line};
+            map_put(indexes, id, hits->count);
         }
-        struct spot *spot = &spots->items[map_get(indexes, id) - 1];
-        bool is_leaf = catalog_stack(catalog, path->stack)->symbol == symbol;
-        uint64_t self = is_leaf ? path->tally.weight : 0;
-        spot->self += self;
-        spot->total += path->tally.weight;
-        spots->self += self;
-        spots->total += path->tally.weight;
+        struct spot *hit = &hits->items[map_get(indexes, id) - 1];
+        bool is_leaf = catalog_stack(catalog, sum->stack)->symbol == symbol;
+        uint64_t self = is_leaf ? sum->tally.weight : 0;
+        hit->self += self;
+        hit->total += sum->tally.weight;
+        hits->self += self;
+        hits->total += sum->tally.weight;
     }
     free(innermost);
 }
 
-static uint32_t heaviest_image(const struct spots *spots, const struct catalog *catalog,
+static uint32_t heaviest_image(const struct spots *hits, const struct catalog *catalog,
                                const struct map *indexes)
 {
     uint64_t *weights = xcalloc(catalog->images.count + 1, sizeof *weights);
@@ -53,7 +53,7 @@ static uint32_t heaviest_image(const struct spots *spots, const struct catalog *
         uint32_t image = entry->value ? catalog_frame(catalog, entry->key)->image : IMAGE_NONE;
         if (image == IMAGE_NONE)
             continue;
-        weights[image] += spots->items[entry->value - 1].total;
+        weights[image] += hits->items[entry->value - 1].total;
         if (heaviest == IMAGE_NONE || weights[image] > weights[heaviest])
             heaviest = image;
     }
@@ -61,22 +61,22 @@ static uint32_t heaviest_image(const struct spots *spots, const struct catalog *
     return heaviest;
 }
 
-static void keep_to_one_image(struct spots *spots, const struct catalog *catalog,
+static void keep_to_one_image(struct spots *hits, const struct catalog *catalog,
                               const struct map *indexes)
 {
-    uint32_t image = heaviest_image(spots, catalog, indexes);
+    uint32_t image = heaviest_image(hits, catalog, indexes);
     if (image != IMAGE_NONE)
-        spots->image = *catalog_image(catalog, image);
+        hits->image = *catalog_image(catalog, image);
     for (size_t i = 0; i < indexes->capacity; i++) {
         const struct map_entry *entry = &indexes->entries[i];
         if (entry->value && catalog_frame(catalog, entry->key)->image != image) {
-            struct spot *spot = &spots->items[entry->value - 1];
-            *spot = (struct spot){OFFSET_UNKNOWN, .self = spot->self, .total = spot->total};
+            struct spot *hit = &hits->items[entry->value - 1];
+            *hit = (struct spot){OFFSET_UNKNOWN, .self = hit->self, .total = hit->total};
         }
     }
 }
 
-static int compare_spots(const void *first, const void *second)
+static int compare_hits(const void *first, const void *second)
 {
     const struct spot *a = first, *b = second;
     if (a->total != b->total)
@@ -84,31 +84,31 @@ static int compare_spots(const void *first, const void *second)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-struct spots spots_collect(const struct profile *profile, uint64_t symbol_key)
+struct spots hits_collect(const struct profile *profile, uint64_t symbol_key)
 {
     const struct catalog *catalog = profile->catalog;
-    struct spots spots = {0};
+    struct spots hits = {0};
     uint32_t symbol = 0;
     while (symbol < catalog->symbols.count && catalog_symbol(catalog, symbol)->key != symbol_key)
         symbol++;
     if (symbol == catalog->symbols.count)
-        return spots;
-    spots.symbol = *catalog_symbol(catalog, symbol);
-    if (!profile_shows(profile, &spots.symbol))
-        return spots;
+        return hits;
+    hits.symbol = *catalog_symbol(catalog, symbol);
+    if (!profile_shows(profile, &hits.symbol))
+        return hits;
 
     struct map indexes = {0};
-    add_paths(&spots, profile, symbol, &indexes);
-    if (spots.count > 0) {
-        keep_to_one_image(&spots, catalog, &indexes);
-        qsort(spots.items, spots.count, sizeof *spots.items, compare_spots);
+    add_paths(&hits, profile, symbol, &indexes);
+    if (hits.count > 0) {
+        keep_to_one_image(&hits, catalog, &indexes);
+        qsort(hits.items, hits.count, sizeof *hits.items, compare_hits);
     }
     map_release(&indexes);
-    return spots;
+    return hits;
 }
 
-void spots_release(struct spots *spots)
+void hits_release(struct spots *hits)
 {
-    free(spots->items);
-    *spots = (struct spots){0};
+    free(hits->items);
+    *hits = (struct spots){0};
 }

@@ -3,9 +3,9 @@
 
 #include "core/profile/profile.h"
 
-/* A sample counts once, at the function's innermost frame, so the totals of all spots add up. */
+/* A sample counts once, at the function's innermost frame, so the totals of all hits add up. */
 struct spot {
-    uint64_t offset;  /* in the spots' image, or OFFSET_UNKNOWN */
+    uint64_t offset;  /* in the hits' image, or OFFSET_UNKNOWN */
     const char *file; /* NULL unless the source of the samples gave a line */
     uint32_t line;
     uint64_t self;
@@ -15,12 +15,12 @@ struct spot {
 /* Its strings belong to the profile's catalog. */
 struct spots {
     struct symbol symbol; /* its name is NULL if the catalog has no such symbol */
-    /* Of the builds that share the symbol, the heaviest. The others' spots have no place. */
+    /* Of the builds that share the symbol, the heaviest. The others' hits have no place. */
     struct image image;
     struct spot *items; /* heaviest first */
     size_t count;
     uint64_t self, total;
 };
 
-struct spots spots_collect(const struct profile *profile, uint64_t symbol_key);
-void spots_release(struct spots *spots);
+struct spots hits_collect(const struct profile *profile, uint64_t symbol_key);
+void hits_release(struct spots *hits);

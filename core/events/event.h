@@ -35,7 +35,7 @@ enum event_kind {
     /* A sentence for the user, in `notice`. It is shown, and not kept. */
     EVENT_NOTICE,
 
-    /* These are for the namer (collectors/symbols/symbolizer.h), and go no further. */
+    /* These are for the symbolizer (collectors/symbols/symbolizer.h), and go no further. */
     EVENT_RAW_SAMPLE,
     EVENT_PROCESS_NAME, /* task.pid, task.name */
     EVENT_THREAD_NAME,  /* task.pid (may be unknown), task.tid, task.name */
@@ -103,7 +103,7 @@ struct sample_event {
     const uint32_t *frames; /* indexes into the batch's frames, leaf first; samples may share it */
 };
 
-/* A sample as the kernel gives it. The namer turns it into a sample_event. */
+/* A sample as the kernel gives it. The symbolizer turns it into a sample_event. */
 struct raw_sample_event {
     struct tick tick;
     int32_t pid;

@@ -57,9 +57,9 @@ static void describe_symbols(struct callgrind *callgrind)
     callgrind->function_count = catalog->symbols.count;
 }
 
-static uint32_t process_function(struct callgrind *callgrind, const struct path *path)
+static uint32_t process_function(struct callgrind *callgrind, const struct stack_total *sum)
 {
-    const struct catalog_thread *thread = catalog_thread(callgrind->profile->catalog, path->thread);
+    const struct catalog_thread *thread = catalog_thread(callgrind->profile->catalog, sum->thread);
     if (!map_get(&callgrind->processes, thread->program_key)) {
         char *name = xasprintf("[process %s]", thread->process_name);
         callgrind->functions[callgrind->function_count].name =
@@ -80,22 +80,22 @@ static void add_cost(struct callgrind *callgrind, const struct cost *place,
     cost->samples += is_free ? 0 : tally->samples;
 }
 
-static void add_path(struct callgrind *callgrind, size_t index)
+static void add_stack_total(struct callgrind *callgrind, size_t index)
 {
-    const struct path *path = &callgrind->profile->paths[index];
+    const struct stack_total *sum = &callgrind->profile->stack_totals[index];
     uint32_t frames[STACK_DEPTH_LIMIT];
-    struct cost place = {.function = process_function(callgrind, path)};
-    for (size_t depth = profile_frames(callgrind->profile, path, frames); depth--;) {
+    struct cost place = {.function = process_function(callgrind, sum)};
+    for (size_t depth = profile_frames(callgrind->profile, sum, frames); depth--;) {
         const struct frame *frame = catalog_frame(callgrind->profile->catalog, frames[depth]);
         struct function *callee = &callgrind->functions[frame->symbol];
         place.callee = frame->symbol;
-        add_cost(callgrind, &place, &path->tally, callee->last_path == index + 1);
+        add_cost(callgrind, &place, &sum->tally, callee->last_path == index + 1);
         callee->last_path = index + 1;
         place.function = frame->symbol;
         place.line = frame->file == callee->file ? frame->line : 0;
     }
     place.callee = NO_CALLEE;
-    add_cost(callgrind, &place, &path->tally, false);
+    add_cost(callgrind, &place, &sum->tally, false);
 }
 
 static int compare_costs(const void *first, const void *second)
@@ -181,8 +181,8 @@ void export_callgrind(const struct export_subject *subject, FILE *out)
         .costs = interner_make(sizeof(struct cost), offsetof(struct cost, weight)),
     };
     describe_symbols(&callgrind);
-    for (size_t i = 0; i < subject->profile->path_count; i++)
-        add_path(&callgrind, i);
+    for (size_t i = 0; i < subject->profile->stack_total_count; i++)
+        add_stack_total(&callgrind, i);
     write_header(subject, out);
     write_costs(&callgrind);
 

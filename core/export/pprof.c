@@ -154,22 +154,22 @@ static const char *core_name(char kind)
     return kind ? memchr(names, kind, sizeof names) : NULL;
 }
 
-static void put_sample(struct pprof *pprof, const struct path *path)
+static void put_sample(struct pprof *pprof, const struct stack_total *sum)
 {
-    const struct catalog_thread *thread = catalog_thread(pprof->profile->catalog, path->thread);
+    const struct catalog_thread *thread = catalog_thread(pprof->profile->catalog, sum->thread);
     struct buffer sample = {0}, numbers = {0};
     uint32_t frames[STACK_DEPTH_LIMIT];
-    size_t depth = profile_frames(pprof->profile, path, frames);
+    size_t depth = profile_frames(pprof->profile, sum, frames);
     for (size_t i = 0; i < depth; i++)
         wire_add(&numbers, location_id(pprof, frames[i]));
     put_bytes(&sample, SAMPLE_LOCATIONS, &numbers);
-    wire_add(&numbers, path->tally.samples);
-    wire_add(&numbers, path->tally.weight);
+    wire_add(&numbers, sum->tally.samples);
+    wire_add(&numbers, sum->tally.weight);
     put_bytes(&sample, SAMPLE_VALUES, &numbers);
 
     put_label(pprof, &sample, "process", LABEL_TEXT, string_index(pprof, thread->process_name));
     put_label(pprof, &sample, "thread", LABEL_TEXT, string_index(pprof, thread->name));
-    put_label(pprof, &sample, "core", LABEL_TEXT, string_index(pprof, core_name(path->core_kind)));
+    put_label(pprof, &sample, "core", LABEL_TEXT, string_index(pprof, core_name(sum->core_kind)));
     put_label(pprof, &sample, "pid", LABEL_NUMBER, thread->pid > 0 ? (uint64_t)thread->pid : 0);
     put_label(pprof, &sample, "tid", LABEL_NUMBER, thread->tid);
     put_bytes(&pprof->message, PROFILE_SAMPLE, &sample);
@@ -181,15 +181,15 @@ static void put_main_mapping(struct pprof *pprof)
     const struct profile *profile = pprof->profile;
     uint32_t image = IMAGE_NONE;
     uint64_t heaviest = 0;
-    for (const struct path *path = profile->paths; path < profile->paths + profile->path_count;
-         path++) {
+    for (const struct stack_total *sum = profile->stack_totals;
+         sum < profile->stack_totals + profile->stack_total_count; sum++) {
         uint32_t frames[STACK_DEPTH_LIMIT];
-        size_t depth = path->tally.weight > heaviest ? profile_frames(profile, path, frames) : 0;
+        size_t depth = sum->tally.weight > heaviest ? profile_frames(profile, sum, frames) : 0;
         for (size_t i = 0; i < depth; i++) {
             uint32_t id = catalog_frame(profile->catalog, frames[i])->image;
             if (id != IMAGE_NONE && catalog_image(profile->catalog, id)->owner == CODE_OWN) {
                 image = id;
-                heaviest = path->tally.weight;
+                heaviest = sum->tally.weight;
             }
         }
     }
@@ -229,8 +229,8 @@ void export_pprof(const struct export_subject *subject, FILE *out)
     put_number(&pprof.message, PROFILE_TIME, (uint64_t)subject->wall_clock_ns);
     put_number(&pprof.message, PROFILE_DURATION, (uint64_t)profile->covered_ns);
     put_main_mapping(&pprof);
-    for (size_t i = 0; i < profile->path_count; i++)
-        put_sample(&pprof, &profile->paths[i]);
+    for (size_t i = 0; i < profile->stack_total_count; i++)
+        put_sample(&pprof, &profile->stack_totals[i]);
     write_gzipped(&pprof.message, out);
 
     buffer_release(&pprof.message);

@@ -35,11 +35,11 @@ static int compare_stacks(const void *first, const void *second)
     return order ? order : COMPARE(a->depth, b->depth);
 }
 
-static struct listed_stack spell_out(const struct profile *profile, const struct path *path,
+static struct listed_stack spell_out(const struct profile *profile, const struct stack_total *sum,
                                      struct arena *arena)
 {
     uint32_t frames[STACK_DEPTH_LIMIT];
-    struct listed_stack stack = {.depth = profile_frames(profile, path, frames)};
+    struct listed_stack stack = {.depth = profile_frames(profile, sum, frames)};
     stack.symbols = arena_alloc(arena, stack.depth * sizeof(const struct symbol *));
     for (size_t i = 0; i < stack.depth; i++) {
         uint32_t symbol = catalog_frame(profile->catalog, frames[stack.depth - 1 - i])->symbol;
@@ -62,18 +62,18 @@ static void merge_neighbours(struct stack_list *list)
 
 struct stack_list stack_list_build(const struct profile *profile, bool by_thread)
 {
-    struct stack_list list = {xreallocarray(NULL, profile->path_count, sizeof *list.stacks)};
+    struct stack_list list = {xreallocarray(NULL, profile->stack_total_count, sizeof *list.stacks)};
     struct map listed = {0}; /* a path's stack and thread, to its place in the list plus one */
-    for (size_t i = 0; i < profile->path_count; i++) {
-        const struct path *path = &profile->paths[i];
-        uint64_t key = (uint64_t)path->stack << 32 | (by_thread ? path->thread : 0);
+    for (size_t i = 0; i < profile->stack_total_count; i++) {
+        const struct stack_total *sum = &profile->stack_totals[i];
+        uint64_t key = (uint64_t)sum->stack << 32 | (by_thread ? sum->thread : 0);
         if (!map_get(&listed, key)) {
-            list.stacks[list.count] = spell_out(profile, path, &list.arena);
+            list.stacks[list.count] = spell_out(profile, sum, &list.arena);
             if (by_thread)
-                list.stacks[list.count].thread = catalog_thread(profile->catalog, path->thread);
+                list.stacks[list.count].thread = catalog_thread(profile->catalog, sum->thread);
             map_put(&listed, key, ++list.count);
         }
-        list.stacks[map_get(&listed, key) - 1].weight += path->tally.weight;
+        list.stacks[map_get(&listed, key) - 1].weight += sum->tally.weight;
     }
     map_release(&listed);
     qsort(list.stacks, list.count, sizeof *list.stacks, compare_stacks);

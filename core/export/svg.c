@@ -90,7 +90,7 @@ static uint32_t colour_of(const struct symbol *symbol)
     return symbol ? palettes[symbol->owner][hash_text(symbol->name) % 4] : 0xd8d8dc;
 }
 
-static void write_call(FILE *out, const struct profile *profile, const struct call *call,
+static void write_call(FILE *out, const struct profile *profile, const struct call_node *call,
                        uint64_t start)
 {
     const struct symbol *symbol =
@@ -118,7 +118,7 @@ static void write_call(FILE *out, const struct profile *profile, const struct ca
     fputs("</text></svg>\n", out);
 }
 
-static bool is_drawn(const struct call *root, const struct call *call)
+static bool is_drawn(const struct call_node *root, const struct call_node *call)
 {
     return call->total > root->total / NARROWEST;
 }
@@ -126,8 +126,8 @@ static bool is_drawn(const struct call *root, const struct call *call)
 static uint32_t count_rows(struct calltree *tree)
 {
     uint32_t rows = 0;
-    struct call *root = calltree_root(tree);
-    for (struct call *call = root; call;
+    struct call_node *root = calltree_root(tree);
+    for (struct call_node *call = root; call;
          call = calltree_next(tree, root, call, is_drawn(root, call)))
         if (is_drawn(root, call) && call->depth >= rows)
             rows = call->depth + 1;
@@ -138,8 +138,8 @@ static void write_calls(FILE *out, const struct profile *profile, struct calltre
                         uint32_t rows)
 {
     uint64_t *next_start = xcalloc(rows + 1, sizeof *next_start); /* in each row */
-    struct call *root = calltree_root(tree);
-    for (struct call *call = root; call;
+    struct call_node *root = calltree_root(tree);
+    for (struct call_node *call = root; call;
          call = calltree_next(tree, root, call, is_drawn(root, call))) {
         if (!is_drawn(root, call))
             continue;

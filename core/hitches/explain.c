@@ -41,14 +41,14 @@ static void add_clock(struct usage *usage, const struct core_reading *core, doub
         usage->clock_kind = core->clock_kind;
 }
 
-static void add_to_usage(void *context, const struct moment *moment)
+static void add_to_usage(void *context, const struct stored_sample *sample)
 {
     struct usage *usage = context;
-    const struct tick *tick = &moment->tick;
-    if (moment->thread != usage->thread)
+    const struct tick *tick = &sample->tick;
+    if (sample->thread != usage->thread)
         return;
     struct core_reading core = readings_core(usage->readings, tick->cpu,
-                                             (struct range){moment->time_ns, moment->time_ns + 1});
+                                             (struct range){sample->time_ns, sample->time_ns + 1});
     usage->weight += tick->weight;
     usage->by_kind[(tick->core_kind ? tick->core_kind : core.kind) & CHAR_MAX] += tick->weight;
     if (!isnan(core.mhz))
@@ -90,7 +90,7 @@ static double counted_mhz(const struct usage *usage)
 struct inquiry {
     const struct run *run;
     const struct event *marker;
-    struct explainer *explainer;
+    struct suspect_finder *finder;
     struct range making;
     int64_t period_ns;
     int64_t covered_ns;
@@ -116,13 +116,13 @@ static void compare_clocks(struct explanation *found, const struct inquiry *inqu
         found->coarse_clock_ns = read_ns;
 }
 
-static void compare_conduct(struct explanation *found, struct inquiry *inquiry)
+static void compare_usage(struct explanation *found, struct inquiry *inquiry)
 {
     const struct run *run = inquiry->run;
     inquiry->then = inquiry->usual = (struct usage){run->readings, found->thread};
     history_visit(run->history, inquiry->making, add_to_usage, &inquiry->then);
-    explainer_visit_usual(inquiry->explainer, inquiry->marker, add_to_usage, &inquiry->usual);
-    int64_t usual_ns = explainer_usual_ns(inquiry->explainer, inquiry->marker);
+    suspects_visit_usual(inquiry->finder, inquiry->marker, add_to_usage, &inquiry->usual);
+    int64_t usual_ns = suspects_usual_ns(inquiry->finder, inquiry->marker);
 
     /* Samples stand for whole periods, so they can add up to a little more than the frame. */
     found->then.busy = fmin((double)inquiry->then.weight / (double)inquiry->covered_ns, 1);
@@ -138,22 +138,22 @@ static void compare_conduct(struct explanation *found, struct inquiry *inquiry)
 
 struct sightings {
     uint32_t thread;
-    struct moment *moments;
+    struct stored_sample *samples;
     size_t count, capacity;
 };
 
-static void add_sighting(void *context, const struct moment *moment)
+static void add_sighting(void *context, const struct stored_sample *sample)
 {
     struct sightings *seen = context;
-    if (moment->thread != seen->thread)
+    if (sample->thread != seen->thread)
         return;
-    seen->moments = xreserve(seen->moments, &seen->capacity, seen->count + 1, sizeof *moment);
-    seen->moments[seen->count++] = *moment;
+    seen->samples = xreserve(seen->samples, &seen->capacity, seen->count + 1, sizeof *sample);
+    seen->samples[seen->count++] = *sample;
 }
 
 static int compare_times(const void *left, const void *right)
 {
-    const struct moment *a = left, *b = right;
+    const struct stored_sample *a = left, *b = right;
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
@@ -162,24 +162,24 @@ static void find_gap(struct explanation *found, const struct history *history, s
     struct sightings seen = {found->thread};
     history_visit(history, (struct range){making.start_ns - LOOK_BACK_NS, making.end_ns},
                   add_sighting, &seen);
-    add_sighting(&seen, &(struct moment){.time_ns = making.end_ns, .thread = found->thread});
-    qsort(seen.moments, seen.count, sizeof *seen.moments, compare_times);
+    add_sighting(&seen, &(struct stored_sample){.time_ns = making.end_ns, .thread = found->thread});
+    qsort(seen.samples, seen.count, sizeof *seen.samples, compare_times);
 
-    struct moment last = {.stack = STACK_ROOT};
-    for (size_t i = 0; i < seen.count; last = seen.moments[i++]) {
-        struct range gap = {last.time_ns + (int64_t)last.tick.weight, seen.moments[i].time_ns};
+    struct stored_sample last = {.stack = STACK_ROOT};
+    for (size_t i = 0; i < seen.count; last = seen.samples[i++]) {
+        struct range gap = {last.time_ns + (int64_t)last.tick.weight, seen.samples[i].time_ns};
         int64_t gap_ns = range_length(range_overlap(gap, making));
         if (gap_ns > found->gap_ns) {
             found->gap_ns = gap_ns;
             found->last_stack = last.stack;
         }
     }
-    free(seen.moments);
+    free(seen.samples);
 }
 
-static void add_to_thread_weights(void *context, const struct moment *moment)
+static void add_to_thread_weights(void *context, const struct stored_sample *sample)
 {
-    ((uint64_t *)context)[moment->thread] += moment->tick.weight;
+    ((uint64_t *)context)[sample->thread] += sample->tick.weight;
 }
 
 /* How well a thread fits the part of the one that draws; 0 if not at all. */
@@ -199,10 +199,10 @@ static int fitness(const struct catalog_thread *thread, const struct event *mark
 static uint32_t choose_thread(const struct inquiry *inquiry, uint64_t thread_key)
 {
     const struct catalog *catalog = history_catalog(inquiry->run->history);
-    int64_t pid = explainer_pid(inquiry->explainer, inquiry->marker);
+    int64_t pid = suspects_pid(inquiry->finder, inquiry->marker);
     uint64_t *weights = xcalloc(catalog->threads.count + 1, sizeof *weights);
     history_visit(inquiry->run->history, inquiry->making, add_to_thread_weights, weights);
-    explainer_visit_usual(inquiry->explainer, inquiry->marker, add_to_thread_weights, weights);
+    suspects_visit_usual(inquiry->finder, inquiry->marker, add_to_thread_weights, weights);
     uint32_t best = EVERY_THREAD;
     int best_fitness = 0;
     for (uint32_t id = 0; id < catalog->threads.count; id++) {
@@ -296,9 +296,9 @@ static enum cause judge(const struct explanation *found, int64_t period_ns, int6
 static void examine_thread(struct explanation *found, struct inquiry *inquiry, uint64_t thread_key)
 {
     found->thread = choose_thread(inquiry, thread_key);
-    compare_conduct(found, inquiry);
+    compare_usage(found, inquiry);
     find_gap(found, inquiry->run->history, inquiry->making);
-    struct suspects own = explainer_suspects(inquiry->explainer, inquiry->marker, found->thread);
+    struct suspects own = suspects_find(inquiry->finder, inquiry->marker, found->thread);
     if (own.count > 0)
         found->culprit = own.items[0];
     free(own.items);
@@ -310,7 +310,8 @@ struct explanation *explain(const struct run *run, const struct event *marker, u
     int64_t period_ns = run->facts[FACT_FRAME_PERIOD].number;
     if (period_ns <= 0 || period_ns >= TIME_LIMIT_NS)
         period_ns = DEFAULT_PERIOD_NS;
-    struct inquiry inquiry = {run, marker, explainer_new(run), marker_making(marker), period_ns};
+    struct inquiry inquiry = {run, marker, suspect_finder_new(run), marker_making(marker),
+                              period_ns};
 
     struct explanation *found = xmalloc(sizeof *found);
     *found = (struct explanation){
@@ -330,9 +331,9 @@ struct explanation *explain(const struct run *run, const struct event *marker, u
     if (found->cause != CAUSE_PENDING && found->cause != CAUSE_UNALIGNED &&
         gpu_is_to_blame(found, inquiry.period_ns))
         found->cause = CAUSE_GPU;
-    found->suspects = explainer_suspects(inquiry.explainer, marker, EVERY_THREAD);
+    found->suspects = suspects_find(inquiry.finder, marker, EVERY_THREAD);
 
-    explainer_free(inquiry.explainer);
+    suspect_finder_free(inquiry.finder);
     return found;
 }
 

@@ -22,7 +22,7 @@ enum cause {
 };
 
 /* How the thread ran during some time. */
-struct conduct {
+struct thread_usage {
     double busy;    /* its share of that time on a CPU; NAN if unknown */
     char core_kind; /* where it ran most; 0 if unknown */
     double mhz;     /* NAN if unknown */
@@ -41,7 +41,7 @@ struct explanation {
     uint32_t thread; /* EVERY_THREAD if none was ever sampled */
     int64_t on_cpu_ns;
     int64_t usual_on_cpu_ns; /* in a frame of the expected length; -1 if unknown */
-    struct conduct then, usual;
+    struct thread_usage then, usual;
     enum clock_kind clock_kind;
     bool throttled;
     int64_t coarse_clock_ns; /* the time that `then.mhz` is a mean of, if far too long; else 0 */

@@ -19,7 +19,7 @@ enum {
     PROBE_SHARE = 200, /* the samples are counted in one part in so many */
 };
 
-struct path_weight {
+struct stack_weight {
     uint32_t stack;
     uint32_t thread;
     uint64_t weight;
@@ -32,12 +32,12 @@ struct symbol_weight {
 };
 
 /* Totals by symbol within one scope. */
-struct totals {
+struct symbol_totals {
     struct interner symbols;
     uint64_t weight;
 };
 
-struct explainer {
+struct suspect_finder {
     const struct run *run;
     const struct catalog *catalog;
     struct map pids; /* those that have threads */
@@ -46,24 +46,24 @@ struct explainer {
     struct range slices[SLICE_COUNT]; /* the parts of it that are looked at */
     struct range *late;               /* in order, and apart */
     size_t late_count;
-    struct interner usual_paths;
-    struct map usual_totals; /* scope to struct totals */
+    struct interner usual_weights;
+    struct map usual_totals; /* scope to struct symbol_totals */
 };
 
-static struct interner paths_make(void)
+static struct interner stack_weights_make(void)
 {
-    return interner_make(sizeof(struct path_weight), offsetof(struct path_weight, weight));
+    return interner_make(sizeof(struct stack_weight), offsetof(struct stack_weight, weight));
 }
 
-static void add_to_paths(void *context, const struct moment *moment)
+static void add_to_stack_weights(void *context, const struct stored_sample *sample)
 {
-    struct interner *paths = context;
-    struct path_weight key = {moment->stack, moment->thread};
-    uint32_t id = interner_add(paths, &key, NULL);
-    ((struct path_weight *)paths->records)[id].weight += moment->tick.weight;
+    struct interner *weights = context;
+    struct stack_weight key = {sample->stack, sample->thread};
+    uint32_t id = interner_add(weights, &key, NULL);
+    ((struct stack_weight *)weights->records)[id].weight += sample->tick.weight;
 }
 
-static struct symbol_weight *total_of(struct totals *totals, uint64_t symbol)
+static struct symbol_weight *total_of(struct symbol_totals *totals, uint64_t symbol)
 {
     uint32_t id = interner_add(&totals->symbols, &symbol, NULL);
     return (struct symbol_weight *)totals->symbols.records + id;
@@ -76,85 +76,86 @@ static bool is_in_scope(const struct catalog *catalog, uint32_t thread, int64_t 
     return scope == PID_UNKNOWN || catalog_thread(catalog, thread)->pid == scope;
 }
 
-static void add_to_totals(struct totals *totals, const struct catalog *catalog,
-                          const struct path_weight *path)
+static void add_to_totals(struct symbol_totals *totals, const struct catalog *catalog,
+                          const struct stack_weight *stack_weight)
 {
     uint32_t depth = 0;
-    for (uint32_t id = path->stack; id != STACK_ROOT; id = catalog_stack(catalog, id)->caller)
+    for (uint32_t id = stack_weight->stack; id != STACK_ROOT;
+         id = catalog_stack(catalog, id)->caller)
         depth++;
-    totals->weight += path->weight;
-    for (uint32_t id = path->stack; id != STACK_ROOT; depth--) {
+    totals->weight += stack_weight->weight;
+    for (uint32_t id = stack_weight->stack; id != STACK_ROOT; depth--) {
         const struct stack *stack = catalog_stack(catalog, id);
         struct symbol_weight *total = total_of(totals, stack->symbol);
         if (!stack->recursive)
-            total->weight += path->weight;
+            total->weight += stack_weight->weight;
         if (depth > total->depth)
             total->depth = depth;
         id = stack->caller;
     }
 }
 
-static struct totals *totals_new(const struct catalog *catalog, const struct interner *paths,
-                                 int64_t scope)
+static struct symbol_totals *symbol_totals_new(const struct catalog *catalog,
+                                               const struct interner *weights, int64_t scope)
 {
-    struct totals *totals = xcalloc(1, sizeof *totals);
+    struct symbol_totals *totals = xcalloc(1, sizeof *totals);
     totals->symbols = interner_make(sizeof(struct symbol_weight), sizeof(uint64_t));
-    const struct path_weight *records = paths->records;
-    for (uint32_t i = 0; i < paths->count; i++)
+    const struct stack_weight *records = weights->records;
+    for (uint32_t i = 0; i < weights->count; i++)
         if (is_in_scope(catalog, records[i].thread, scope))
             add_to_totals(totals, catalog, &records[i]);
     return totals;
 }
 
-static void totals_free(struct totals *totals)
+static void symbol_totals_free(struct symbol_totals *totals)
 {
     interner_release(&totals->symbols);
     free(totals);
 }
 
-struct explainer *explainer_new(const struct run *run)
+struct suspect_finder *suspect_finder_new(const struct run *run)
 {
-    struct explainer *explainer = xcalloc(1, sizeof *explainer);
-    explainer->run = run;
-    explainer->catalog = history_catalog(run->history);
-    explainer->usual_paths = paths_make();
-    return explainer;
+    struct suspect_finder *finder = xcalloc(1, sizeof *finder);
+    finder->run = run;
+    finder->catalog = history_catalog(run->history);
+    finder->usual_weights = stack_weights_make();
+    return finder;
 }
 
-static void forget_surroundings(struct explainer *explainer)
+static void forget_surroundings(struct suspect_finder *finder)
 {
-    for (size_t i = 0; i < explainer->usual_totals.capacity; i++)
-        if (explainer->usual_totals.entries[i].value)
-            totals_free(map_entry_pointer(&explainer->usual_totals.entries[i]));
-    map_release(&explainer->usual_totals);
-    interner_release(&explainer->usual_paths);
-    explainer->usual_paths = paths_make();
-    free(explainer->late);
-    explainer->late = NULL;
-    explainer->late_count = 0;
+    for (size_t i = 0; i < finder->usual_totals.capacity; i++)
+        if (finder->usual_totals.entries[i].value)
+            symbol_totals_free(map_entry_pointer(&finder->usual_totals.entries[i]));
+    map_release(&finder->usual_totals);
+    interner_release(&finder->usual_weights);
+    finder->usual_weights = stack_weights_make();
+    free(finder->late);
+    finder->late = NULL;
+    finder->late_count = 0;
 }
 
-void explainer_free(struct explainer *explainer)
+void suspect_finder_free(struct suspect_finder *finder)
 {
-    if (!explainer)
+    if (!finder)
         return;
-    forget_surroundings(explainer);
-    map_release(&explainer->pids);
-    free(explainer);
+    forget_surroundings(finder);
+    map_release(&finder->pids);
+    free(finder);
 }
 
-int64_t explainer_pid(struct explainer *explainer, const struct event *marker)
+int64_t suspects_pid(struct suspect_finder *finder, const struct event *marker)
 {
-    if (explainer->pids.count == 0)
-        for (uint32_t id = 0; id < explainer->catalog->threads.count; id++)
-            map_put(&explainer->pids, (uint64_t)catalog_thread(explainer->catalog, id)->pid, 1);
+    if (finder->pids.count == 0)
+        for (uint32_t id = 0; id < finder->catalog->threads.count; id++)
+            map_put(&finder->pids, (uint64_t)catalog_thread(finder->catalog, id)->pid, 1);
     int64_t pid = marker->marker.pid;
-    return map_get(&explainer->pids, (uint64_t)pid) ? pid : PID_UNKNOWN;
+    return map_get(&finder->pids, (uint64_t)pid) ? pid : PID_UNKNOWN;
 }
 
-static struct range surroundings_of(const struct explainer *explainer, const struct event *marker)
+static struct range surroundings_of(const struct suspect_finder *finder, const struct event *marker)
 {
-    int64_t start_ns = run_extent(explainer->run).start_ns;
+    int64_t start_ns = run_extent(finder->run).start_ns;
     int64_t step_ns = start_ns + (marker->time_ns - start_ns) / STEP_NS * STEP_NS;
     return range_overlap((struct range){step_ns - STEP_NS, step_ns + 2 * STEP_NS}, RANGE_ALL);
 }
@@ -165,12 +166,11 @@ static int compare_starts(const void *left, const void *right)
     return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
-static void find_late_frames(struct explainer *explainer)
+static void find_late_frames(struct suspect_finder *finder)
 {
-    struct range around = explainer->surroundings;
-    struct marker_list list =
-        markers_in(explainer->run->markers,
-                   (struct range){around.start_ns - STEP_NS, around.end_ns + STEP_NS});
+    struct range around = finder->surroundings;
+    struct marker_list list = markers_in(
+        finder->run->markers, (struct range){around.start_ns - STEP_NS, around.end_ns + STEP_NS});
     struct range *late = xcalloc(list.count + 1, sizeof *late);
     size_t count = 0;
     for (size_t i = 0; i < list.count; i++)
@@ -185,8 +185,8 @@ static void find_late_frames(struct explainer *explainer)
         else if (late[i].end_ns > late[kept - 1].end_ns)
             late[kept - 1].end_ns = late[i].end_ns;
     }
-    explainer->late = late;
-    explainer->late_count = kept;
+    finder->late = late;
+    finder->late_count = kept;
 }
 
 /* A slice in each equal part of a range, placed unevenly so as not to beat with the frames. */
@@ -201,35 +201,34 @@ static void cut_slices(struct range *slices, struct range range, double share)
     }
 }
 
-static void count_sample(void *context, const struct moment *moment)
+static void count_sample(void *context, const struct stored_sample *sample)
 {
-    (void)moment;
+    (void)sample;
     ++*(size_t *)context;
 }
 
-static void choose_slices(struct explainer *explainer)
+static void choose_slices(struct suspect_finder *finder)
 {
-    const struct run *run = explainer->run;
+    const struct run *run = finder->run;
     struct range held =
         range_overlap(run->seen, (struct range){history_horizon(run->history), run->complete_ns});
-    struct range range = range_overlap(explainer->surroundings, held);
+    struct range range = range_overlap(finder->surroundings, held);
     size_t count = 0;
-    cut_slices(explainer->slices, range, 1.0 / PROBE_SHARE);
+    cut_slices(finder->slices, range, 1.0 / PROBE_SHARE);
     for (int i = 0; i < SLICE_COUNT; i++)
-        history_visit(run->history, explainer->slices[i], count_sample, &count);
-    cut_slices(explainer->slices, range,
-               fmin(USUAL_SAMPLES / ((double)count * PROBE_SHARE + 1), 1));
+        history_visit(run->history, finder->slices[i], count_sample, &count);
+    cut_slices(finder->slices, range, fmin(USUAL_SAMPLES / ((double)count * PROBE_SHARE + 1), 1));
 }
 
-static void move_to(struct explainer *explainer, const struct event *marker)
+static void move_to(struct suspect_finder *finder, const struct event *marker)
 {
-    struct range around = surroundings_of(explainer, marker);
-    if (explainer->late && around.end_ns == explainer->surroundings.end_ns)
+    struct range around = surroundings_of(finder, marker);
+    if (finder->late && around.end_ns == finder->surroundings.end_ns)
         return;
-    forget_surroundings(explainer);
-    explainer->surroundings = around;
-    find_late_frames(explainer);
-    choose_slices(explainer);
+    forget_surroundings(finder);
+    finder->surroundings = around;
+    find_late_frames(finder);
+    choose_slices(finder);
 }
 
 static int compare_time_with_range(const void *time_ns, const void *element)
@@ -240,24 +239,24 @@ static int compare_time_with_range(const void *time_ns, const void *element)
 }
 
 struct usual_visit {
-    const struct explainer *explainer;
-    void (*visit)(void *context, const struct moment *moment);
+    const struct suspect_finder *finder;
+    void (*visit)(void *context, const struct stored_sample *sample);
     void *context;
 };
 
-static void visit_unless_late(void *context, const struct moment *moment)
+static void visit_unless_late(void *context, const struct stored_sample *sample)
 {
     const struct usual_visit *usual = context;
-    if (!bsearch(&moment->time_ns, usual->explainer->late, usual->explainer->late_count,
+    if (!bsearch(&sample->time_ns, usual->finder->late, usual->finder->late_count,
                  sizeof(struct range), compare_time_with_range))
-        usual->visit(usual->context, moment);
+        usual->visit(usual->context, sample);
 }
 
 static void visit_usual(struct usual_visit visit)
 {
-    const struct explainer *explainer = visit.explainer;
+    const struct suspect_finder *finder = visit.finder;
     for (int i = 0; i < SLICE_COUNT; i++)
-        history_visit(explainer->run->history, explainer->slices[i], visit_unless_late, &visit);
+        history_visit(finder->run->history, finder->slices[i], visit_unless_late, &visit);
 }
 
 static int64_t covered_within(const struct history *history, struct range range)
@@ -268,37 +267,38 @@ static int64_t covered_within(const struct history *history, struct range range)
     return activity.covered_ns;
 }
 
-void explainer_visit_usual(struct explainer *explainer, const struct event *marker,
-                           void (*visit)(void *context, const struct moment *moment), void *context)
+void suspects_visit_usual(struct suspect_finder *finder, const struct event *marker,
+                          void (*visit)(void *context, const struct stored_sample *sample),
+                          void *context)
 {
-    move_to(explainer, marker);
-    visit_usual((struct usual_visit){explainer, visit, context});
+    move_to(finder, marker);
+    visit_usual((struct usual_visit){finder, visit, context});
 }
 
-int64_t explainer_usual_ns(struct explainer *explainer, const struct event *marker)
+int64_t suspects_usual_ns(struct suspect_finder *finder, const struct event *marker)
 {
-    move_to(explainer, marker);
-    const struct history *history = explainer->run->history;
+    move_to(finder, marker);
+    const struct history *history = finder->run->history;
     int64_t covered_ns = 0;
     for (int i = 0; i < SLICE_COUNT; i++) {
-        struct range slice = explainer->slices[i];
+        struct range slice = finder->slices[i];
         covered_ns += covered_within(history, slice);
-        for (size_t j = 0; j < explainer->late_count; j++)
-            covered_ns -= covered_within(history, range_overlap(explainer->late[j], slice));
+        for (size_t j = 0; j < finder->late_count; j++)
+            covered_ns -= covered_within(history, range_overlap(finder->late[j], slice));
     }
     return covered_ns;
 }
 
-static struct totals *usual_totals(struct explainer *explainer, const struct event *marker,
-                                   int64_t scope)
+static struct symbol_totals *usual_totals(struct suspect_finder *finder, const struct event *marker,
+                                          int64_t scope)
 {
-    move_to(explainer, marker);
-    if (explainer->usual_totals.count == 0)
-        visit_usual((struct usual_visit){explainer, add_to_paths, &explainer->usual_paths});
-    struct totals *totals = map_get_pointer(&explainer->usual_totals, (uint64_t)scope);
+    move_to(finder, marker);
+    if (finder->usual_totals.count == 0)
+        visit_usual((struct usual_visit){finder, add_to_stack_weights, &finder->usual_weights});
+    struct symbol_totals *totals = map_get_pointer(&finder->usual_totals, (uint64_t)scope);
     if (!totals) {
-        totals = totals_new(explainer->catalog, &explainer->usual_paths, scope);
-        map_put_pointer(&explainer->usual_totals, (uint64_t)scope, totals);
+        totals = symbol_totals_new(finder->catalog, &finder->usual_weights, scope);
+        map_put_pointer(&finder->usual_totals, (uint64_t)scope, totals);
     }
     return totals;
 }
@@ -315,7 +315,7 @@ static int compare_suspects(const void *left, const void *right)
     return a->symbol < b->symbol ? -1 : 1;
 }
 
-static struct suspects rank(const struct totals *then, struct totals *usual)
+static struct suspects rank(const struct symbol_totals *then, struct symbol_totals *usual)
 {
     struct suspects suspects = {xcalloc(then->symbols.count, sizeof(struct suspect)),
                                 then->symbols.count, then->weight};
@@ -336,10 +336,10 @@ static struct suspects rank(const struct totals *then, struct totals *usual)
     return suspects;
 }
 
-struct suspects explainer_suspects(struct explainer *explainer, const struct event *marker,
-                                   uint32_t thread)
+struct suspects suspects_find(struct suspect_finder *finder, const struct event *marker,
+                              uint32_t thread)
 {
-    const struct run *run = explainer->run;
+    const struct run *run = finder->run;
     struct range making = marker_making(marker);
     struct suspects suspects = {0};
     if (making.end_ns > run->complete_ns || making.start_ns < history_horizon(run->history) ||
@@ -347,14 +347,14 @@ struct suspects explainer_suspects(struct explainer *explainer, const struct eve
         return suspects;
 
     int64_t scope =
-        thread == EVERY_THREAD ? explainer_pid(explainer, marker) : SCOPE_OF_THREAD + thread;
-    struct interner paths = paths_make();
-    history_visit(run->history, making, add_to_paths, &paths);
-    struct totals *then = totals_new(explainer->catalog, &paths, scope);
+        thread == EVERY_THREAD ? suspects_pid(finder, marker) : SCOPE_OF_THREAD + thread;
+    struct interner weights = stack_weights_make();
+    history_visit(run->history, making, add_to_stack_weights, &weights);
+    struct symbol_totals *then = symbol_totals_new(finder->catalog, &weights, scope);
     if (then->weight > 0)
-        suspects = rank(then, usual_totals(explainer, marker, scope));
-    totals_free(then);
-    interner_release(&paths);
+        suspects = rank(then, usual_totals(finder, marker, scope));
+    symbol_totals_free(then);
+    interner_release(&weights);
     return suspects;
 }
 
@@ -363,12 +363,12 @@ bool suspect_stands_out(const struct suspect *suspect)
     return isnan(suspect->usual_share) || suspect->share - suspect->usual_share >= 0.1;
 }
 
-const char *explainer_top(struct explainer *explainer, const struct event *marker)
+const char *suspects_top(struct suspect_finder *finder, const struct event *marker)
 {
-    struct suspects suspects = explainer_suspects(explainer, marker, EVERY_THREAD);
+    struct suspects suspects = suspects_find(finder, marker, EVERY_THREAD);
     const char *name = NULL;
     if (suspects.count > 0)
-        name = catalog_symbol(explainer->catalog, suspects.items[0].symbol)->name;
+        name = catalog_symbol(finder->catalog, suspects.items[0].symbol)->name;
     free(suspects.items);
     return name;
 }

@@ -9,18 +9,18 @@
 #define EVERY_THREAD UINT32_MAX
 
 /* It remembers the usual from one marker to the next, so ask in time order. */
-struct explainer;
+struct suspect_finder;
 
-/* The run must not change until the explainer is freed. */
-struct explainer *explainer_new(const struct run *run);
-void explainer_free(struct explainer *explainer);
+/* The run must not change until the finder is freed. */
+struct suspect_finder *suspect_finder_new(const struct run *run);
+void suspect_finder_free(struct suspect_finder *finder);
 
 /*
  * The symbol with the most total weight above its usual share, the deepest on a tie. NULL if the
  * frame has no samples, not yet all of them, or none that run_can_align(). Valid until
- * explainer_free().
+ * suspect_finder_free().
  */
-const char *explainer_top(struct explainer *explainer, const struct event *marker);
+const char *suspects_top(struct suspect_finder *finder, const struct event *marker);
 
 struct suspect {
     uint32_t symbol; /* in history_catalog() */
@@ -41,16 +41,16 @@ struct suspects {
 };
 
 /* The symbols that ran in the frame: on one thread of the catalog, or in the marker's process. */
-struct suspects explainer_suspects(struct explainer *explainer, const struct event *marker,
-                                   uint32_t thread);
+struct suspects suspects_find(struct suspect_finder *finder, const struct event *marker,
+                              uint32_t thread);
 
 /* The marker's process, or PID_UNKNOWN, which stands for all, if no sample has that pid. */
-int64_t explainer_pid(struct explainer *explainer, const struct event *marker);
+int64_t suspects_pid(struct suspect_finder *finder, const struct event *marker);
 
 /* Calls `visit` for the usual samples of every process: all, or on a busy machine a fair part. */
-void explainer_visit_usual(struct explainer *explainer, const struct event *marker,
-                           void (*visit)(void *context, const struct moment *moment),
-                           void *context);
+void suspects_visit_usual(struct suspect_finder *finder, const struct event *marker,
+                          void (*visit)(void *context, const struct stored_sample *sample),
+                          void *context);
 
 /* The time that those samples cover. */
-int64_t explainer_usual_ns(struct explainer *explainer, const struct event *marker);
+int64_t suspects_usual_ns(struct suspect_finder *finder, const struct event *marker);

@@ -6,10 +6,10 @@
 #include "core/base/map.h"
 #include "core/base/text.h"
 
-enum verdict {
-    VERDICT_UNKNOWN,
-    VERDICT_NO,
-    VERDICT_YES,
+enum match {
+    MATCH_UNKNOWN,
+    MATCH_NO,
+    MATCH_YES,
 };
 
 struct matcher matcher_make(const struct catalog *catalog, const char *search)
@@ -21,18 +21,18 @@ static bool matcher_finds(struct matcher *matcher, uint32_t symbol)
 {
     if (symbol == SYMBOL_NONE || !*matcher->search)
         return false;
-    if (matcher->verdicts[symbol] == VERDICT_UNKNOWN) {
+    if (matcher->matches[symbol] == MATCH_UNKNOWN) {
         const struct symbol *record = catalog_symbol(matcher->catalog, symbol);
         bool found = text_contains(record->name, matcher->search) ||
                      text_contains(record->image_name, matcher->search);
-        matcher->verdicts[symbol] = found ? VERDICT_YES : VERDICT_NO;
+        matcher->matches[symbol] = found ? MATCH_YES : MATCH_NO;
     }
-    return matcher->verdicts[symbol] == VERDICT_YES;
+    return matcher->matches[symbol] == MATCH_YES;
 }
 
 void matcher_release(struct matcher *matcher)
 {
-    free(matcher->verdicts);
+    free(matcher->matches);
     *matcher = (struct matcher){0};
 }
 
@@ -62,8 +62,8 @@ static void keep_matches(struct branches *branches, const char *search)
 static size_t mark_used(const struct profile *profile, uint32_t *used)
 {
     size_t count = 0;
-    for (size_t i = 0; i < profile->path_count; i++)
-        used[profile->paths[i].stack] = 1;
+    for (size_t i = 0; i < profile->stack_total_count; i++)
+        used[profile->stack_totals[i].stack] = 1;
     for (uint32_t id = profile->catalog->stacks.count - 1; id > STACK_ROOT; id--) {
         if (used[id]) {
             used[catalog_stack(profile->catalog, id)->caller] = 1;
@@ -115,8 +115,9 @@ struct branches branches_build(const struct profile *profile, struct branch_opti
     struct branches branches = {profile->catalog, items, 1};
     items[0] = (struct branch){.symbol = SYMBOL_NONE};
     add_branches(&branches, profile, options.collapse_recursion, branch_of);
-    for (size_t i = 0; i < profile->path_count; i++)
-        items[branch_of[profile->paths[i].stack]].self += profile->paths[i].tally.weight;
+    for (size_t i = 0; i < profile->stack_total_count; i++)
+        items[branch_of[profile->stack_totals[i].stack]].self +=
+            profile->stack_totals[i].tally.weight;
     free(branch_of);
 
     if (options.search && *options.search)

@@ -54,7 +54,7 @@ struct route branches_heaviest_stack(const struct branches *branches, uint32_t s
 struct matcher {
     const struct catalog *catalog;
     const char *search; /* borrowed */
-    uint8_t *verdicts;
+    uint8_t *matches;
 };
 
 /* It knows the symbols that the catalog has now. An empty search finds nothing. */

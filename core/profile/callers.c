@@ -5,7 +5,7 @@
 
 static int heaviest_first(const void *first, const void *second)
 {
-    const struct relative *a = first, *b = second;
+    const struct call_edge *a = first, *b = second;
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
     int order = strcmp(a->name, b->name);
@@ -13,16 +13,16 @@ static int heaviest_first(const void *first, const void *second)
 }
 
 /* Frees `weights`, which is by symbol. */
-static struct relative_list list_from(const struct catalog *catalog, uint64_t *weights)
+static struct call_edges list_from(const struct catalog *catalog, uint64_t *weights)
 {
-    struct relative_list list = {0};
+    struct call_edges list = {0};
     size_t capacity = 0;
     for (uint32_t symbol = 0; symbol < catalog->symbols.count; symbol++) {
         if (!weights[symbol])
             continue;
         list.items = xreserve(list.items, &capacity, list.count + 1, sizeof *list.items);
         list.items[list.count++] =
-            (struct relative){symbol, weights[symbol], catalog_symbol(catalog, symbol)->name};
+            (struct call_edge){symbol, weights[symbol], catalog_symbol(catalog, symbol)->name};
     }
     if (list.count)
         qsort(list.items, list.count, sizeof *list.items, heaviest_first);
@@ -54,10 +54,10 @@ static bool has_called(const struct branches *branches, const struct visit *visi
     return false;
 }
 
-struct relatives relatives_build(const struct branches *branches, uint32_t symbol)
+struct callers callers_build(const struct branches *branches, uint32_t symbol)
 {
     const struct catalog *catalog = branches->catalog;
-    struct relatives relatives = {0};
+    struct callers calls = {0};
     uint64_t *callers = xcalloc(catalog->symbols.count, sizeof *callers);
     uint64_t *callees = xcalloc(catalog->symbols.count, sizeof *callees);
     struct visit *visits = xcalloc(branches->count, sizeof *visits);
@@ -70,21 +70,21 @@ struct relatives relatives_build(const struct branches *branches, uint32_t symbo
             callees[branch->symbol] += branch->total;
         if (branch->symbol != symbol)
             continue;
-        relatives.self += branch->self;
+        calls.self += branch->self;
         if (!visits[i].outer)
-            relatives.total += branch->total;
+            calls.total += branch->total;
         if (branch->caller && !was_called_by(branches, visits, i, caller_symbol))
             callers[caller_symbol] += branch->total;
     }
     free(visits);
-    relatives.callers = list_from(catalog, callers);
-    relatives.callees = list_from(catalog, callees);
-    return relatives;
+    calls.callers = list_from(catalog, callers);
+    calls.callees = list_from(catalog, callees);
+    return calls;
 }
 
-void relatives_release(struct relatives *relatives)
+void callers_release(struct callers *calls)
 {
-    free(relatives->callers.items);
-    free(relatives->callees.items);
-    *relatives = (struct relatives){0};
+    free(calls->callers.items);
+    free(calls->callees.items);
+    *calls = (struct callers){0};
 }

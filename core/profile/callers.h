@@ -3,25 +3,25 @@
 
 #include "core/profile/branches.h"
 
-struct relative {
+struct call_edge {
     uint32_t symbol;
     uint64_t weight; /* of the stacks that have this call; each counts once, even if it recurs */
     const char *name;
 };
 
 /* Heaviest first. */
-struct relative_list {
-    struct relative *items;
+struct call_edges {
+    struct call_edge *items;
     size_t count;
 };
 
 /* Valid while the profile is. */
-struct relatives {
+struct callers {
     uint64_t self;
     uint64_t total;
-    struct relative_list callers;
-    struct relative_list callees;
+    struct call_edges callers;
+    struct call_edges callees;
 };
 
-struct relatives relatives_build(const struct branches *branches, uint32_t symbol);
-void relatives_release(struct relatives *relatives);
+struct callers callers_build(const struct branches *branches, uint32_t symbol);
+void callers_release(struct callers *calls);

@@ -19,7 +19,7 @@ struct calltree {
     struct branches branches;
     bool inverted;
     struct member *members;
-    struct call root;
+    struct call_node root;
     struct arena calls;
 
     /* For the call whose children are being gathered. */
@@ -56,7 +56,7 @@ struct calltree *calltree_new(const struct profile *profile, struct calltree_opt
     tree->inverted = options.inverted;
     tree->members = xcalloc(tree->branches.count, sizeof *tree->members);
     tree->draft_of_symbol = xcalloc(profile->catalog->symbols.count, sizeof(uint32_t));
-    tree->root = (struct call){
+    tree->root = (struct call_node){
         .key = options.inverted ? 2 : 1,
         .symbol = SYMBOL_NONE,
         .total = tree->branches.items[0].total,
@@ -78,7 +78,7 @@ void calltree_free(struct calltree *tree)
     free(tree);
 }
 
-struct call *calltree_root(struct calltree *tree)
+struct call_node *calltree_root(struct calltree *tree)
 {
     return &tree->root;
 }
@@ -115,7 +115,7 @@ static void gather_callees_of(struct calltree *tree, uint32_t caller)
     }
 }
 
-static void gather_callees(struct calltree *tree, const struct call *call)
+static void gather_callees(struct calltree *tree, const struct call_node *call)
 {
     if (!call->parent)
         gather_callees_of(tree, 0);
@@ -132,7 +132,7 @@ static void climb(struct calltree *tree, uint32_t leaf, uint32_t to)
     add_member(tree, leaf, branch->symbol, weight, branch->caller ? 0 : weight);
 }
 
-static void gather_callers(struct calltree *tree, const struct call *call)
+static void gather_callers(struct calltree *tree, const struct call_node *call)
 {
     for (uint32_t leaf = 1; !call->parent && leaf < tree->branches.count; leaf++)
         if (tree->branches.items[leaf].self)
@@ -153,7 +153,7 @@ static int heaviest_first(const void *first, const void *second)
     return order ? order : (a->symbol_key > b->symbol_key) - (a->symbol_key < b->symbol_key);
 }
 
-struct call *calltree_children(struct calltree *tree, struct call *call)
+struct call_node *calltree_children(struct calltree *tree, struct call_node *call)
 {
     if (call->children || !call_has_children(call))
         return call->children;
@@ -169,7 +169,7 @@ struct call *calltree_children(struct calltree *tree, struct call *call)
     for (uint32_t i = 0; i < call->child_count; i++) {
         const struct draft *draft = &tree->drafts[i];
         tree->draft_of_symbol[draft->symbol] = 0;
-        call->children[i] = (struct call){
+        call->children[i] = (struct call_node){
             .key = hash_pair(call->key, draft->symbol_key),
             .parent = call,
             .symbol = draft->symbol,
@@ -182,7 +182,7 @@ struct call *calltree_children(struct calltree *tree, struct call *call)
     return call->children;
 }
 
-struct call *call_next_sibling(const struct call *call)
+struct call_node *call_next_sibling(const struct call_node *call)
 {
     if (!call->parent)
         return NULL;
@@ -190,26 +190,26 @@ struct call *call_next_sibling(const struct call *call)
     return next < call->parent->child_count ? &call->parent->children[next] : NULL;
 }
 
-bool call_is_under(const struct call *call, const struct call *top)
+bool call_is_under(const struct call_node *call, const struct call_node *top)
 {
     while (call && call->depth > top->depth)
         call = call->parent;
     return call == top;
 }
 
-struct call *calltree_next(struct calltree *tree, const struct call *top, struct call *call,
-                           bool descend)
+struct call_node *calltree_next(struct calltree *tree, const struct call_node *top,
+                                struct call_node *call, bool descend)
 {
-    struct call *next = descend ? calltree_children(tree, call) : NULL;
+    struct call_node *next = descend ? calltree_children(tree, call) : NULL;
     for (; !next && call && call != top; call = call->parent)
         next = call_next_sibling(call);
     return next;
 }
 
-struct call *calltree_heaviest_path(struct calltree *tree, struct call *call)
+struct call_node *calltree_heaviest_path(struct calltree *tree, struct call_node *call)
 {
-    const struct call *start = call;
-    for (struct call *child; (child = calltree_children(tree, call)); call = child)
+    const struct call_node *start = call;
+    for (struct call_node *child; (child = calltree_children(tree, call)); call = child)
         if (call != start && child->total <= call->self)
             break;
     return call;
@@ -220,9 +220,10 @@ static uint64_t key_of(const struct calltree *tree, uint32_t symbol)
     return catalog_symbol(tree->branches.catalog, symbol)->key;
 }
 
-static struct call *find_child(struct calltree *tree, struct call *call, uint64_t symbol_key)
+static struct call_node *find_child(struct calltree *tree, struct call_node *call,
+                                    uint64_t symbol_key)
 {
-    struct call *child = calltree_children(tree, call);
+    struct call_node *child = calltree_children(tree, call);
     while (child && key_of(tree, child->symbol) != symbol_key)
         child = call_next_sibling(child);
     return child;
@@ -234,7 +235,7 @@ static void resize_trail(struct trail *trail, size_t count)
     trail->count = count;
 }
 
-struct call *calltree_call_of(struct calltree *tree, uint32_t last_branch)
+struct call_node *calltree_call_of(struct calltree *tree, uint32_t last_branch)
 {
     const struct branch *items = tree->branches.items;
     size_t depth = 0;
@@ -244,15 +245,15 @@ struct call *calltree_call_of(struct calltree *tree, uint32_t last_branch)
     resize_trail(&trail, depth);
     for (uint32_t branch = last_branch; branch; branch = items[branch].caller)
         trail.symbol_keys[--depth] = key_of(tree, items[branch].symbol);
-    struct call *call = calltree_follow(tree, &trail);
+    struct call_node *call = calltree_follow(tree, &trail);
     trail_release(&trail);
     return call;
 }
 
 /* A symbol with no weight of its own is found above the leaf of its heaviest stack. */
-static struct call *locate_inverted(struct calltree *tree, uint32_t symbol)
+static struct call_node *locate_inverted(struct calltree *tree, uint32_t symbol)
 {
-    struct call *call = find_child(tree, &tree->root, key_of(tree, symbol));
+    struct call_node *call = find_child(tree, &tree->root, key_of(tree, symbol));
     if (call)
         return call;
     const struct branch *items = tree->branches.items;
@@ -263,29 +264,30 @@ static struct call *locate_inverted(struct calltree *tree, uint32_t symbol)
     return call;
 }
 
-struct call *calltree_locate(struct calltree *tree, uint32_t symbol)
+struct call_node *calltree_locate(struct calltree *tree, uint32_t symbol)
 {
     if (symbol == SYMBOL_NONE)
         return NULL;
-    struct call *call =
+    struct call_node *call =
         tree->inverted
             ? locate_inverted(tree, symbol)
             : calltree_call_of(tree, branches_heaviest_call(&tree->branches, symbol).branch);
     return call && call->symbol == symbol ? call : NULL;
 }
 
-void calltree_remember(const struct calltree *tree, const struct call *call, struct trail *trail)
+void calltree_remember(const struct calltree *tree, const struct call_node *call,
+                       struct trail *trail)
 {
     resize_trail(trail, call->depth);
     for (; call->parent; call = call->parent)
         trail->symbol_keys[call->depth - 1] = key_of(tree, call->symbol);
 }
 
-struct call *calltree_follow(struct calltree *tree, const struct trail *trail)
+struct call_node *calltree_follow(struct calltree *tree, const struct trail *trail)
 {
-    struct call *call = &tree->root;
+    struct call_node *call = &tree->root;
     for (size_t i = 0; i < trail->count; i++) {
-        struct call *child = find_child(tree, call, trail->symbol_keys[i]);
+        struct call_node *child = find_child(tree, call, trail->symbol_keys[i]);
         if (!child)
             break;
         call = child;

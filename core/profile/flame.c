@@ -4,8 +4,8 @@
 
 /* What the layout keeps for each depth. */
 struct level {
-    uint64_t weight_before;     /* to the left of the next call */
-    const struct call *on_path; /* the one that leads to the selection */
+    uint64_t weight_before;          /* to the left of the next call */
+    const struct call_node *on_path; /* the one that leads to the selection */
 };
 
 static void add_box(struct flame *flame, struct flame_box box)
@@ -20,12 +20,12 @@ void flame_lay_out(struct flame *flame, struct calltree *tree, struct flame_wind
     if (!window.top->total || window.columns < 1 || window.top->depth > window.last_depth)
         return;
     struct level *levels = xcalloc((size_t)window.last_depth + 2, sizeof *levels);
-    for (const struct call *call = window.selected; call; call = call->parent)
+    for (const struct call_node *call = window.selected; call; call = call->parent)
         if (call->depth <= window.last_depth)
             levels[call->depth].on_path = call;
 
     double scale = window.columns / (double)window.top->total;
-    for (struct call *call = window.top; call;) {
+    for (struct call_node *call = window.top; call;) {
         struct level *level = &levels[call->depth];
         uint64_t start = level->weight_before;
         level->weight_before += call->total;
@@ -43,12 +43,13 @@ void flame_lay_out(struct flame *flame, struct calltree *tree, struct flame_wind
     free(levels);
 }
 
-struct call *flame_beside(const struct flame *flame, const struct call *call, int direction)
+struct call_node *flame_beside(const struct flame *flame, const struct call_node *call,
+                               int direction)
 {
-    struct call *before = NULL;
+    struct call_node *before = NULL;
     bool has_passed = false;
     for (size_t i = 0; i < flame->count; i++) {
-        struct call *other = flame->boxes[i].call;
+        struct call_node *other = flame->boxes[i].call;
         if (other->depth != call->depth)
             continue;
         if (has_passed)

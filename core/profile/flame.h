@@ -4,7 +4,7 @@
 #include "core/profile/calltree.h"
 
 struct flame_box {
-    struct call *call;
+    struct call_node *call;
     int column;
     int width; /* at least 1 */
 };
@@ -17,8 +17,8 @@ struct flame {
 };
 
 struct flame_window {
-    struct call *top;            /* takes the whole width */
-    const struct call *selected; /* has a box however light it is; NULL, or under `top` */
+    struct call_node *top;            /* takes the whole width */
+    const struct call_node *selected; /* has a box however light it is; NULL, or under `top` */
     int columns;
     uint32_t last_depth;
 };
@@ -27,6 +27,7 @@ struct flame_window {
 void flame_lay_out(struct flame *flame, struct calltree *tree, struct flame_window window);
 
 /* The call whose box is next to this one's at its depth, to the left (-1) or right (1); or NULL. */
-struct call *flame_beside(const struct flame *flame, const struct call *call, int direction);
+struct call_node *flame_beside(const struct flame *flame, const struct call_node *call,
+                               int direction);
 
 void flame_release(struct flame *flame);

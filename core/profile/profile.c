@@ -46,18 +46,18 @@ static bool thread_passes(const struct filter *filter, const struct catalog_thre
            filter->process_key == thread->program_key;
 }
 
-static void add_if_it_passes(struct profile *profile, struct path path)
+static void add_if_it_passes(struct profile *profile, struct stack_total sum)
 {
     const struct filter *filter = &profile->filter;
-    if (!thread_passes(filter, catalog_thread(profile->catalog, path.thread)))
+    if (!thread_passes(filter, catalog_thread(profile->catalog, sum.thread)))
         return;
-    path.stack = innermost_shown(profile, path.stack);
-    if (path.stack == STACK_ROOT)
+    sum.stack = innermost_shown(profile, sum.stack);
+    if (sum.stack == STACK_ROOT)
         return;
-    if (filter->image_key && filter->image_key != symbol_of(profile, path.stack)->image_key)
+    if (filter->image_key && filter->image_key != symbol_of(profile, sum.stack)->image_key)
         return;
-    profile->paths[profile->path_count++] = path;
-    tally_add(&profile->tally, &path.tally);
+    profile->stack_totals[profile->stack_total_count++] = sum;
+    tally_add(&profile->tally, &sum.tally);
 }
 
 struct profile *profile_filter(struct profile *profile, const struct filter *filter)
@@ -78,10 +78,11 @@ struct profile *profile_filter(struct profile *profile, const struct filter *fil
         copy_of(profile->forgotten, result->forgotten_count, sizeof *profile->forgotten);
 
     result->tally = (struct tally){0};
-    result->path_count = 0;
-    result->paths = xreallocarray(NULL, profile->path_count, sizeof *profile->paths);
-    for (size_t i = 0; i < profile->path_count; i++)
-        add_if_it_passes(result, profile->paths[i]);
+    result->stack_total_count = 0;
+    result->stack_totals =
+        xreallocarray(NULL, profile->stack_total_count, sizeof *profile->stack_totals);
+    for (size_t i = 0; i < profile->stack_total_count; i++)
+        add_if_it_passes(result, profile->stack_totals[i]);
     return result;
 }
 
@@ -90,17 +91,18 @@ void profile_free(struct profile *profile)
     if (!profile || profile->sharers-- > 0)
         return;
     catalog_release(profile->catalog);
-    free(profile->paths);
+    free(profile->stack_totals);
     free(profile->cpus);
     free(profile->forgotten);
     free(profile);
 }
 
-size_t profile_frames(const struct profile *profile, const struct path *path, uint32_t *frames)
+size_t profile_frames(const struct profile *profile, const struct stack_total *sum,
+                      uint32_t *frames)
 {
     bool shows_all = !hides_frames(&profile->filter);
     size_t depth = 0;
-    for (uint32_t id = path->stack; id != STACK_ROOT;) {
+    for (uint32_t id = sum->stack; id != STACK_ROOT;) {
         const struct stack *stack = catalog_stack(profile->catalog, id);
         if (shows_all || profile_shows(profile, symbol_of(profile, id)))
             frames[depth++] = stack->frame;

@@ -23,7 +23,7 @@ static inline void tally_add(struct tally *sum, const struct tally *more)
 }
 
 /* The samples of one thread with one stack on one kind of core. */
-struct path {
+struct stack_total {
     uint32_t stack; /* its innermost frame is never a hidden one */
     uint32_t thread;
     char core_kind;
@@ -72,8 +72,9 @@ struct profile {
 
     struct filter filter;
     struct tally tally; /* of all paths */
-    struct path *paths; /* in no order; two may be alike once a filter has cut their stacks */
-    size_t path_count;
+    struct stack_total
+        *stack_totals; /* in no order; two may be alike once a filter has cut their stacks */
+    size_t stack_total_count;
 
     struct cpu_tally *cpus; /* by CPU number; no filter applies to it */
     size_t cpu_count;
@@ -93,10 +94,11 @@ void profile_free(struct profile *profile);
 bool profile_shows(const struct profile *profile, const struct symbol *symbol);
 
 /*
- * Writes the ids of a path's visible frames, leaf first, and returns how many: at least one.
+ * Writes the ids of a sum's visible frames, leaf first, and returns how many: at least one.
  * `frames` has room for STACK_DEPTH_LIMIT.
  */
-size_t profile_frames(const struct profile *profile, const struct path *path, uint32_t *frames);
+size_t profile_frames(const struct profile *profile, const struct stack_total *sum,
+                      uint32_t *frames);
 
 /* 0 to 1: this weight's share of the profile's. */
 double profile_share(const struct profile *profile, uint64_t weight);

@@ -19,21 +19,23 @@ struct builder {
     struct map rows_by_key; /* the same by key, where several ids share a row */
 };
 
-static struct row describe_symbol(const struct builder *builder, uint32_t id)
+static struct table_row describe_symbol(const struct builder *builder, uint32_t id)
 {
     const struct symbol *symbol = catalog_symbol(builder->catalog, id);
     if (builder->group == GROUP_SYMBOL)
-        return (struct row){symbol->key, id, symbol->name, symbol->image_name};
-    return (struct row){symbol->image_key, id, symbol_image_label(symbol)};
+        return (struct table_row){symbol->key, id, symbol->name, symbol->image_name};
+    return (struct table_row){symbol->image_key, id, symbol_image_label(symbol)};
 }
 
-static struct row describe_thread(const struct builder *builder, uint32_t id)
+static struct table_row describe_thread(const struct builder *builder, uint32_t id)
 {
     const struct catalog_thread *thread = catalog_thread(builder->catalog, id);
     if (builder->group == GROUP_THREAD)
-        return (struct row){thread->key, id, thread->name ? thread->name : thread->process_name};
-    return (struct row){builder->group == GROUP_PROCESS ? thread->process_key : thread->program_key,
-                        id, thread->process_name};
+        return (struct table_row){thread->key, id,
+                                  thread->name ? thread->name : thread->process_name};
+    return (struct table_row){builder->group == GROUP_PROCESS ? thread->process_key
+                                                              : thread->program_key,
+                              id, thread->process_name};
 }
 
 static bool groups_frames(enum table_group group)
@@ -41,7 +43,7 @@ static bool groups_frames(enum table_group group)
     return group == GROUP_SYMBOL || group == GROUP_IMAGE;
 }
 
-static uint32_t find_or_add_row(struct builder *builder, struct row row)
+static uint32_t find_or_add_row(struct builder *builder, struct table_row row)
 {
     struct table *table = &builder->table;
     bool ids_share_rows = builder->group != GROUP_SYMBOL;
@@ -56,7 +58,7 @@ static uint32_t find_or_add_row(struct builder *builder, struct row row)
 }
 
 /* Valid until the next call. */
-static struct row *row_of(struct builder *builder, uint32_t id)
+static struct table_row *row_of(struct builder *builder, uint32_t id)
 {
     if (!builder->row_numbers[id])
         builder->row_numbers[id] =
@@ -70,9 +72,9 @@ static void note_program(const char **known, const char *name)
     *known = !*known || *known == name ? name : several_programs;
 }
 
-static const char *program_of(const struct builder *builder, const struct path *path)
+static const char *program_of(const struct builder *builder, const struct stack_total *sum)
 {
-    return catalog_thread(builder->catalog, path->thread)->process_name;
+    return catalog_thread(builder->catalog, sum->thread)->process_name;
 }
 
 static bool is_shown(const struct builder *builder, uint32_t symbol)
@@ -80,17 +82,17 @@ static bool is_shown(const struct builder *builder, uint32_t symbol)
     return profile_shows(builder->profile, catalog_symbol(builder->catalog, symbol));
 }
 
-static void add_self(struct builder *builder, const struct path *path)
+static void add_self(struct builder *builder, const struct stack_total *sum)
 {
     bool by_frame = groups_frames(builder->group);
-    struct row *row = row_of(
-        builder, by_frame ? catalog_stack(builder->catalog, path->stack)->symbol : path->thread);
-    tally_add(&row->self, &path->tally);
-    if (path->core_kind == 'E')
-        row->efficiency_weight += path->tally.weight;
+    struct table_row *row = row_of(
+        builder, by_frame ? catalog_stack(builder->catalog, sum->stack)->symbol : sum->thread);
+    tally_add(&row->self, &sum->tally);
+    if (sum->core_kind == 'E')
+        row->efficiency_weight += sum->tally.weight;
     if (!by_frame)
-        row->total += path->tally.weight;
-    note_program(&row->process_name, program_of(builder, path));
+        row->total += sum->tally.weight;
+    note_program(&row->process_name, program_of(builder, sum));
 }
 
 /*
@@ -105,10 +107,10 @@ static void add_caller_totals(struct builder *builder)
         const char *program;
     } *carried = xcalloc(builder->catalog->stacks.count, sizeof *carried);
 
-    for (const struct path *path = profile->paths; path < profile->paths + profile->path_count;
-         path++) {
-        carried[path->stack].weight += path->tally.weight;
-        note_program(&carried[path->stack].program, program_of(builder, path));
+    for (const struct stack_total *sum = profile->stack_totals;
+         sum < profile->stack_totals + profile->stack_total_count; sum++) {
+        carried[sum->stack].weight += sum->tally.weight;
+        note_program(&carried[sum->stack].program, program_of(builder, sum));
     }
     for (uint32_t id = builder->catalog->stacks.count - 1; id != STACK_ROOT; id--) {
         if (!carried[id].program)
@@ -119,7 +121,7 @@ static void add_caller_totals(struct builder *builder)
         bool is_outermost =
             builder->group == GROUP_SYMBOL ? !stack->recursive : !stack->image_recurs;
         if (is_outermost && is_shown(builder, stack->symbol)) {
-            struct row *row = row_of(builder, stack->symbol);
+            struct table_row *row = row_of(builder, stack->symbol);
             row->total += carried[id].weight;
             note_program(&row->process_name, carried[id].program);
         }
@@ -139,13 +141,13 @@ struct table table_build(const struct profile *profile, enum table_group group)
 {
     const struct catalog *catalog = profile->catalog;
     struct builder builder = {profile, catalog, group};
-    builder.table.rows = xreserve(NULL, &builder.capacity, 1, sizeof(struct row));
+    builder.table.rows = xreserve(NULL, &builder.capacity, 1, sizeof(struct table_row));
     builder.row_numbers =
         xcalloc(groups_frames(group) ? catalog->symbols.count : catalog->threads.count,
                 sizeof *builder.row_numbers);
 
-    for (size_t i = 0; i < profile->path_count; i++)
-        add_self(&builder, &profile->paths[i]);
+    for (size_t i = 0; i < profile->stack_total_count; i++)
+        add_self(&builder, &profile->stack_totals[i]);
     if (groups_frames(group))
         add_caller_totals(&builder);
     if (group == GROUP_SYMBOL)
@@ -163,7 +165,7 @@ void table_search(struct table *table, const char *text)
 {
     size_t kept = 0;
     for (size_t i = 0; i < table->count; i++) {
-        const struct row *row = &table->rows[i];
+        const struct table_row *row = &table->rows[i];
         if (text_contains(row->name, text) || text_contains(row->image_name, text))
             table->rows[kept++] = *row;
     }
@@ -177,14 +179,14 @@ static int heavier_first(uint64_t first, uint64_t second)
 
 static int by_name(const void *first, const void *second)
 {
-    const struct row *a = first, *b = second;
+    const struct table_row *a = first, *b = second;
     int order = strcmp(a->name, b->name);
     return order ? order : heavier_first(a->key, b->key);
 }
 
 static int by_self(const void *first, const void *second)
 {
-    const struct row *a = first, *b = second;
+    const struct table_row *a = first, *b = second;
     if (a->self.weight != b->self.weight)
         return heavier_first(a->self.weight, b->self.weight);
     return a->total != b->total ? heavier_first(a->total, b->total) : by_name(a, b);
@@ -192,7 +194,7 @@ static int by_self(const void *first, const void *second)
 
 static int by_total(const void *first, const void *second)
 {
-    const struct row *a = first, *b = second;
+    const struct table_row *a = first, *b = second;
     return a->total != b->total ? heavier_first(a->total, b->total) : by_self(a, b);
 }
 
@@ -207,7 +209,7 @@ void table_sort(struct table *table, enum table_order order)
         qsort(table->rows, table->count, sizeof *table->rows, comparisons[order]);
 }
 
-const struct row *table_find(const struct table *table, uint64_t key)
+const struct table_row *table_find(const struct table *table, uint64_t key)
 {
     for (size_t i = 0; i < table->count; i++)
         if (table->rows[i].key == key)

@@ -18,7 +18,7 @@ enum table_order {
 };
 
 /* Its strings belong to the profile's catalog. */
-struct row {
+struct table_row {
     uint64_t key;     /* the catalog's key of the symbol, image, thread, process or program */
     uint32_t id;      /* the symbol, or one of the image's; the thread, or one of the process's */
     const char *name; /* never NULL; a thread with no name has its process's */
@@ -31,7 +31,7 @@ struct row {
 
 /* Valid while its profile is. */
 struct table {
-    struct row *rows;
+    struct table_row *rows;
     size_t count;
 };
 
@@ -45,6 +45,6 @@ void table_search(struct table *table, const char *text);
 void table_sort(struct table *table, enum table_order order);
 
 /* NULL if no row has the key. */
-const struct row *table_find(const struct table *table, uint64_t key);
+const struct table_row *table_find(const struct table *table, uint64_t key);
 
 void table_release(struct table *table);

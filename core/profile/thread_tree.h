@@ -9,14 +9,14 @@ enum {
     CORE_KIND_COUNT = sizeof CORE_KINDS - 1,
 };
 
-enum runner_level {
-    RUNNER_PROGRAM, /* all processes of one name; it has a row only if there are several */
-    RUNNER_PROCESS,
-    RUNNER_THREAD,
+enum thread_node_level {
+    THREAD_NODE_PROGRAM, /* all processes of one name; it has a row only if there are several */
+    THREAD_NODE_PROCESS,
+    THREAD_NODE_THREAD,
 };
 
-struct runner {
-    enum runner_level level;
+struct thread_node {
+    enum thread_node_level level;
     uint64_t key;    /* the catalog's program_key, process_key or thread key */
     uint32_t thread; /* the catalog's id of the thread, or of the busiest of its threads */
     uint32_t depth;
@@ -29,17 +29,18 @@ struct runner {
 };
 
 /* Each row is followed by its children, heaviest first or by name. Valid while its profile is. */
-struct runners {
-    struct runner *rows;
+struct thread_tree {
+    struct thread_node *rows;
     size_t count;
     uint64_t kind_weights[CORE_KIND_COUNT];
 };
 
-struct runners runners_build(const struct profile *profile, bool by_name);
-void runners_release(struct runners *runners);
+struct thread_tree thread_tree_build(const struct profile *profile, bool by_name);
+void thread_tree_release(struct thread_tree *tree);
 
 /*
  * The thread with the most weight in stacks that have this symbol or image, by its key; NULL if
  * there is none. The pointer is valid until the catalog grows.
  */
-const struct catalog_thread *runners_busiest_thread(const struct profile *profile, uint64_t key);
+const struct catalog_thread *thread_tree_busiest_thread(const struct profile *profile,
+                                                        uint64_t key);

@@ -28,10 +28,10 @@ struct trend trend_build(const struct profile *previous, enum table_group group)
     bool by_code = group == GROUP_SYMBOL || group == GROUP_IMAGE;
     uint32_t count = by_code ? catalog->symbols.count : catalog->threads.count;
     uint64_t *weights = xcalloc(count, sizeof *weights);
-    for (size_t i = 0; i < previous->path_count; i++) {
-        const struct path *path = &previous->paths[i];
-        weights[by_code ? catalog_stack(catalog, path->stack)->symbol : path->thread] +=
-            path->tally.weight;
+    for (size_t i = 0; i < previous->stack_total_count; i++) {
+        const struct stack_total *sum = &previous->stack_totals[i];
+        weights[by_code ? catalog_stack(catalog, sum->stack)->symbol : sum->thread] +=
+            sum->tally.weight;
     }
     struct trend trend = {.weight = previous->tally.weight};
     for (uint32_t id = 0; id < count; id++) {
@@ -49,7 +49,7 @@ void trend_release(struct trend *trend)
     trend->weight = 0;
 }
 
-int trend_of(const struct trend *trend, const struct profile *profile, const struct row *row)
+int trend_of(const struct trend *trend, const struct profile *profile, const struct table_row *row)
 {
     if (!trend->weight || !profile->tally.samples)
         return 0;

@@ -14,4 +14,4 @@ struct trend trend_build(const struct profile *previous, enum table_group group)
 void trend_release(struct trend *trend);
 
 /* 1 for rising, -1 for falling, and 0 for a move that is small or may be chance. */
-int trend_of(const struct trend *trend, const struct profile *profile, const struct row *row);
+int trend_of(const struct trend *trend, const struct profile *profile, const struct table_row *row);

@@ -4,16 +4,17 @@
 #include "core/base/wire.h"
 #include "core/events/batch.h"
 
-struct playback;
+struct recording_decoder;
 
-struct playback *playback_new(void);
-void playback_free(struct playback *playback);
+struct recording_decoder *recording_decoder_new(void);
+void recording_decoder_free(struct recording_decoder *decoder);
 
 /* Events go to this batch from now on. It is the caller's. */
-void playback_use_batch(struct playback *playback, struct batch *batch);
+void recording_decoder_use_batch(struct recording_decoder *decoder, struct batch *batch);
 
 /* Returns NULL, or a few words on what is wrong with the record. Unknown kinds are skipped. */
-const char *playback_record(struct playback *playback, uint64_t kind, struct wire payload);
+const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t kind,
+                                     struct wire payload);
 
 /* From the earliest event so far to the end of the latest; false if there was none. */
-bool playback_extent(const struct playback *playback, struct range *extent);
+bool recording_decoder_extent(const struct recording_decoder *decoder, struct range *extent);

@@ -17,7 +17,7 @@ enum {
     put_record(records, kind, (uint64_t[]){__VA_ARGS__}, COUNT_OF(((uint64_t[]){__VA_ARGS__})))
 
 /* Each table's key is the fields of the record that defines it. Ids count from 1; 0 is none. */
-struct recorder {
+struct recording_encoder {
     struct string_pool pool;
     struct interner texts, images, frames, stacks, threads;
     int64_t sample_ns; /* the time of the previous sample */
@@ -36,46 +36,46 @@ static struct interner table_of(size_t field_count)
     return interner_make(field_count * sizeof(uint64_t), field_count * sizeof(uint64_t));
 }
 
-static void make_tables(struct recorder *recorder)
+static void make_tables(struct recording_encoder *encoder)
 {
-    recorder->pool = (struct string_pool){0};
-    recorder->texts = table_of(1);
-    recorder->images = table_of(5);
-    recorder->frames = table_of(5);
-    recorder->stacks = table_of(1); /* both fields in one word, since there are so many */
-    recorder->threads = table_of(5);
+    encoder->pool = (struct string_pool){0};
+    encoder->texts = table_of(1);
+    encoder->images = table_of(5);
+    encoder->frames = table_of(5);
+    encoder->stacks = table_of(1); /* both fields in one word, since there are so many */
+    encoder->threads = table_of(5);
 }
 
-static void release_tables(struct recorder *recorder)
+static void release_tables(struct recording_encoder *encoder)
 {
-    string_pool_release(&recorder->pool);
-    interner_release(&recorder->texts);
-    interner_release(&recorder->images);
-    interner_release(&recorder->frames);
-    interner_release(&recorder->stacks);
-    interner_release(&recorder->threads);
+    string_pool_release(&encoder->pool);
+    interner_release(&encoder->texts);
+    interner_release(&encoder->images);
+    interner_release(&encoder->frames);
+    interner_release(&encoder->stacks);
+    interner_release(&encoder->threads);
 }
 
-static size_t table_bytes(const struct recorder *recorder)
+static size_t table_bytes(const struct recording_encoder *encoder)
 {
-    return string_pool_bytes(&recorder->pool) + interner_bytes(&recorder->texts) +
-           interner_bytes(&recorder->images) + interner_bytes(&recorder->frames) +
-           interner_bytes(&recorder->stacks) + interner_bytes(&recorder->threads);
+    return string_pool_bytes(&encoder->pool) + interner_bytes(&encoder->texts) +
+           interner_bytes(&encoder->images) + interner_bytes(&encoder->frames) +
+           interner_bytes(&encoder->stacks) + interner_bytes(&encoder->threads);
 }
 
-struct recorder *recorder_new(void)
+struct recording_encoder *recording_encoder_new(void)
 {
-    struct recorder *recorder = xcalloc(1, sizeof *recorder);
-    make_tables(recorder);
-    return recorder;
+    struct recording_encoder *encoder = xcalloc(1, sizeof *encoder);
+    make_tables(encoder);
+    return encoder;
 }
 
-void recorder_free(struct recorder *recorder)
+void recording_encoder_free(struct recording_encoder *encoder)
 {
-    if (!recorder)
+    if (!encoder)
         return;
-    release_tables(recorder);
-    free(recorder);
+    release_tables(encoder);
+    free(encoder);
 }
 
 /* Fields that are absent read as 0, so those at the end are left out. */
@@ -94,89 +94,88 @@ static void put_record(struct buffer *records, enum record_kind kind, const uint
     buffer_add(records, bytes, 2 + size);
 }
 
-static uint64_t text_id(struct recorder *recorder, const char *text)
+static uint64_t text_id(struct recording_encoder *encoder, const char *text)
 {
     if (!text)
         return 0;
     bool added;
-    uint64_t key = (uintptr_t)string_pool_add(&recorder->pool, text);
-    uint32_t index = interner_add(&recorder->texts, &key, &added);
+    uint64_t key = (uintptr_t)string_pool_add(&encoder->pool, text);
+    uint32_t index = interner_add(&encoder->texts, &key, &added);
     if (added) {
         size_t length = strnlen(text, NAME_LENGTH_LIMIT); /* demangling can pass the limit */
-        wire_add(recorder->records, RECORD_TEXT);
-        wire_add(recorder->records, length);
-        buffer_add(recorder->records, text, length);
+        wire_add(encoder->records, RECORD_TEXT);
+        wire_add(encoder->records, length);
+        buffer_add(encoder->records, text, length);
     }
     return index + 1;
 }
 
-static uint32_t define(struct recorder *recorder, struct interner *table, enum record_kind kind,
-                       const uint64_t *fields)
+static uint32_t define(struct recording_encoder *encoder, struct interner *table,
+                       enum record_kind kind, const uint64_t *fields)
 {
     bool added;
     uint32_t index = interner_add(table, fields, &added);
     if (added)
-        put_record(recorder->records, kind, fields, table->key_size / sizeof *fields);
+        put_record(encoder->records, kind, fields, table->key_size / sizeof *fields);
     return index + 1;
 }
 
-static uint64_t image_id(struct recorder *recorder, uint32_t index)
+static uint64_t image_id(struct recording_encoder *encoder, uint32_t index)
 {
     if (index == IMAGE_NONE)
         return 0;
-    const struct image *image = &recorder->batch->images[index];
-    uint64_t fields[] = {text_id(recorder, image->name), text_id(recorder, image->path),
-                         text_id(recorder, image->id), text_id(recorder, image->arch),
-                         image->owner};
-    return define(recorder, &recorder->images, RECORD_IMAGE, fields);
+    const struct image *image = &encoder->batch->images[index];
+    uint64_t fields[] = {text_id(encoder, image->name), text_id(encoder, image->path),
+                         text_id(encoder, image->id), text_id(encoder, image->arch), image->owner};
+    return define(encoder, &encoder->images, RECORD_IMAGE, fields);
 }
 
-static uint32_t frame_id(struct recorder *recorder, uint32_t index)
+static uint32_t frame_id(struct recording_encoder *encoder, uint32_t index)
 {
-    if (!recorder->frame_ids[index]) {
-        const struct batch_frame *frame = &recorder->batch->frames[index];
-        uint64_t fields[] = {text_id(recorder, frame->name), image_id(recorder, frame->image),
-                             frame->offset + 1, text_id(recorder, frame->file), frame->line};
-        recorder->frame_ids[index] = define(recorder, &recorder->frames, RECORD_FRAME, fields);
+    if (!encoder->frame_ids[index]) {
+        const struct batch_frame *frame = &encoder->batch->frames[index];
+        uint64_t fields[] = {text_id(encoder, frame->name), image_id(encoder, frame->image),
+                             frame->offset + 1, text_id(encoder, frame->file), frame->line};
+        encoder->frame_ids[index] = define(encoder, &encoder->frames, RECORD_FRAME, fields);
     }
-    return recorder->frame_ids[index];
+    return encoder->frame_ids[index];
 }
 
-static uint32_t thread_id(struct recorder *recorder, uint32_t index)
+static uint32_t thread_id(struct recording_encoder *encoder, uint32_t index)
 {
-    if (!recorder->thread_ids[index]) {
-        const struct thread *thread = &recorder->batch->threads[index];
+    if (!encoder->thread_ids[index]) {
+        const struct thread *thread = &encoder->batch->threads[index];
         uint64_t fields[] = {wire_from_signed(thread->pid), thread->tid,
-                             text_id(recorder, thread->process_name),
-                             text_id(recorder, thread->name), thread->is_main};
-        recorder->thread_ids[index] = define(recorder, &recorder->threads, RECORD_THREAD, fields);
+                             text_id(encoder, thread->process_name), text_id(encoder, thread->name),
+                             thread->is_main};
+        encoder->thread_ids[index] = define(encoder, &encoder->threads, RECORD_THREAD, fields);
     }
-    return recorder->thread_ids[index];
+    return encoder->thread_ids[index];
 }
 
-static uint32_t stack_id(struct recorder *recorder, const struct sample_event *sample)
+static uint32_t stack_id(struct recording_encoder *encoder, const struct sample_event *sample)
 {
     uint32_t stack = 0;
     uint32_t depth = sample->depth < STACK_DEPTH_LIMIT ? sample->depth : STACK_DEPTH_LIMIT;
     while (depth--) {
         bool added;
-        uint32_t frame = frame_id(recorder, sample->frames[depth]);
+        uint32_t frame = frame_id(encoder, sample->frames[depth]);
         uint64_t key = stack * (UINT64_C(1) << 32) + frame;
-        uint32_t callee = interner_add(&recorder->stacks, &key, &added) + 1;
+        uint32_t callee = interner_add(&encoder->stacks, &key, &added) + 1;
         if (added) /* the caller is most often the stack just before */
-            PUT(recorder->records, RECORD_STACK, frame, callee - 1 - stack);
+            PUT(encoder->records, RECORD_STACK, frame, callee - 1 - stack);
         stack = callee;
     }
     return stack;
 }
 
-static void start_afresh(struct recorder *recorder)
+static void start_afresh(struct recording_encoder *encoder)
 {
-    release_tables(recorder);
-    make_tables(recorder);
-    memset(recorder->frame_ids, 0, recorder->batch->frame_count * sizeof(uint32_t));
-    memset(recorder->thread_ids, 0, recorder->batch->thread_count * sizeof(uint32_t));
-    PUT(recorder->records, RECORD_RESET, 0);
+    release_tables(encoder);
+    make_tables(encoder);
+    memset(encoder->frame_ids, 0, encoder->batch->frame_count * sizeof(uint32_t));
+    memset(encoder->thread_ids, 0, encoder->batch->thread_count * sizeof(uint32_t));
+    PUT(encoder->records, RECORD_RESET, 0);
 }
 
 static uint64_t float_field(float value)
@@ -186,20 +185,20 @@ static uint64_t float_field(float value)
     return isnan(value) ? 0 : (uint64_t)bits + 1;
 }
 
-static void put_sample(struct recorder *recorder, const struct event *event)
+static void put_sample(struct recording_encoder *encoder, const struct event *event)
 {
     const struct tick *tick = &event->sample.tick;
-    uint32_t thread = thread_id(recorder, event->sample.thread);
-    uint32_t stack = stack_id(recorder, &event->sample);
-    PUT(recorder->records, RECORD_SAMPLE, wire_from_signed(event->time_ns - recorder->sample_ns),
+    uint32_t thread = thread_id(encoder, event->sample.thread);
+    uint32_t stack = stack_id(encoder, &event->sample);
+    PUT(encoder->records, RECORD_SAMPLE, wire_from_signed(event->time_ns - encoder->sample_ns),
         stack, thread, tick->weight, tick->count, wire_from_signed(tick->cpu),
         (unsigned char)tick->core_kind, tick->instructions, tick->cycles, event->duration_ns);
-    recorder->sample_ns = event->time_ns;
+    encoder->sample_ns = event->time_ns;
 }
 
-static void put_event(struct recorder *recorder, const struct event *event)
+static void put_event(struct recording_encoder *encoder, const struct event *event)
 {
-    struct buffer *records = recorder->records;
+    struct buffer *records = encoder->records;
     uint64_t time = event->time_ns, duration = event->duration_ns;
     const struct core_reading *core = &event->core;
     const struct system_reading *system = &event->system;
@@ -207,11 +206,11 @@ static void put_event(struct recorder *recorder, const struct event *event)
 
     switch (event->kind) {
     case EVENT_FACT:
-        PUT(records, RECORD_FACT, event->fact.key, text_id(recorder, event->fact.text),
+        PUT(records, RECORD_FACT, event->fact.key, text_id(encoder, event->fact.text),
             wire_from_signed(event->fact.number));
         break;
     case EVENT_SAMPLE:
-        put_sample(recorder, event);
+        put_sample(encoder, event);
         break;
     case EVENT_COVERED:
         PUT(records, RECORD_COVERED, time, duration);
@@ -232,8 +231,7 @@ static void put_event(struct recorder *recorder, const struct event *event)
     case EVENT_MARKER:
         PUT(records, RECORD_MARKER, time, duration, marker->kind, wire_from_signed(marker->pid),
             marker->tid, marker->frames, wire_from_signed(marker->lead_ns),
-            wire_from_signed(marker->gpu_ns), text_id(recorder, marker->label),
-            marker->is_in_trace);
+            wire_from_signed(marker->gpu_ns), text_id(encoder, marker->label), marker->is_in_trace);
         break;
     case EVENT_ANCHORED:
         PUT(records, RECORD_ANCHORED, time, duration, (uint64_t)event->clock_error_ns);
@@ -246,52 +244,54 @@ static void put_event(struct recorder *recorder, const struct event *event)
     }
 }
 
-static void put_dropped(struct recorder *recorder, struct buffer *records)
+static void put_dropped(struct recording_encoder *encoder, struct buffer *records)
 {
-    if (recorder->has_dropped)
-        PUT(records, RECORD_LOSS, recorder->dropped.start_ns,
-            time_clamp(range_length(recorder->dropped)));
-    recorder->has_dropped = false;
+    if (encoder->has_dropped)
+        PUT(records, RECORD_LOSS, encoder->dropped.start_ns,
+            time_clamp(range_length(encoder->dropped)));
+    encoder->has_dropped = false;
 }
 
-void recorder_add(struct recorder *recorder, const struct batch *batch, struct buffer *records)
+void recording_encoder_add(struct recording_encoder *encoder, const struct batch *batch,
+                           struct buffer *records)
 {
-    recorder->batch = batch;
-    recorder->records = records;
-    recorder->frame_ids = xcalloc(batch->frame_count, sizeof(uint32_t));
-    recorder->thread_ids = xcalloc(batch->thread_count, sizeof(uint32_t));
-    put_dropped(recorder, records);
+    encoder->batch = batch;
+    encoder->records = records;
+    encoder->frame_ids = xcalloc(batch->frame_count, sizeof(uint32_t));
+    encoder->thread_ids = xcalloc(batch->thread_count, sizeof(uint32_t));
+    put_dropped(encoder, records);
     for (size_t i = 0; i < batch->event_count; i++) {
-        if (table_bytes(recorder) > TABLES_BUDGET)
-            start_afresh(recorder);
-        put_event(recorder, &batch->events[i]);
+        if (table_bytes(encoder) > TABLES_BUDGET)
+            start_afresh(encoder);
+        put_event(encoder, &batch->events[i]);
     }
-    if (batch->complete_ns > recorder->complete_ns) {
-        recorder->complete_ns = batch->complete_ns;
+    if (batch->complete_ns > encoder->complete_ns) {
+        encoder->complete_ns = batch->complete_ns;
         PUT(records, RECORD_COMPLETE, time_clamp(batch->complete_ns));
     }
-    free(recorder->frame_ids);
-    free(recorder->thread_ids);
+    free(encoder->frame_ids);
+    free(encoder->thread_ids);
 }
 
-void recorder_drop(struct recorder *recorder, const struct batch *batch, struct buffer *records)
+void recording_encoder_drop(struct recording_encoder *encoder, const struct batch *batch,
+                            struct buffer *records)
 {
-    recorder->records = records;
+    encoder->records = records;
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         if (event->kind == EVENT_FACT)
-            put_event(recorder, event);
+            put_event(encoder, event);
         if (event->kind == EVENT_FACT || event->kind == EVENT_NOTICE)
             continue;
         struct range range = event_range(event);
-        recorder->dropped = recorder->has_dropped ? range_union(recorder->dropped, range) : range;
-        recorder->has_dropped = true;
+        encoder->dropped = encoder->has_dropped ? range_union(encoder->dropped, range) : range;
+        encoder->has_dropped = true;
     }
 }
 
-void recorder_end(struct recorder *recorder, struct buffer *records)
+void recording_encoder_end(struct recording_encoder *encoder, struct buffer *records)
 {
-    put_dropped(recorder, records);
+    put_dropped(encoder, records);
     PUT(records, RECORD_END, 0);
 }
 

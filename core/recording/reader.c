@@ -19,7 +19,7 @@ struct backlog {
 
 struct reader {
     const char *name;
-    struct playback *playback;
+    struct recording_decoder *decoder;
     struct backlog input, records;
     char *block;
     size_t block_capacity;
@@ -125,7 +125,7 @@ static int read_record(struct reader *reader, struct error *error)
         return 0;
 
     struct wire payload = {left.next, left.next + size};
-    const char *fault = playback_record(reader->playback, kind, payload);
+    const char *fault = recording_decoder_record(reader->decoder, kind, payload);
     reader->records.used += (size_t)(payload.end - start);
     reader->is_closed = kind == RECORD_END;
     return fault ? refuse(reader, fault, error) : 1;
@@ -133,7 +133,7 @@ static int read_record(struct reader *reader, struct error *error)
 
 static int read_on(struct reader *reader, struct batch *batch, size_t budget, struct error *error)
 {
-    playback_use_batch(reader->playback, batch);
+    recording_decoder_use_batch(reader->decoder, batch);
     int status = reader->offset ? 1 : read_header(reader, error);
     while (status > 0 && !reader->is_closed && !reader->is_broken && batch_bytes(batch) < budget) {
         status = read_record(reader, error);
@@ -150,7 +150,7 @@ static void note_missing_end(const struct reader *reader, struct batch *batch)
     struct range extent;
     const char *cause = reader->is_broken ? "is damaged" : "was cut short";
     unsigned long long offset = reader->offset;
-    if (!playback_extent(reader->playback, &extent)) {
+    if (!recording_decoder_extent(reader->decoder, &extent)) {
         batch_add_notice(batch, "%s %s at byte %llu, before its first sample", reader->name, cause,
                          offset);
         return;
@@ -201,14 +201,14 @@ static bool recognises(const char *head, size_t size)
 static void *open_reader(const struct reader_options *options)
 {
     struct reader *reader = xmalloc(sizeof *reader);
-    *reader = (struct reader){.name = options->name, .playback = playback_new()};
+    *reader = (struct reader){.name = options->name, .decoder = recording_decoder_new()};
     return reader;
 }
 
 static void close_reader(void *state)
 {
     struct reader *reader = state;
-    playback_free(reader->playback);
+    recording_decoder_free(reader->decoder);
     buffer_release(&reader->input.bytes);
     buffer_release(&reader->records.bytes);
     free(reader->block);

@@ -46,17 +46,20 @@ enum record_kind {
 };
 
 /* Turns batches into records. Its memory is bounded, however long the run. */
-struct recorder;
+struct recording_encoder;
 
-struct recorder *recorder_new(void);
-void recorder_free(struct recorder *recorder);
+struct recording_encoder *recording_encoder_new(void);
+void recording_encoder_free(struct recording_encoder *encoder);
 
 /* Each appends whole records. None may be left out of the file, since later ones refer to them. */
-void recorder_add(struct recorder *recorder, const struct batch *batch, struct buffer *records);
-void recorder_end(struct recorder *recorder, struct buffer *records);
+void recording_encoder_add(struct recording_encoder *encoder, const struct batch *batch,
+                           struct buffer *records);
+void recording_encoder_end(struct recording_encoder *encoder, struct buffer *records);
 
-/* Instead of recorder_add(), for want of room: only facts are kept, and the rest becomes a loss. */
-void recorder_drop(struct recorder *recorder, const struct batch *batch, struct buffer *records);
+/* Instead of recording_encoder_add(), for want of room: only facts are kept, and the rest becomes a
+ * loss. */
+void recording_encoder_drop(struct recording_encoder *encoder, const struct batch *batch,
+                            struct buffer *records);
 
 /* The bytes of a file: its header once, and then the records, cut anywhere. */
 void recording_add_header(struct buffer *file);

@@ -5,9 +5,9 @@
 
 /* The arrays go from an old id to the new one plus one; 0 is "not copied yet". */
 struct copier {
-    const struct ledger *old;
+    const struct totals *old;
     const struct catalog *from;
-    struct ledger fresh;
+    struct totals fresh;
     size_t target_bytes;
     uint32_t *sites, *images, *frames, *stacks;
     uint32_t *bare_frames; /* by old symbol: a frame with no address */
@@ -16,10 +16,10 @@ struct copier {
     uint32_t chain[STACK_DEPTH_LIMIT];
 };
 
-/* Whether the new ledger is still below a share of its target. */
+/* Whether the new totals is still below a share of its target. */
 static bool has_room(const struct copier *copier, unsigned percent)
 {
-    return ledger_bytes(&copier->fresh) < copier->target_bytes / 100 * percent;
+    return totals_bytes(&copier->fresh) < copier->target_bytes / 100 * percent;
 }
 
 static void note_loss(struct copier *copier, enum detail_loss loss)
@@ -95,11 +95,11 @@ static uint32_t copy_stack(struct copier *copier, uint32_t id, uint32_t *copies,
 
 static void keep_site(struct copier *copier, uint32_t number)
 {
-    struct site site = *ledger_site(copier->old, number);
+    struct site site = *totals_site(copier->old, number);
     struct thread thread = catalog_describe_thread(copier->from, site.thread);
     site.thread = catalog_add_thread(copier->fresh.catalog, &thread);
     site.stack = copy_stack(copier, site.stack, copier->stacks, copy_frame);
-    copier->sites[number] = ledger_add(&copier->fresh, &site) + 1;
+    copier->sites[number] = totals_add(&copier->fresh, &site) + 1;
 }
 
 static void keep_recent_samples(struct copier *copier, struct sample_log *log)
@@ -176,7 +176,7 @@ static void fold_site(struct copier *copier, struct site site)
                      ? copy_stack(copier, site.stack, copier->bare_stacks, bare_frame)
                      : cut_stack(copier, &site);
     site.thread = program_thread(copier, site.thread);
-    ledger_add(&copier->fresh, &site);
+    totals_add(&copier->fresh, &site);
 }
 
 struct ranked_site {
@@ -199,10 +199,10 @@ static void fold_old_sites(struct copier *copier)
     for (uint32_t number = 0; number < copier->old->sites.count; number++)
         if (!copier->sites[number])
             ranked[count++] =
-                (struct ranked_site){ledger_site(copier->old, number)->tally.weight, number};
+                (struct ranked_site){totals_site(copier->old, number)->tally.weight, number};
     qsort(ranked, count, sizeof *ranked, heaviest_first);
     for (size_t i = 0; i < count; i++)
-        fold_site(copier, *ledger_site(copier->old, ranked[i].number));
+        fold_site(copier, *totals_site(copier->old, ranked[i].number));
     free(ranked);
 
     const struct map *forgotten = &copier->old->forgotten;
@@ -211,17 +211,17 @@ static void fold_old_sites(struct copier *copier)
             add_forgotten(copier, (uint32_t)forgotten->entries[i].key, forgotten->entries[i].value);
 }
 
-void compact(struct ledger *ledger, struct sample_log *log, size_t target_bytes)
+void compact(struct totals *totals, struct sample_log *log, size_t target_bytes)
 {
-    const struct catalog *from = ledger->catalog;
+    const struct catalog *from = totals->catalog;
     struct arena scratch = {0};
-    struct copier copier = {ledger, from, ledger_make(), target_bytes};
-    copier.fresh.detail_loss = ledger->detail_loss;
+    struct copier copier = {totals, from, totals_make(), target_bytes};
+    copier.fresh.detail_loss = totals->detail_loss;
     const struct {
         uint32_t **ids;
         size_t count;
     } tables[] = {
-        {&copier.sites, ledger->sites.count},       {&copier.images, from->images.count},
+        {&copier.sites, totals->sites.count},       {&copier.images, from->images.count},
         {&copier.frames, from->frames.count},       {&copier.stacks, from->stacks.count},
         {&copier.bare_frames, from->symbols.count}, {&copier.bare_stacks, from->stacks.count},
         {&copier.programs, from->threads.count},
@@ -236,6 +236,6 @@ void compact(struct ledger *ledger, struct sample_log *log, size_t target_bytes)
     fold_old_sites(&copier);
 
     arena_release(&scratch);
-    ledger_release(ledger);
-    *ledger = copier.fresh;
+    totals_release(totals);
+    *totals = copier.fresh;
 }

@@ -114,7 +114,7 @@ enum likeness {
     SAME_NAME,  /* as when ./old is compared with ./new */
 };
 
-static uint64_t key_for(const struct row *row, enum likeness likeness)
+static uint64_t key_for(const struct table_row *row, enum likeness likeness)
 {
     if (likeness == SAME_KEY)
         return row->key;
@@ -170,7 +170,8 @@ struct extents {
 };
 
 /* If nothing has changed, both sample counts are Poisson with one rate, which gives the error. */
-static struct change measure(const struct row *row, struct tally before, struct extents extents)
+static struct change measure(const struct table_row *row, struct tally before,
+                             struct extents extents)
 {
     struct change change = {
         .row = *row,
@@ -186,9 +187,9 @@ static struct change measure(const struct row *row, struct tally before, struct 
     return change;
 }
 
-static struct change measure_vanished(const struct row *old, struct extents extents)
+static struct change measure_vanished(const struct table_row *old, struct extents extents)
 {
-    struct row row = {
+    struct table_row row = {
         .key = old->key,
         .name = old->name,
         .image_name = old->image_name,
@@ -244,7 +245,7 @@ void comparison_search(struct comparison *comparison, const char *text)
 {
     size_t kept = 0;
     for (size_t i = 0; i < comparison->count; i++) {
-        const struct row *row = &comparison->changes[i].row;
+        const struct table_row *row = &comparison->changes[i].row;
         if (text_contains(row->name, text) || text_contains(row->image_name, text))
             comparison->changes[kept++] = comparison->changes[i];
     }

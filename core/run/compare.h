@@ -19,7 +19,7 @@ enum compare_basis {
 const char *compare_basis_name(enum compare_basis basis);
 
 struct change {
-    struct row row; /* for one that has vanished, the baseline's without its weights and id */
+    struct table_row row; /* for one that has vanished, the baseline's without its weights and id */
     double before;
     double now;
     double amount; /* now less before; rounded, it is the JSON report's `change` */

@@ -8,9 +8,9 @@
 
 struct history {
     size_t budget_bytes;
-    size_t compacted_bytes; /* the ledger's size after it was last compacted */
+    size_t compacted_bytes; /* the totals's size after it was last compacted */
     enum unit unit;
-    struct ledger ledger;
+    struct totals totals;
     struct sample_log log;
     struct coverage coverage;
     struct cpu_tally cpus[CPU_LIMIT]; /* of the whole run */
@@ -21,7 +21,7 @@ struct history *history_new(size_t budget_bytes)
 {
     struct history *history = xcalloc(1, sizeof *history);
     history->budget_bytes = budget_bytes;
-    history->ledger = ledger_make();
+    history->totals = totals_make();
     return history;
 }
 
@@ -29,7 +29,7 @@ void history_free(struct history *history)
 {
     if (!history)
         return;
-    ledger_release(&history->ledger);
+    totals_release(&history->totals);
     sample_log_release(&history->log);
     coverage_release(&history->coverage);
     free(history);
@@ -37,7 +37,7 @@ void history_free(struct history *history)
 
 size_t history_bytes(const struct history *history)
 {
-    return sizeof *history + ledger_bytes(&history->ledger) + sample_log_bytes(&history->log) +
+    return sizeof *history + totals_bytes(&history->totals) + sample_log_bytes(&history->log) +
            coverage_bytes(&history->coverage);
 }
 
@@ -49,7 +49,7 @@ int64_t history_horizon(const struct history *history)
 
 const struct catalog *history_catalog(const struct history *history)
 {
-    return history->ledger.catalog;
+    return history->totals.catalog;
 }
 
 /* NULL for a CPU that is unknown. */
@@ -72,7 +72,7 @@ static void prefetch_site(const struct history *history, const struct batch *bat
     const struct sample_event *sample = &batch->events[index].sample;
     struct site site = {ids->stacks[index], ids->threads[sample->thread],
                         (unsigned char)sample->tick.core_kind};
-    interner_prefetch(&history->ledger.sites, &site);
+    interner_prefetch(&history->totals.sites, &site);
 }
 
 static void add_sample(struct history *history, const struct event *event, uint32_t stack,
@@ -95,21 +95,21 @@ static void add_sample(struct history *history, const struct event *event, uint3
         (unsigned char)tick.core_kind,
         {tick.weight, tick.count, tick.instructions, tick.cycles},
     };
-    sample_log_add(&history->log, event->time_ns, ledger_add(&history->ledger, &site), &tick);
+    sample_log_add(&history->log, event->time_ns, totals_add(&history->totals, &site), &tick);
 }
 
 /*
- * The ledger may take 45% of the budget. Compacting it needs room for a copy of two thirds its
+ * The totals may take 45% of the budget. Compacting it needs room for a copy of two thirds its
  * size, and single samples get the rest.
  */
 static void keep_within_budget(struct history *history)
 {
     size_t limit = history->budget_bytes / 100 * 45;
-    size_t bytes = ledger_bytes(&history->ledger);
-    /* Where even a compacted ledger is too large, doing it again at once would not help. */
+    size_t bytes = totals_bytes(&history->totals);
+    /* Where even a compacted totals is too large, doing it again at once would not help. */
     if (bytes > limit && bytes > history->compacted_bytes / 4 * 5) {
-        compact(&history->ledger, &history->log, limit / 3 * 2);
-        bytes = history->compacted_bytes = ledger_bytes(&history->ledger);
+        compact(&history->totals, &history->log, limit / 3 * 2);
+        bytes = history->compacted_bytes = totals_bytes(&history->totals);
     }
     size_t taken = history_bytes(history) - sample_log_bytes(&history->log) + bytes / 4 * 3;
     size_t room = taken < history->budget_bytes ? history->budget_bytes - taken : 0;
@@ -119,7 +119,7 @@ static void keep_within_budget(struct history *history)
 
 void history_add(struct history *history, const struct batch *batch)
 {
-    struct batch_ids ids = catalog_add_batch(history->ledger.catalog, batch);
+    struct batch_ids ids = catalog_add_batch(history->totals.catalog, batch);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         prefetch_site(history, batch, &ids, i + PREFETCH_DISTANCE);
@@ -157,10 +157,11 @@ static struct range still_held(const struct history *history, struct range range
 static struct profile *empty_profile(const struct history *history, struct range range)
 {
     struct profile *profile = xcalloc(1, sizeof *profile);
-    profile->catalog = catalog_retain(history->ledger.catalog);
+    profile->catalog = catalog_retain(history->totals.catalog);
     profile->range = range;
     profile->unit = history->unit;
-    profile->paths = xreallocarray(NULL, history->ledger.sites.count, sizeof *profile->paths);
+    profile->stack_totals =
+        xreallocarray(NULL, history->totals.sites.count, sizeof *profile->stack_totals);
     profile->cpu_count = history->cpu_count;
     profile->cpus = xcalloc(history->cpu_count, sizeof *profile->cpus);
     for (size_t cpu = 0; cpu < history->cpu_count; cpu++)
@@ -168,10 +169,11 @@ static struct profile *empty_profile(const struct history *history, struct range
     return profile;
 }
 
-static void add_path(struct profile *profile, const struct site *site, const struct tally *tally)
+static void add_stack_total(struct profile *profile, const struct site *site,
+                            const struct tally *tally)
 {
-    profile->paths[profile->path_count++] =
-        (struct path){site->stack, site->thread, (char)site->core_kind, *tally};
+    profile->stack_totals[profile->stack_total_count++] =
+        (struct stack_total){site->stack, site->thread, (char)site->core_kind, *tally};
     tally_add(&profile->tally, tally);
 }
 
@@ -211,20 +213,20 @@ struct profile *history_query(const struct history *history, struct range range)
     profile->covered_ns = coverage_ns(&history->coverage, profile->range);
     profile->losses = coverage_losses(&history->coverage, profile->range);
 
-    uint32_t count = history->ledger.sites.count;
+    uint32_t count = history->totals.sites.count;
     struct site_sums sums = {xcalloc(count, sizeof *sums.work),
                              xcalloc(count, sizeof *sums.counters)};
     sum_by_site(history, profile, sums);
     for (uint32_t i = 0; i < count; i++) {
         if (!sums.work[i].samples && !sums.work[i].weight)
             continue;
-        const struct site *site = ledger_site(&history->ledger, i);
+        const struct site *site = totals_site(&history->totals, i);
         struct tally tally = {sums.work[i].weight, sums.work[i].samples};
         if (site->tally.cycles || site->tally.instructions) {
             tally.instructions = sums.counters[i].instructions;
             tally.cycles = sums.counters[i].cycles;
         }
-        add_path(profile, site, &tally);
+        add_stack_total(profile, site, &tally);
     }
     free(sums.work);
     free(sums.counters);
@@ -233,18 +235,18 @@ struct profile *history_query(const struct history *history, struct range range)
 
 struct profile *history_totals(const struct history *history, struct range extent)
 {
-    const struct ledger *ledger = &history->ledger;
+    const struct totals *totals = &history->totals;
     struct profile *profile = empty_profile(history, extent);
     profile->covered_ns = history->coverage.total_covered_ns;
     profile->losses = history->coverage.total_losses;
-    profile->detail_loss = ledger->detail_loss;
+    profile->detail_loss = totals->detail_loss;
     memcpy(profile->cpus, history->cpus, history->cpu_count * sizeof *profile->cpus);
-    for (uint32_t i = 0; i < ledger->sites.count; i++)
-        add_path(profile, ledger_site(ledger, i), &ledger_site(ledger, i)->tally);
+    for (uint32_t i = 0; i < totals->sites.count; i++)
+        add_stack_total(profile, totals_site(totals, i), &totals_site(totals, i)->tally);
 
-    profile->forgotten = xcalloc(ledger->forgotten.count, sizeof *profile->forgotten);
-    for (size_t i = 0; i < ledger->forgotten.capacity; i++) {
-        const struct map_entry *entry = &ledger->forgotten.entries[i];
+    profile->forgotten = xcalloc(totals->forgotten.count, sizeof *profile->forgotten);
+    for (size_t i = 0; i < totals->forgotten.capacity; i++) {
+        const struct map_entry *entry = &totals->forgotten.entries[i];
         if (entry->value)
             profile->forgotten[profile->forgotten_count++] =
                 (struct forgotten_total){(uint32_t)entry->key, entry->value};
@@ -282,14 +284,14 @@ void history_activity(const struct history *history, struct range range, struct 
 }
 
 void history_visit(const struct history *history, struct range range,
-                   void (*visit)(void *context, const struct moment *moment), void *context)
+                   void (*visit)(void *context, const struct stored_sample *sample), void *context)
 {
     struct sample_walk walk = {&history->log, still_held(history, range)};
     for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
-        const struct site *site = ledger_site(&history->ledger, sample->site);
+        const struct site *site = totals_site(&history->totals, sample->site);
         struct tick tick = {sample->weight, sample->count,        sample->instructions,
                             sample->cycles, (int16_t)sample->cpu, (char)site->core_kind};
-        visit(context, &(struct moment){sample->time_ns, site->stack, site->thread, tick});
+        visit(context, &(struct stored_sample){sample->time_ns, site->stack, site->thread, tick});
     }
 }
 

@@ -39,7 +39,7 @@ void history_activity(const struct history *history, struct range range, struct 
                       size_t count);
 
 /* One sample. Its ids are in history_catalog(), which holds until the next history_add(). */
-struct moment {
+struct stored_sample {
     int64_t time_ns;
     uint32_t stack;
     uint32_t thread;
@@ -50,7 +50,7 @@ const struct catalog *history_catalog(const struct history *history);
 
 /* Calls `visit` for each single sample in the range, in the order of arrival. */
 void history_visit(const struct history *history, struct range range,
-                   void (*visit)(void *context, const struct moment *moment), void *context);
+                   void (*visit)(void *context, const struct stored_sample *sample), void *context);
 
 /* Adds the covered intervals and losses from the horizon on to a batch. */
 void history_describe_coverage(const struct history *history, struct batch *batch);

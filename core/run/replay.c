@@ -55,18 +55,18 @@ static uint32_t thread_index(struct replay *replay, uint32_t id)
     return (uint32_t)map_get(&replay->threads, id) - 1;
 }
 
-static void add_moment(void *context, const struct moment *moment)
+static void add_stored_sample(void *context, const struct stored_sample *stored)
 {
     struct replay *replay = context;
     uint32_t frames[STACK_DEPTH_LIMIT];
-    struct sample_event sample = {moment->tick, thread_index(replay, moment->thread)};
-    for (uint32_t id = moment->stack; id != STACK_ROOT;) {
+    struct sample_event sample = {stored->tick, thread_index(replay, stored->thread)};
+    for (uint32_t id = stored->stack; id != STACK_ROOT;) {
         const struct stack *stack = catalog_stack(replay->catalog, id);
         frames[sample.depth++] = frame_index(replay, stack->frame);
         id = stack->caller;
     }
     sample.frames = arena_copy(&replay->batch->arena, frames, sample.depth * sizeof *frames);
-    batch_add(replay->batch, EVENT_SAMPLE, moment->time_ns, 0)->sample = sample;
+    batch_add(replay->batch, EVENT_SAMPLE, stored->time_ns, 0)->sample = sample;
     if (replay->batch->event_count >= SAMPLES_PER_BATCH)
         hand_over(replay);
 }
@@ -83,7 +83,7 @@ void run_replay(const struct run *run, void (*take)(void *context, const struct 
     markers_describe(run->markers, replay.batch);
     hand_over(&replay);
 
-    history_visit(run->history, RANGE_ALL, add_moment, &replay);
+    history_visit(run->history, RANGE_ALL, add_stored_sample, &replay);
     replay.batch->complete_ns = run->complete_ns;
     hand_over(&replay);
 

@@ -93,9 +93,9 @@ bool run_has_many_programs(const struct run *run, const struct profile *profile)
 {
     if (profile->filter.process_key || profile->filter.thread_key)
         return false;
-    for (size_t i = 1; i < profile->path_count; i++)
-        if (catalog_thread(profile->catalog, profile->paths[i].thread)->program_key !=
-            catalog_thread(profile->catalog, profile->paths[0].thread)->program_key)
+    for (size_t i = 1; i < profile->stack_total_count; i++)
+        if (catalog_thread(profile->catalog, profile->stack_totals[i].thread)->program_key !=
+            catalog_thread(profile->catalog, profile->stack_totals[0].thread)->program_key)
             return true;
     return run->facts[FACT_SCOPE].number == SCOPE_MACHINE;
 }

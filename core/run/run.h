@@ -24,7 +24,7 @@ struct run {
 struct run *run_new(size_t budget_bytes);
 void run_free(struct run *run);
 
-/* Only reads the batch, which has been through the namer. */
+/* Only reads the batch, which has been through the symbolizer. */
 void run_add(struct run *run, const struct batch *batch);
 
 /* From the start of the run to its end, or to the latest that is known. */

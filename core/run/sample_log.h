@@ -13,7 +13,7 @@ struct logged_sample {
     int64_t time_ns;
     uint64_t weight : 48;
     int64_t cpu : 16;
-    uint32_t site; /* in the ledger */
+    uint32_t site; /* in the totals */
     uint32_t count;
     uint32_t instructions;
     uint32_t cycles;

@@ -1,27 +1,27 @@
 #include "core/run/totals.h"
 
-struct ledger ledger_make(void)
+struct totals totals_make(void)
 {
-    return (struct ledger){catalog_new(),
+    return (struct totals){catalog_new(),
                            interner_make(sizeof(struct site), offsetof(struct site, tally))};
 }
 
-void ledger_release(struct ledger *ledger)
+void totals_release(struct totals *totals)
 {
-    catalog_release(ledger->catalog);
-    interner_release(&ledger->sites);
-    map_release(&ledger->forgotten);
+    catalog_release(totals->catalog);
+    interner_release(&totals->sites);
+    map_release(&totals->forgotten);
 }
 
-size_t ledger_bytes(const struct ledger *ledger)
+size_t totals_bytes(const struct totals *totals)
 {
-    return catalog_bytes(ledger->catalog) + interner_bytes(&ledger->sites) +
-           ledger->forgotten.capacity * sizeof(struct map_entry);
+    return catalog_bytes(totals->catalog) + interner_bytes(&totals->sites) +
+           totals->forgotten.capacity * sizeof(struct map_entry);
 }
 
-uint32_t ledger_add(struct ledger *ledger, const struct site *site)
+uint32_t totals_add(struct totals *totals, const struct site *site)
 {
-    uint32_t number = interner_add(&ledger->sites, site, NULL);
-    tally_add(&((struct site *)ledger->sites.records)[number].tally, &site->tally);
+    uint32_t number = interner_add(&totals->sites, site, NULL);
+    tally_add(&((struct site *)totals->sites.records)[number].tally, &site->tally);
     return number;
 }

@@ -12,21 +12,21 @@ struct site {
     struct tally tally;
 };
 
-struct ledger {
+struct totals {
     struct catalog *catalog;
     struct interner sites;
     struct map forgotten; /* symbol to weight, as in struct forgotten_total */
     enum detail_loss detail_loss;
 };
 
-struct ledger ledger_make(void);
-void ledger_release(struct ledger *ledger);
-size_t ledger_bytes(const struct ledger *ledger);
+struct totals totals_make(void);
+void totals_release(struct totals *totals);
+size_t totals_bytes(const struct totals *totals);
 
 /* Adds to a site's totals, and returns its number. */
-uint32_t ledger_add(struct ledger *ledger, const struct site *site);
+uint32_t totals_add(struct totals *totals, const struct site *site);
 
-static inline const struct site *ledger_site(const struct ledger *ledger, uint32_t number)
+static inline const struct site *totals_site(const struct totals *totals, uint32_t number)
 {
-    return (const struct site *)ledger->sites.records + number;
+    return (const struct site *)totals->sites.records + number;
 }

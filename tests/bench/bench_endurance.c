@@ -67,7 +67,7 @@ static size_t count_inexact(const struct feeder *feeder)
     struct profile *profile = run_totals(feeder->run);
     struct table table = table_build(profile, GROUP_SYMBOL);
     size_t exact = 0;
-    for (const struct row *row = table.rows; row < table.rows + table.count; row++)
+    for (const struct table_row *row = table.rows; row < table.rows + table.count; row++)
         if (row->image_name)
             exact += row->self.weight ==
                      feeder->self[strtoul(row->image_name + sizeof "program" - 1, NULL, 10)]

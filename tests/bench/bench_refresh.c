@@ -32,7 +32,7 @@ static void fill(struct run *run, uint64_t samples, uint64_t stacks)
     }
 }
 
-static double refresh_ms(const struct run *run, size_t *paths)
+static double refresh_ms(const struct run *run, size_t *stack_totals)
 {
     double start = synthetic_cpu_seconds();
     struct profile *all = history_query(run->history, run_extent(run));
@@ -41,7 +41,7 @@ static double refresh_ms(const struct run *run, size_t *paths)
     table_sort(&table, ORDER_SELF);
     struct activity columns[120];
     history_activity(run->history, run_extent(run), columns, COUNT_OF(columns));
-    *paths = shown->path_count;
+    *stack_totals = shown->stack_total_count;
     table_release(&table);
     profile_free(shown);
     profile_free(all);
@@ -65,11 +65,11 @@ int main(int argc, char **argv)
     struct run *run = run_new(SIZE_MAX / 2);
     fill(run, SAMPLES * scale, STACKS * scale);
     double times[ROUNDS];
-    size_t paths = 0;
+    size_t stack_totals = 0;
     for (size_t i = 0; i < ROUNDS; i++)
-        times[i] = refresh_ms(run, &paths);
+        times[i] = refresh_ms(run, &stack_totals);
     qsort(times, ROUNDS, sizeof times[0], ascending);
-    printf("distinct stacks: %zu\n", paths);
+    printf("distinct stacks: %zu\n", stack_totals);
     printf("history: %.0f MB\n", (double)history_bytes(run->history) / 1e6);
     printf("refresh, median: %.1f ms\n", times[ROUNDS / 2]);
     run_free(run);

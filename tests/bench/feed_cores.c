@@ -47,10 +47,11 @@ static struct batch *make_batch(void)
     return batch;
 }
 
-static bool send_batch(struct recorder *recorder, const struct batch *batch, struct buffer *file)
+static bool send_batch(struct recording_encoder *encoder, const struct batch *batch,
+                       struct buffer *file)
 {
     struct buffer records = {0};
-    recorder_add(recorder, batch, &records);
+    recording_encoder_add(encoder, batch, &records);
     for (size_t at = 0; at < records.size; at += BLOCK_SIZE)
         recording_add_block(file, records.data + at,
                             records.size - at < BLOCK_SIZE ? records.size - at : BLOCK_SIZE);
@@ -62,12 +63,12 @@ static bool send_batch(struct recorder *recorder, const struct batch *batch, str
 
 int main(void)
 {
-    struct recorder *recorder = recorder_new();
+    struct recording_encoder *encoder = recording_encoder_new();
     struct batch *batch = make_batch();
     struct buffer file = {0};
     recording_add_header(&file);
     int64_t start_ns = os_now_ns(), ahead_ns = 0;
-    while (ahead_ns > -LAG_LIMIT_NS && send_batch(recorder, batch, &file)) {
+    while (ahead_ns > -LAG_LIMIT_NS && send_batch(encoder, batch, &file)) {
         ahead_ns = batch->complete_ns - (os_now_ns() - start_ns);
         if (ahead_ns > 0)
             uv_sleep((unsigned)(ahead_ns / NS_PER_MS));
@@ -77,6 +78,6 @@ int main(void)
     }
     buffer_release(&file);
     batch_free(batch);
-    recorder_free(recorder);
+    recording_encoder_free(encoder);
     return ahead_ns > -LAG_LIMIT_NS ? EXIT_SUCCESS : EXIT_FAILURE;
 }

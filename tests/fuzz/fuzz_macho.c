@@ -5,7 +5,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct extent file = extent_of_memory(data, size);
+    struct byte_range file = byte_range_of_memory(data, size);
     struct macho image, dsym;
     for (uint64_t quarter = 0; quarter < 4; quarter++) {
         if (!macho_find(file, NULL, size / 4 * quarter, &image))

@@ -1,7 +1,7 @@
 /*
  * Fuzzes the reader that --reader=NAME picks. The input goes in whole and again in random cuts,
- * which must give the same totals, and its batches go the whole way: through the namer into a run,
- * a table, a recording and an export.
+ * which must give the same totals, and its batches go the whole way: through the symbolizer into a
+ * run, a table, a recording and an export.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -42,10 +42,10 @@ static const struct target {
 static const struct request request = {.target = TARGET_FILE, .symbol_budget_bytes = BUDGET_BYTES};
 static const struct reader_options options = {.name = "input"};
 
-struct pipeline {
-    struct namer *namer;
+struct symbolize_queue {
+    struct namer *symbolizer;
     struct run *run;
-    struct recorder *recorder;
+    struct recording_encoder *encoder;
     struct buffer records;
 };
 
@@ -71,17 +71,17 @@ static void require(bool holds, const char *what)
 
 static bool take(void *context, struct batch *batch)
 {
-    struct pipeline *pipeline = context;
-    namer_name(pipeline->namer, batch);
-    run_add(pipeline->run, batch);
-    recorder_add(pipeline->recorder, batch, &pipeline->records);
+    struct symbolize_queue *queue = context;
+    symbolizer_name_batch(queue->symbolizer, batch);
+    run_add(queue->run, batch);
+    recording_encoder_add(queue->encoder, batch, &queue->records);
     batch_free(batch);
     return true;
 }
 
 /* With no bytes, it finishes. */
 static int step(const struct reader_type *type, void *reader, const char *bytes, size_t size,
-                struct pipeline *pipeline)
+                struct symbolize_queue *queue)
 {
     struct error error = {""};
     int status;
@@ -89,9 +89,10 @@ static int step(const struct reader_type *type, void *reader, const char *bytes,
         struct batch *batch = batch_new();
         status = size ? type->feed(reader, bytes, size, batch, &error)
                       : type->finish(reader, batch, &error);
-        take(pipeline, batch);
+        take(queue, batch);
     } else {
-        status = size ? intake_feed(reader, bytes, size, &error) : intake_finish(reader, &error);
+        status = size ? input_detector_feed(reader, bytes, size, &error)
+                      : input_detector_finish(reader, &error);
     }
     require(status == 0 || error.text[0], "a failure has a message");
     return status;
@@ -99,10 +100,11 @@ static int step(const struct reader_type *type, void *reader, const char *bytes,
 
 /* A seed of 0 makes no cuts. Each piece is a copy, so that reading past its end is seen. */
 static int read_all(const struct reader_type *type, const struct buffer *input, uint64_t seed,
-                    struct pipeline *pipeline)
+                    struct symbolize_queue *queue)
 {
-    *pipeline = (struct pipeline){namer_new(&request), run_new(BUDGET_BYTES), recorder_new()};
-    void *reader = type ? type->open(&options) : intake_new(&options, take, pipeline);
+    *queue = (struct symbolize_queue){symbolizer_new(&request), run_new(BUDGET_BYTES),
+                                      recording_encoder_new()};
+    void *reader = type ? type->open(&options) : input_detector_new(&options, take, queue);
     int status = 0;
     for (size_t at = 0, size = 1; status == 0 && size; at += size) {
         uint64_t chance = hash_pair(seed, at);
@@ -110,14 +112,14 @@ static int read_all(const struct reader_type *type, const struct buffer *input, 
         if (seed && size)
             size = 1 + (chance >> 8) % (chance % 2 && size > 16 ? 16 : size);
         char *piece = memcpy(xmalloc(size), buffer_text(input) + at, size);
-        status = step(type, reader, piece, size, pipeline);
+        status = step(type, reader, piece, size, queue);
         free(piece);
     }
     if (type)
         type->close(reader);
     else
-        intake_free(reader);
-    recorder_end(pipeline->recorder, &pipeline->records);
+        input_detector_free(reader);
+    recording_encoder_end(queue->encoder, &queue->records);
     return status;
 }
 
@@ -150,13 +152,13 @@ static void show(const struct profile *profile, uint64_t chance)
 }
 
 /* Frees the pipeline. */
-static struct profile *totals_of(struct pipeline *pipeline)
+static struct profile *totals_of(struct symbolize_queue *queue)
 {
-    struct profile *totals = run_totals(pipeline->run);
-    namer_free(pipeline->namer);
-    run_free(pipeline->run);
-    recorder_free(pipeline->recorder);
-    buffer_release(&pipeline->records);
+    struct profile *totals = run_totals(queue->run);
+    symbolizer_free(queue->symbolizer);
+    run_free(queue->run);
+    recording_encoder_free(queue->encoder);
+    buffer_release(&queue->records);
     return totals;
 }
 
@@ -174,7 +176,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         buffer_add(&input, data, size);
 
-    struct pipeline whole, cut, replayed;
+    struct symbolize_queue whole, cut, replayed;
     int status = read_all(target->type, &input, 0, &whole);
     require(read_all(target->type, &input, seed, &cut) == status, "cuts do not change the verdict");
     struct buffer recording = recording_of(whole.records.data, whole.records.size);

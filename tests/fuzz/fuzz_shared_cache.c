@@ -6,7 +6,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct shared_cache cache = shared_cache_read(extent_of_memory(data, size));
+    struct shared_cache cache = shared_cache_read(byte_range_of_memory(data, size));
     struct buffer path = {0};
     struct macho macho;
     shared_cache_find_id(&cache, cache.id);
@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             continue;
         if (offset >= image->text_size)
             abort();
-        extent_read_text(cache.bytes, image->path_offset, &path);
+        byte_range_read_text(cache.bytes, image->path_offset, &path);
         if (shared_cache_open(&cache, image, &macho))
             probe_functions(&macho, NULL);
     }

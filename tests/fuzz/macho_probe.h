@@ -7,18 +7,18 @@
 
 static inline void probe_functions(const struct macho *image, const struct macho *dsym)
 {
-    struct function_table *table = macho_functions(image, dsym);
+    struct symtab *table = macho_symtab(image, dsym);
     struct buffer name = {0};
     for (size_t i = 0; i < image->section_count && i < 4; i++) {
         uint64_t first = image->sections[i].address - image->text_address, start;
         for (uint64_t offset = first; offset - first < 512; offset += 16) {
-            if (!function_table_find(table, offset, &start))
+            if (!symtab_find(table, offset, &start))
                 continue;
-            if (start > offset || function_table_end(table, start) <= offset)
+            if (start > offset || symtab_end(table, start) <= offset)
                 abort();
-            function_table_name(table, start, &name);
+            symtab_name(table, start, &name);
         }
     }
     buffer_release(&name);
-    function_table_release(table);
+    symtab_release(table);
 }

@@ -8,224 +8,223 @@
 #include "tui/cli/baseline.h"
 #include "tui/cli/message.h"
 
-const struct session_status *watch_status(const struct watch *watch)
+const struct session_status *app_status(const struct app *app)
 {
-    return watch->session ? session_status(watch->session) : NULL;
+    return app->session ? session_status(app->session) : NULL;
 }
 
-static bool is_running(const struct watch *watch)
+static bool is_running(const struct app *app)
 {
-    return watch->session && !watch_status(watch)->has_ended;
+    return app->session && !app_status(app)->has_ended;
 }
 
-bool watch_take_news(struct watch *watch)
+bool app_take_news(struct app *app)
 {
-    struct range latest = history_recent(watch->run->history, RANGE_ALL.end_ns, 1);
-    if (range_length(latest) == 0 || latest.end_ns <= watch->news_ns)
+    struct range latest = history_recent(app->run->history, RANGE_ALL.end_ns, 1);
+    if (range_length(latest) == 0 || latest.end_ns <= app->news_ns)
         return false;
-    watch->news_ns = latest.end_ns;
-    watch->refreshes++;
+    app->news_ns = latest.end_ns;
+    app->refreshes++;
     return true;
 }
 
-bool watch_has_had_enough(const struct watch *watch)
+bool app_has_had_enough(const struct app *app)
 {
-    return watch->options->refreshes && watch->refreshes >= watch->options->refreshes;
+    return app->options->refreshes && app->refreshes >= app->options->refreshes;
 }
 
-void watch_stop(struct watch *watch, enum stop_mode mode)
+void app_stop(struct app *app, enum stop_mode mode)
 {
-    if (is_running(watch))
-        session_stop(watch->session, watch->stops++ ? STOP_NOW : mode);
+    if (is_running(app))
+        session_stop(app->session, app->stops++ ? STOP_NOW : mode);
 }
 
-void watch_quit(struct watch *watch)
+void app_quit(struct app *app)
 {
-    const struct options *options = watch->options;
-    bool result_is_wanted = options->presentation == PRESENT_SUMMARY || watch->output ||
+    const struct options *options = app->options;
+    bool result_is_wanted = options->presentation == PRESENT_SUMMARY || app->output ||
                             options->request.xctrace.keep_path;
-    watch_stop(watch, result_is_wanted ? STOP_FINISH : STOP_NOW);
+    app_stop(app, result_is_wanted ? STOP_FINISH : STOP_NOW);
 }
 
-void watch_fail(struct watch *watch, const struct error *error)
+void app_fail(struct app *app, const struct error *error)
 {
-    if (!watch->has_failed)
-        watch->error = *error;
-    watch->has_failed = true;
-    watch_stop(watch, STOP_NOW);
+    if (!app->has_failed)
+        app->error = *error;
+    app->has_failed = true;
+    app_stop(app, STOP_NOW);
 }
 
 static void on_changed(void *context)
 {
-    struct watch *watch = context;
-    if (watch->front.changed)
-        watch->front.changed(watch->front.context);
+    struct app *app = context;
+    if (app->frontend.changed)
+        app->frontend.changed(app->frontend.context);
 }
 
 /* A reader that has had enough, as `head` does, is no failure. */
-static void output_failed(struct watch *watch, const struct error *error)
+static void output_failed(struct app *app, const struct error *error)
 {
-    if (output_reader_left(watch->output))
-        watch_stop(watch, STOP_NOW);
+    if (output_reader_left(app->output))
+        app_stop(app, STOP_NOW);
     else
-        watch_fail(watch, error);
-    output_abandon(watch->output);
-    watch->output = NULL;
+        app_fail(app, error);
+    output_abandon(app->output);
+    app->output = NULL;
 }
 
 static void on_notice(void *context, const char *text)
 {
-    struct watch *watch = context;
-    if (watch->front.notice)
-        watch->front.notice(watch->front.context, text);
+    struct app *app = context;
+    if (app->frontend.notice)
+        app->frontend.notice(app->frontend.context, text);
 }
 
 /* The run's unit and source are sure to be known only once it has samples. */
-static void check_baseline(struct watch *watch)
+static void check_baseline(struct app *app)
 {
-    if (!watch->baseline || watch->baseline_is_checked || !run_has_samples(watch->run))
+    if (!app->baseline || app->baseline_is_checked || !run_has_samples(app->run))
         return;
-    watch->baseline_is_checked = true;
+    app->baseline_is_checked = true;
     struct error error;
-    int verdict = compare_check(watch->run, watch->baseline, &error);
+    int verdict = compare_check(app->run, app->baseline, &error);
     if (verdict < 0) {
-        watch->baseline_is_refused = true;
-        watch_fail(watch, &error);
+        app->baseline_is_refused = true;
+        app_fail(app, &error);
     } else if (verdict > 0) {
-        on_notice(watch, error.text);
+        on_notice(app, error.text);
     }
 }
 
 static void on_batch(void *context, const struct batch *batch)
 {
-    struct watch *watch = context;
+    struct app *app = context;
     struct error error;
-    if (watch->output && output_add(watch->output, batch, &error) < 0)
-        output_failed(watch, &error);
-    check_baseline(watch);
-    on_changed(watch);
+    if (app->output && output_add(app->output, batch, &error) < 0)
+        output_failed(app, &error);
+    check_baseline(app);
+    on_changed(app);
 }
 
 static void on_output(void *context, const char *bytes, size_t size)
 {
-    struct watch *watch = context;
-    if (watch->front.output)
-        watch->front.output(watch->front.context, bytes, size);
+    struct app *app = context;
+    if (app->frontend.output)
+        app->frontend.output(app->frontend.context, bytes, size);
 }
 
-static void close_output(struct watch *watch)
+static void close_output(struct app *app)
 {
     struct error error;
     /* What a live run gathered before it failed cannot be had again; a file can be read again. */
-    bool is_worth_keeping = !watch->has_failed || (watch->options->request.target != TARGET_FILE &&
-                                                   run_has_samples(watch->run));
+    bool is_worth_keeping = !app->has_failed || (app->options->request.target != TARGET_FILE &&
+                                                 run_has_samples(app->run));
     int status = 0;
     if (is_worth_keeping)
-        status = output_finish(watch->output, watch->run, &error);
+        status = output_finish(app->output, app->run, &error);
     else
-        output_abandon(watch->output);
-    watch->output = NULL;
+        output_abandon(app->output);
+    app->output = NULL;
     if (status < 0)
-        watch_fail(watch, &error);
+        app_fail(app, &error);
     else if (status > 0)
-        on_notice(watch, error.text);
+        on_notice(app, error.text);
 }
 
 static void on_ended(void *context)
 {
-    struct watch *watch = context;
-    if (watch_status(watch)->has_failed)
-        watch_fail(watch, &watch_status(watch)->error);
+    struct app *app = context;
+    if (app_status(app)->has_failed)
+        app_fail(app, &app_status(app)->error);
     /* The screen may stay for long. A pipe may block, so it waits until signals can end xctop. */
-    if (watch->output && watch->options->presentation == PRESENT_SCREEN)
-        close_output(watch);
-    if (watch->front.ended)
-        watch->front.ended(watch->front.context);
+    if (app->output && app->options->presentation == PRESENT_SCREEN)
+        close_output(app);
+    if (app->frontend.ended)
+        app->frontend.ended(app->frontend.context);
 }
 
 static void on_signal(uv_signal_t *handle, int number);
 
 static void on_paused(void *context)
 {
-    struct watch *watch = context;
-    uv_signal_t *stop_signal = &watch->signals[0];
-    if (watch->front.suspended)
-        watch->front.suspended(watch->front.context, true);
+    struct app *app = context;
+    uv_signal_t *stop_signal = &app->signals[0];
+    if (app->frontend.suspended)
+        app->frontend.suspended(app->frontend.context, true);
     uv_signal_stop(stop_signal);
     raise(SIGTSTP);
     uv_signal_start(stop_signal, on_signal, SIGTSTP);
-    if (watch->front.suspended)
-        watch->front.suspended(watch->front.context, false);
-    if (is_running(watch))
-        session_resume(watch->session);
+    if (app->frontend.suspended)
+        app->frontend.suspended(app->frontend.context, false);
+    if (is_running(app))
+        session_resume(app->session);
 }
 
 /* Part of a file is not its result, and must not pass for it. */
-static bool is_reading_file(const struct watch *watch)
+static bool is_reading_file(const struct app *app)
 {
-    return is_running(watch) && !watch_status(watch)->is_live &&
-           watch->options->presentation != PRESENT_SCREEN;
+    return is_running(app) && !app_status(app)->is_live &&
+           app->options->presentation != PRESENT_SCREEN;
 }
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    struct watch *watch = handle->data;
+    struct app *app = handle->data;
     if (number == SIGTSTP) {
-        if (is_running(watch))
-            session_pause(watch->session);
+        if (is_running(app))
+            session_pause(app->session);
         else
-            on_paused(watch);
+            on_paused(app);
         return;
     }
-    if (watch->output)
-        output_hurry(watch->output);
-    if (is_reading_file(watch))
-        watch_fail(watch, &(struct error){"interrupted before the end of the file."});
+    if (app->output)
+        output_hurry(app->output);
+    if (is_reading_file(app))
+        app_fail(app, &(struct error){"interrupted before the end of the file."});
     else if (number == SIGHUP)
-        watch_stop(watch, STOP_NOW);
+        app_stop(app, STOP_NOW);
     else
-        watch_quit(watch);
-    if (watch->front.interrupted)
-        watch->front.interrupted(watch->front.context);
+        app_quit(app);
+    if (app->frontend.interrupted)
+        app->frontend.interrupted(app->frontend.context);
 }
 
-static void catch_signals(struct watch *watch)
+static void catch_signals(struct app *app)
 {
-    static const int numbers[WATCH_SIGNAL_COUNT] = {SIGTSTP, SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < WATCH_SIGNAL_COUNT; i++) {
-        uv_signal_init(watch->loop, &watch->signals[i]);
-        watch->signals[i].data = watch;
+    static const int numbers[APP_SIGNAL_COUNT] = {SIGTSTP, SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < APP_SIGNAL_COUNT; i++) {
+        uv_signal_init(app->loop, &app->signals[i]);
+        app->signals[i].data = app;
         struct sigaction inherited;
         sigaction(numbers[i], NULL, &inherited);
         bool is_under_nohup = numbers[i] == SIGHUP && inherited.sa_handler == SIG_IGN;
         if (!is_under_nohup)
-            uv_signal_start(&watch->signals[i], on_signal, numbers[i]);
+            uv_signal_start(&app->signals[i], on_signal, numbers[i]);
     }
 }
 
-static int start_parts(struct watch *watch)
+static int start_parts(struct app *app)
 {
-    const struct options *options = watch->options;
+    const struct options *options = app->options;
     for (size_t i = 0; i < options->request.dsyms.count; i++)
-        if (dsym_check(options->request.dsyms.items[i], &watch->error) < 0)
+        if (dsym_check(options->request.dsyms.items[i], &app->error) < 0)
             return -1;
     if (options->baseline_path) {
-        watch->baseline = baseline_read(options, &watch->front, &watch->error);
-        if (!watch->baseline)
+        app->baseline = baseline_read(options, &app->frontend, &app->error);
+        if (!app->baseline)
             return -1;
     }
     if (options->output_path) {
-        watch->output =
-            output_open(watch->loop, options->output_path, options->output_format, &watch->error);
+        app->output =
+            output_open(app->loop, options->output_path, options->output_format, &app->error);
         const char *input = options->request.input;
-        if (!watch->output ||
-            (input && output_convert_from(watch->output, input, &watch->error) < 0))
+        if (!app->output || (input && output_convert_from(app->output, input, &app->error) < 0))
             return -1;
     }
     /* Not before: both steps above may wait on a pipe, and Ctrl-C must be able to end that. */
-    catch_signals(watch);
+    catch_signals(app);
     const struct session_hooks hooks = {
-        .context = watch,
+        .context = app,
         .batch = on_batch,
         .notice = on_notice,
         .output = on_output,
@@ -233,42 +232,41 @@ static int start_parts(struct watch *watch)
         .paused = on_paused,
         .ended = on_ended,
     };
-    watch->session =
-        session_start(watch->loop, &options->request, watch->run, &hooks, &watch->error);
-    return watch->session ? 0 : -1;
+    app->session = session_start(app->loop, &options->request, app->run, &hooks, &app->error);
+    return app->session ? 0 : -1;
 }
 
-int watch_start(struct watch *watch, uv_loop_t *loop, const struct options *options,
-                const struct front *front)
+int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
+              const struct frontend *frontend)
 {
-    *watch = (struct watch){loop, options, run_new(options_run_budget(options)), .front = *front};
-    watch->has_failed = start_parts(watch) < 0;
-    return watch->has_failed ? -1 : 0;
+    *app = (struct app){loop, options, run_new(options_run_budget(options)), .frontend = *frontend};
+    app->has_failed = start_parts(app) < 0;
+    return app->has_failed ? -1 : 0;
 }
 
-void watch_close(struct watch *watch)
+void app_close(struct app *app)
 {
-    for (size_t i = 0; i < WATCH_SIGNAL_COUNT; i++)
-        if (watch->signals[i].data && !uv_is_closing((uv_handle_t *)&watch->signals[i]))
-            uv_close((uv_handle_t *)&watch->signals[i], NULL);
+    for (size_t i = 0; i < APP_SIGNAL_COUNT; i++)
+        if (app->signals[i].data && !uv_is_closing((uv_handle_t *)&app->signals[i]))
+            uv_close((uv_handle_t *)&app->signals[i], NULL);
     /* A hang-up comes from the kernel and again from the shell, and -o is still to be written. */
     signal(SIGHUP, SIG_IGN);
 }
 
-int watch_finish(struct watch *watch)
+int app_finish(struct app *app)
 {
-    if (watch->output)
-        close_output(watch);
+    if (app->output)
+        close_output(app);
     int status = EXIT_SUCCESS;
-    if (watch->has_failed) {
-        message_print(watch->error.text);
+    if (app->has_failed) {
+        message_print(app->error.text);
         status = EXIT_FAILURE;
-    } else if (watch_status(watch)->target_exited) {
-        status = watch_status(watch)->exit_status;
+    } else if (app_status(app)->target_exited) {
+        status = app_status(app)->exit_status;
     }
-    if (watch->session)
-        session_free(watch->session);
-    run_free(watch->baseline);
-    run_free(watch->run);
+    if (app->session)
+        session_free(app->session);
+    run_free(app->baseline);
+    run_free(app->run);
     return status;
 }

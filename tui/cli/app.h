@@ -6,7 +6,7 @@
 #include "tui/cli/options.h"
 
 /* What presents the run. Its hooks are called from the loop; any may be NULL. */
-struct front {
+struct frontend {
     void *context;
     void (*changed)(void *context); /* new data, or a new status */
     void (*notice)(void *context, const char *text);
@@ -17,18 +17,18 @@ struct front {
 };
 
 enum {
-    WATCH_SIGNAL_COUNT = 4,
+    APP_SIGNAL_COUNT = 4,
 };
 
-struct watch {
+struct app {
     uv_loop_t *loop;
     const struct options *options;
     struct run *run;
     struct run *baseline; /* from --baseline, or NULL */
     struct session *session;
     struct output *output;
-    struct front front;
-    uv_signal_t signals[WATCH_SIGNAL_COUNT];
+    struct frontend frontend;
+    uv_signal_t signals[APP_SIGNAL_COUNT];
     int64_t news_ns; /* the end of what had been covered at the last refresh with news */
     unsigned refreshes;
     bool baseline_is_checked, baseline_is_refused;
@@ -39,31 +39,31 @@ struct watch {
 
 /*
  * Reads the baseline, opens the -o file and starts the session. Whether or not that works, the
- * caller goes on to watch_close(), runs the loop until it is dry, and calls watch_finish().
+ * caller goes on to app_close(), runs the loop until it is dry, and calls app_finish().
  */
-int watch_start(struct watch *watch, uv_loop_t *loop, const struct options *options,
-                const struct front *front);
+int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
+              const struct frontend *frontend);
 
 /* NULL if the session never started. */
-const struct session_status *watch_status(const struct watch *watch);
+const struct session_status *app_status(const struct app *app);
 
 /* True if more has been covered since the last call that said so. Refreshes are counted by this. */
-bool watch_take_news(struct watch *watch);
+bool app_take_news(struct app *app);
 
 /* True once -n refreshes have had news. */
-bool watch_has_had_enough(const struct watch *watch);
+bool app_has_had_enough(const struct app *app);
 
 /* A second call ends the run at once, whatever its mode. */
-void watch_stop(struct watch *watch, enum stop_mode mode);
+void app_stop(struct app *app, enum stop_mode mode);
 
 /* Stops at once, unless a summary or a file is waiting for what has been sampled. */
-void watch_quit(struct watch *watch);
+void app_quit(struct app *app);
 
 /* Stops the run, and makes xctop fail with this message unless it has one already. */
-void watch_fail(struct watch *watch, const struct error *error);
+void app_fail(struct app *app, const struct error *error);
 
 /* Closes the watch's handles. Call it once the session has ended, or has failed to start. */
-void watch_close(struct watch *watch);
+void app_close(struct app *app);
 
 /* Prints the error, if there is one, frees everything, and returns the exit status. */
-int watch_finish(struct watch *watch);
+int app_finish(struct app *app);

@@ -1,13 +1,13 @@
 #include "tui/cli/baseline.h"
 
-static int read_into(struct run *run, const struct request *request, const struct front *front,
-                     struct error *error)
+static int read_into(struct run *run, const struct request *request,
+                     const struct frontend *frontend, struct error *error)
 {
     uv_loop_t loop;
     int status = uv_loop_init(&loop);
     if (status < 0)
         return error_set(error, "%s", uv_strerror(status));
-    const struct session_hooks hooks = {.context = front->context, .notice = front->notice};
+    const struct session_hooks hooks = {.context = frontend->context, .notice = frontend->notice};
     struct session *session = session_start(&loop, request, run, &hooks, error);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
@@ -21,7 +21,7 @@ static int read_into(struct run *run, const struct request *request, const struc
     return status;
 }
 
-struct run *baseline_read(const struct options *options, const struct front *front,
+struct run *baseline_read(const struct options *options, const struct frontend *frontend,
                           struct error *error)
 {
     const struct request *present = &options->request;
@@ -38,7 +38,7 @@ struct run *baseline_read(const struct options *options, const struct front *fro
         .symbol_budget_bytes = present->symbol_budget_bytes,
     };
     struct run *run = run_new(options_run_budget(options));
-    if (read_into(run, &request, front, error) == 0)
+    if (read_into(run, &request, frontend, error) == 0)
         return run;
     run_free(run);
     error_set(error, "--baseline: %s", error->text);

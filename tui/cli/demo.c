@@ -22,10 +22,10 @@
 #define PROFILED __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #endif
 
-#define FRAME_NS (NS_PER_S / WORKLOAD_FRAME_RATE)
+#define FRAME_NS (NS_PER_S / DEMO_FRAME_RATE)
 #define THUMBNAIL_NS (3 * NS_PER_S)
 
-const struct workload_share workload_shares[WORKLOAD_SHARE_COUNT] = {
+const struct demo_share demo_shares[DEMO_SHARE_COUNT] = {
     {"detect_collisions", 60},
     {"solve_constraints", 30},
     {"integrate_motion", 10},
@@ -59,17 +59,17 @@ static void sleep_until(int64_t time_ns)
 
 PROFILED static void detect_collisions(void)
 {
-    compute(190 * workload_shares[0].percent);
+    compute(190 * demo_shares[0].percent);
 }
 
 PROFILED static void solve_constraints(void)
 {
-    compute(190 * workload_shares[1].percent);
+    compute(190 * demo_shares[1].percent);
 }
 
 PROFILED static void integrate_motion(void)
 {
-    compute(190 * workload_shares[2].percent);
+    compute(190 * demo_shares[2].percent);
 }
 
 PROFILED static void step_physics(void)
@@ -159,12 +159,12 @@ PROFILED static void run_display(int feed)
 
 PROFILED static void work_before_exec(void)
 {
-    compute(WORKLOAD_BRIEF_MS * NS_PER_MS / NS_PER_US);
+    compute(DEMO_BRIEF_MS * NS_PER_MS / NS_PER_US);
 }
 
 PROFILED static void call_library(void)
 {
-    int64_t end_ns = thread_cpu_ns() + WORKLOAD_BRIEF_MS * NS_PER_MS;
+    int64_t end_ns = thread_cpu_ns() + DEMO_BRIEF_MS * NS_PER_MS;
     for (unsigned seed = 1; thread_cpu_ns() < end_ns;)
         for (int i = 0; i < 20000; i++)
             seed += (unsigned)rand_r(&seed);
@@ -174,16 +174,16 @@ static int work_then_exec(void)
 {
     work_before_exec();
     call_library();
-    execl("/bin/" WORKLOAD_NEXT_PROGRAM, WORKLOAD_NEXT_PROGRAM, "if=/dev/zero", "of=/dev/null",
+    execl("/bin/" DEMO_NEXT_PROGRAM, DEMO_NEXT_PROGRAM, "if=/dev/zero", "of=/dev/null",
           "bs=1048576", (char *)NULL);
-    perror("/bin/" WORKLOAD_NEXT_PROGRAM);
+    perror("/bin/" DEMO_NEXT_PROGRAM);
     return EXIT_FAILURE;
 }
 
-int workload_main(char **arguments, const struct xnu *xnu)
+int demo_main(char **arguments, const struct xnu *xnu)
 {
     (void)xnu;
-    if (arguments[0] && strcmp(arguments[0], WORKLOAD_THEN_EXEC) == 0)
+    if (arguments[0] && strcmp(arguments[0], DEMO_THEN_EXEC) == 0)
         return work_then_exec();
     const char *path = getenv("XCTOP_FRAMES");
     int feed = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;

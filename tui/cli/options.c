@@ -253,11 +253,11 @@ void options_release(struct options *options)
     free(options->request.source_maps.items);
 }
 
-struct lens options_lens(const struct options *options)
+struct time_selection options_time_selection(const struct options *options)
 {
     if (options->span_ns == SPAN_ALL)
-        return (struct lens){LENS_WHOLE, DEFAULT_SPAN_NS};
-    return (struct lens){LENS_RECENT, options->span_ns};
+        return (struct time_selection){TIME_WHOLE, DEFAULT_SPAN_NS};
+    return (struct time_selection){TIME_RECENT, options->span_ns};
 }
 
 size_t options_run_budget(const struct options *options)

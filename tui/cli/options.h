@@ -57,7 +57,7 @@ int options_parse(struct options *options, int argc, char **argv, bool has_termi
 void options_release(struct options *options);
 
 /* Where the table starts out: on the last --span. */
-struct lens options_lens(const struct options *options);
+struct time_selection options_time_selection(const struct options *options);
 
 /* What --history leaves for the run itself, once symbol tables have their share. */
 size_t options_run_budget(const struct options *options);

@@ -37,7 +37,7 @@ static bool has_terminal(void)
     return isatty(STDOUT_FILENO) && !(type && strcmp(type, "dumb") == 0);
 }
 
-static int watch(const struct options *options)
+static int run_app(const struct options *options)
 {
     uv_loop_t loop;
     int status = uv_loop_init(&loop);
@@ -63,7 +63,7 @@ static int do_job(const struct options *options)
 {
     switch (options->job) {
     case JOB_WATCH:
-        return watch(options);
+        return run_app(options);
     case JOB_LIST:
         return list(&options->request);
     case JOB_DOCTOR:
@@ -89,7 +89,7 @@ int xctop_main(int argc, char **argv, const struct xnu *xnu)
     } helpers[] = {
         {HELPER_LAUNCH, launch_helper_main},
         {HELPER_GUARD, kperf_guard_main},
-        {HELPER_WORKLOAD, workload_main},
+        {HELPER_DEMO, demo_main},
         {HELPER_ANNOTATE, annotate_helper_main},
     };
     for (size_t i = 0; argc > 1 && i < COUNT_OF(helpers); i++)

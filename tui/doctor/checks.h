@@ -5,7 +5,7 @@
 #include "tui/doctor/findings.h"
 
 /* Samples, names, stacks, shares and frames. Returns whether the profile can be trusted. */
-bool judge_profile(const struct run *run, struct findings *findings);
+bool check_profile(const struct run *run, struct findings *findings);
 
 /* Whether the cores' loads, clocks and power are plausible. */
-void judge_readings(const struct run *run, struct findings *findings);
+void check_readings(const struct run *run, struct findings *findings);

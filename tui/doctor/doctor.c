@@ -20,7 +20,7 @@
 
 #define SAMPLING_NS (4 * NS_PER_S) /* long enough to hold one of the workload's late frames */
 #define EXEC_CHAIN_NS (1500 * NS_PER_MS)
-#define TRIAL_LIMIT_NS (30 * NS_PER_S)
+#define TEST_RUN_LIMIT_NS (30 * NS_PER_S)
 #define TOTAL_LIMIT_NS (55 * NS_PER_S)
 
 #define PERSONAL_DETAILS                                                                        \
@@ -31,7 +31,7 @@ struct visit {
     struct request request; /* for the workload */
     struct findings findings;
     int64_t deadline_ns;
-    struct trial last_good; /* for its readings; its run is NULL until there is one */
+    struct test_run last_good; /* for its readings; its run is NULL until there is one */
     bool has_working_sampler;
     bool was_interrupted;
 };
@@ -47,14 +47,15 @@ static int make_capture_folder(const char *path, struct error *error)
 }
 
 /* Returns false if it was interrupted or failed, and has then released the trial. */
-static bool run_trial(struct visit *visit, struct trial *trial, const struct request *request)
+static bool make_test_run(struct visit *visit, struct test_run *test_run,
+                          const struct request *request)
 {
     int64_t left_ns = range_length((struct range){os_now_ns(), visit->deadline_ns});
-    trial_run(trial, request, left_ns < TRIAL_LIMIT_NS ? left_ns : TRIAL_LIMIT_NS);
-    visit->was_interrupted = trial->was_interrupted;
-    if (!trial->was_interrupted && !trial->has_failed)
+    test_run_run(test_run, request, left_ns < TEST_RUN_LIMIT_NS ? left_ns : TEST_RUN_LIMIT_NS);
+    visit->was_interrupted = test_run->was_interrupted;
+    if (!test_run->was_interrupted && !test_run->has_failed)
         return true;
-    trial_release(trial);
+    test_run_release(test_run);
     return false;
 }
 
@@ -63,23 +64,23 @@ static void try_exec_chain(struct visit *visit)
 {
     char xctop[PATH_MAX] = "";
     uv_exepath(xctop, &(size_t){sizeof xctop});
-    char *const argv[] = {"/usr/bin/env", xctop, HELPER_WORKLOAD, WORKLOAD_THEN_EXEC, NULL};
+    char *const argv[] = {"/usr/bin/env", xctop, HELPER_DEMO, DEMO_THEN_EXEC, NULL};
     struct request request = visit->request;
     request.demo = false;
     request.launch.argv = argv;
     request.duration_ns = EXEC_CHAIN_NS;
 
-    struct trial trial;
+    struct test_run test_run;
     char *path = request.capture_folder
                      ? xasprintf("%s/%s-execs", request.capture_folder, request.source)
                      : NULL;
-    int folder = path ? make_capture_folder(path, &trial.error) : 0;
+    int folder = path ? make_capture_folder(path, &test_run.error) : 0;
     request.capture_folder = path;
-    if (folder >= 0 && run_trial(visit, &trial, &request)) {
-        judge_exec_chain(trial.run, &visit->findings);
-        trial_release(&trial);
+    if (folder >= 0 && make_test_run(visit, &test_run, &request)) {
+        check_exec_chain(test_run.run, &visit->findings);
+        test_run_release(&test_run);
     } else if (!visit->was_interrupted) {
-        findings_add(&visit->findings, "execs", VERDICT_WRONG, "%s", trial.error.text);
+        findings_add(&visit->findings, "execs", FINDING_WRONG, "%s", test_run.error.text);
     }
     if (path && folder >= 0) {
         user_give(folder);
@@ -92,13 +93,14 @@ static void try_exec_chain(struct visit *visit)
 static const char *lack_of(const struct visit *visit, const char *name)
 {
     const struct finding *finding = findings_find(&visit->findings, name);
-    bool is_lacking = visit->request.xnu && finding && finding->verdict == VERDICT_UNAVAILABLE;
+    bool is_lacking = visit->request.xnu && finding && finding->status == FINDING_UNAVAILABLE;
     return is_lacking ? finding->detail : NULL;
 }
 
-static int check_available(const struct visit *visit, struct choice *choice, struct error *error)
+static int check_available(const struct visit *visit, struct sampler_choice *choice,
+                           struct error *error)
 {
-    if (choice_begin(choice, &visit->request, error) != 0)
+    if (sampler_choice_begin(choice, &visit->request, error) != 0)
         return -1;
     /* Without Xcode, /usr/bin/xctrace is a shim, which only fails or opens a dialogue. */
     if (choice->source == &xctrace_source && lack_of(visit, CHECK_XCODE))
@@ -111,36 +113,36 @@ static void report_failure(struct visit *visit, const struct source_type *sample
 {
     const char *mode = sampler == &xctrace_source ? lack_of(visit, CHECK_DEVELOPER_MODE) : NULL;
     if (mode && !visit->request.xnu->is_root())
-        findings_add(&visit->findings, sampler->name, VERDICT_UNAVAILABLE,
+        findings_add(&visit->findings, sampler->name, FINDING_UNAVAILABLE,
                      "%s. Developer mode is %s", error->text, mode);
     else
-        findings_add(&visit->findings, sampler->name, VERDICT_WRONG, "%s", error->text);
+        findings_add(&visit->findings, sampler->name, FINDING_WRONG, "%s", error->text);
 }
 
 static void try_sampler(struct visit *visit, const struct source_type *sampler)
 {
     struct findings *findings = &visit->findings;
-    struct choice choice;
-    struct trial trial;
+    struct sampler_choice choice;
+    struct test_run test_run;
     visit->request.source = sampler->name;
-    if (check_available(visit, &choice, &trial.error) != 0) {
-        findings_add(findings, sampler->name, VERDICT_UNAVAILABLE, "%s", trial.error.text);
+    if (check_available(visit, &choice, &test_run.error) != 0) {
+        findings_add(findings, sampler->name, FINDING_UNAVAILABLE, "%s", test_run.error.text);
         return;
     }
-    if (!run_trial(visit, &trial, &visit->request)) {
+    if (!make_test_run(visit, &test_run, &visit->request)) {
         if (!visit->was_interrupted)
-            report_failure(visit, sampler, &trial.error);
+            report_failure(visit, sampler, &test_run.error);
         return;
     }
-    findings_add(findings, sampler->name, VERDICT_OK, "it ran%s%s",
-                 trial.notices.size ? ", and said: " : "", buffer_text(&trial.notices));
+    findings_add(findings, sampler->name, FINDING_OK, "it ran%s%s",
+                 test_run.notices.size ? ", and said: " : "", buffer_text(&test_run.notices));
     findings->subject = sampler->name;
-    visit->has_working_sampler |= judge_profile(trial.run, findings);
-    if (choice_covers_children(&choice))
+    visit->has_working_sampler |= check_profile(test_run.run, findings);
+    if (sampler_choice_covers_children(&choice))
         try_exec_chain(visit);
     findings->subject = NULL;
-    trial_release(&visit->last_good);
-    visit->last_good = trial;
+    test_run_release(&visit->last_good);
+    visit->last_good = test_run;
 }
 
 static void try_samplers(struct visit *visit, const char *only)
@@ -149,8 +151,8 @@ static void try_samplers(struct visit *visit, const char *only)
         if (!only || strcmp(only, samplers[i]->name) == 0)
             try_sampler(visit, samplers[i]);
     if (visit->last_good.run && !visit->was_interrupted)
-        judge_readings(visit->last_good.run, &visit->findings);
-    trial_release(&visit->last_good);
+        check_readings(visit->last_good.run, &visit->findings);
+    test_run_release(&visit->last_good);
 }
 
 static void save_findings(struct findings *findings, bool is_healthy, int folder, const char *path)
@@ -162,10 +164,10 @@ static void save_findings(struct findings *findings, bool is_healthy, int folder
         findings_print_json(findings, is_healthy, out);
     }
     if (out && fclose(out) == 0)
-        findings_add(findings, "saved", VERDICT_OK, "the raw inputs are in %s. " PERSONAL_DETAILS,
+        findings_add(findings, "saved", FINDING_OK, "the raw inputs are in %s. " PERSONAL_DETAILS,
                      path);
     else
-        findings_add(findings, "saved", VERDICT_WRONG, "cannot write in %s: %s", path,
+        findings_add(findings, "saved", FINDING_WRONG, "cannot write in %s: %s", path,
                      strerror(errno));
     user_give(folder);
     close(folder);
@@ -174,7 +176,7 @@ static void save_findings(struct findings *findings, bool is_healthy, int folder
 static bool is_healthy(const struct visit *visit)
 {
     return visit->has_working_sampler && !visit->was_interrupted &&
-           !findings_count(&visit->findings, VERDICT_WRONG);
+           !findings_count(&visit->findings, FINDING_WRONG);
 }
 
 static const char *conclusion(const struct visit *visit)
@@ -201,7 +203,7 @@ int doctor_run(const struct request *request, bool as_json)
     visit.request.target = TARGET_COMMAND;
     visit.request.demo = visit.request.only_end_result = true;
     visit.request.duration_ns = SAMPLING_NS;
-    visit.request.fps = WORKLOAD_FRAME_RATE;
+    visit.request.fps = DEMO_FRAME_RATE;
 
     machine_examine(request, &visit.findings);
     visit.deadline_ns = os_now_ns() + TOTAL_LIMIT_NS;

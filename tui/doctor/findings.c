@@ -13,7 +13,7 @@ enum {
     LEAST_WRAP_WIDTH = 30,
 };
 
-static const char *const verdict_names[] = {"ok", "unavailable", "wrong"};
+static const char *const status_names[] = {"ok", "unavailable", "wrong"};
 
 /* Programs' own messages are quoted, so the text is made into one printable line. */
 static char *as_one_line(char *text)
@@ -33,7 +33,7 @@ static void print_finding(const struct finding *finding, FILE *out)
 {
     struct winsize size = {0};
     ioctl(fileno(out), TIOCGWINSZ, &size);
-    int indent = fprintf(out, "%-11s  %-15s  ", verdict_names[finding->verdict], finding->name);
+    int indent = fprintf(out, "%-11s  %-15s  ", status_names[finding->status], finding->name);
     int room = size.ws_col - indent;
     const char *rest = finding->detail;
     while (room >= LEAST_WRAP_WIDTH && strlen(rest) > (size_t)room) {
@@ -49,7 +49,7 @@ static void print_finding(const struct finding *finding, FILE *out)
     fflush(out);
 }
 
-bool findings_add(struct findings *findings, const char *name, enum verdict verdict,
+bool findings_add(struct findings *findings, const char *name, enum finding_status status,
                   const char *format, ...)
 {
     struct error detail;
@@ -62,11 +62,11 @@ bool findings_add(struct findings *findings, const char *name, enum verdict verd
                                sizeof *findings->items);
     struct finding *finding = &findings->items[findings->count++];
     finding->name = findings->subject ? xasprintf("%s %s", findings->subject, name) : xstrdup(name);
-    finding->verdict = verdict;
+    finding->status = status;
     finding->detail = as_one_line(detail.text);
     if (findings->echo)
         print_finding(finding, findings->echo);
-    return verdict == VERDICT_OK;
+    return status == FINDING_OK;
 }
 
 const struct finding *findings_find(const struct findings *findings, const char *name)
@@ -77,11 +77,11 @@ const struct finding *findings_find(const struct findings *findings, const char 
     return NULL;
 }
 
-size_t findings_count(const struct findings *findings, enum verdict verdict)
+size_t findings_count(const struct findings *findings, enum finding_status status)
 {
     size_t count = 0;
     for (size_t i = 0; i < findings->count; i++)
-        count += findings->items[i].verdict == verdict;
+        count += findings->items[i].status == status;
     return count;
 }
 
@@ -90,9 +90,9 @@ void findings_print_json(const struct findings *findings, bool is_healthy, FILE 
     json_t *checks = json_array();
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        json_array_append_new(checks, json_pack("{ss ss ss}", "name", finding->name, "verdict",
-                                                verdict_names[finding->verdict], "detail",
-                                                finding->detail));
+        json_array_append_new(checks,
+                              json_pack("{ss ss ss}", "name", finding->name, "verdict",
+                                        status_names[finding->status], "detail", finding->detail));
     }
     json_t *report = json_pack("{si sb so}", "version", 1, "ok", is_healthy, "checks", checks);
     json_dumpf(report, out, 0);

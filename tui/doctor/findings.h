@@ -8,15 +8,15 @@
 
 #define REPORT_IT "report it with the files from: xctop --doctor --save DIR"
 
-enum verdict {
-    VERDICT_OK,
-    VERDICT_UNAVAILABLE, /* this machine or this user cannot have it */
-    VERDICT_WRONG,       /* it should work here, and does not */
+enum finding_status {
+    FINDING_OK,
+    FINDING_UNAVAILABLE, /* this machine or this user cannot have it */
+    FINDING_WRONG,       /* it should work here, and does not */
 };
 
 struct finding {
     char *name;
-    enum verdict verdict;
+    enum finding_status status;
     char *detail; /* what was found; unless all is well, the cause and the fix */
 };
 
@@ -28,14 +28,14 @@ struct findings {
     FILE *echo;          /* if set, each line is printed here as it is found */
 };
 
-/* Returns whether the verdict is VERDICT_OK. */
-bool findings_add(struct findings *findings, const char *name, enum verdict verdict,
+/* Returns whether the verdict is FINDING_OK. */
+bool findings_add(struct findings *findings, const char *name, enum finding_status status,
                   const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* NULL if nothing has been said under that name. Valid until the next addition. */
 const struct finding *findings_find(const struct findings *findings, const char *name);
 
-size_t findings_count(const struct findings *findings, enum verdict verdict);
+size_t findings_count(const struct findings *findings, enum finding_status status);
 
 /* One line of JSON. */
 void findings_print_json(const struct findings *findings, bool is_healthy, FILE *out);

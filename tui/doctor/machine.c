@@ -28,7 +28,7 @@ struct question {
     bool has_succeeded;
 };
 
-static void on_answer(void *context, const struct call_result *result)
+static void on_answer(void *context, const struct tool_run_result *result)
 {
     struct question *question = context;
     size_t length = strlen(result->text);
@@ -46,14 +46,14 @@ static bool ask(const char *program, const char *argument, struct error *answer)
 {
     const char *argv[] = {program, argument, NULL};
     struct question question = {.answer = answer};
-    struct call_options options = {.argv = argv, .context = &question, .ended = on_answer};
+    struct tool_run_options options = {.argv = argv, .context = &question, .ended = on_answer};
     uv_loop_t loop;
     error_set(answer, "cannot run %s", program);
     if (uv_loop_init(&loop) != 0)
         return false;
-    struct call *call = call_start(&loop, &options, answer);
-    if (call)
-        call_watch(call, (struct call_watch){.patience_ns = ANSWER_NS});
+    struct tool_run *tool = tool_run_start(&loop, &options, answer);
+    if (tool)
+        tool_run_set_watchdog(tool, (struct tool_run_watchdog){.patience_ns = ANSWER_NS});
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     return question.has_succeeded;
@@ -85,11 +85,11 @@ static void examine_system(const struct xnu *xnu, struct findings *findings)
     struct utsname system = {0};
     uname(&system);
     if (xnu)
-        findings_add(findings, "system", VERDICT_OK, "macOS %s (%s) on %s, " PACKAGE_STRING,
+        findings_add(findings, "system", FINDING_OK, "macOS %s (%s) on %s, " PACKAGE_STRING,
                      read_text(xnu, "kern.osproductversion").text,
                      read_text(xnu, "kern.osversion").text, system.machine);
     else
-        findings_add(findings, "system", VERDICT_OK, "%s %s on %s, " PACKAGE_STRING, system.sysname,
+        findings_add(findings, "system", FINDING_OK, "%s %s on %s, " PACKAGE_STRING, system.sysname,
                      system.release, system.machine);
 }
 
@@ -98,19 +98,19 @@ static void examine_chip(const struct xnu *xnu, struct findings *findings)
     uv_cpu_info_t *cpus;
     int count;
     if (xnu && read_number(xnu, "sysctl.proc_translated") == 1) {
-        findings_add(findings, "chip", VERDICT_WRONG,
+        findings_add(findings, "chip", FINDING_WRONG,
                      "this xctop is an Intel program under Rosetta, which has another clock; "
                      "delete build/ and run: arch -arm64 ./bootstrap");
     } else if (xnu) {
-        findings_add(findings, "chip", VERDICT_OK, "%s, %d CPUs%s",
+        findings_add(findings, "chip", FINDING_OK, "%s, %d CPUs%s",
                      read_text(xnu, "machdep.cpu.brand_string").text, read_number(xnu, "hw.ncpu"),
                      read_number(xnu, "kern.hv_vmm_present") == 1 ? ", a virtual machine" : "");
     } else if (uv_cpu_info(&cpus, &count) == 0) {
-        findings_add(findings, "chip", VERDICT_OK, "%s, %d CPUs", count ? cpus[0].model : "unknown",
+        findings_add(findings, "chip", FINDING_OK, "%s, %d CPUs", count ? cpus[0].model : "unknown",
                      count);
         uv_free_cpu_info(cpus, count);
     } else {
-        findings_add(findings, "chip", VERDICT_UNAVAILABLE, "/proc/cpuinfo cannot be read");
+        findings_add(findings, "chip", FINDING_UNAVAILABLE, "/proc/cpuinfo cannot be read");
     }
 }
 
@@ -120,17 +120,17 @@ static void examine_xcode(const struct request *request, struct findings *findin
     const char *program = request->xctrace.program;
     struct error folder, version;
     if (!program && !request->xnu)
-        findings_add(findings, CHECK_XCODE, VERDICT_UNAVAILABLE, ONLY_ON_MACOS);
+        findings_add(findings, CHECK_XCODE, FINDING_UNAVAILABLE, ONLY_ON_MACOS);
     else if (!program && !ask("xcode-select", "-p", &folder))
-        findings_add(findings, CHECK_XCODE, VERDICT_UNAVAILABLE, "none is selected; " SELECT_XCODE);
+        findings_add(findings, CHECK_XCODE, FINDING_UNAVAILABLE, "none is selected; " SELECT_XCODE);
     else if (!program && strstr(folder.text, "CommandLineTools"))
-        findings_add(findings, CHECK_XCODE, VERDICT_UNAVAILABLE,
+        findings_add(findings, CHECK_XCODE, FINDING_UNAVAILABLE,
                      "the Command Line Tools have no xctrace; " SELECT_XCODE);
     else if (ask(program ? program : "xctrace", "version", &version))
-        findings_add(findings, CHECK_XCODE, VERDICT_OK, "%s, at %s", version.text,
+        findings_add(findings, CHECK_XCODE, FINDING_OK, "%s, at %s", version.text,
                      program ? program : folder.text);
     else
-        findings_add(findings, CHECK_XCODE, VERDICT_WRONG,
+        findings_add(findings, CHECK_XCODE, FINDING_WRONG,
                      "xctrace does not run (%s); run: sudo xcodebuild -runFirstLaunch",
                      version.text);
 }
@@ -138,10 +138,10 @@ static void examine_xcode(const struct request *request, struct findings *findin
 static void examine_rights(const struct xnu *xnu, struct findings *findings)
 {
     if (xnu ? xnu->is_root() : geteuid() == 0)
-        findings_add(findings, "rights", VERDICT_OK, "root%s",
+        findings_add(findings, "rights", FINDING_OK, "root%s",
                      user_invoking().through_sudo ? ", through sudo" : "");
     else
-        findings_add(findings, "rights", VERDICT_UNAVAILABLE,
+        findings_add(findings, "rights", FINDING_UNAVAILABLE,
                      "not root; for %s and other users' processes, run: sudo xctop --doctor",
                      xnu ? "kperf" : "the kernel");
 }
@@ -151,13 +151,13 @@ static void examine_developer_mode(const struct xnu *xnu, struct findings *findi
     const char *name = CHECK_DEVELOPER_MODE;
     struct error answer;
     if (!xnu)
-        findings_add(findings, name, VERDICT_UNAVAILABLE, ONLY_ON_MACOS);
+        findings_add(findings, name, FINDING_UNAVAILABLE, ONLY_ON_MACOS);
     else if (!ask("DevToolsSecurity", "-status", &answer))
-        findings_add(findings, name, VERDICT_UNAVAILABLE, "unknown: %s", answer.text);
+        findings_add(findings, name, FINDING_UNAVAILABLE, "unknown: %s", answer.text);
     else if (strstr(answer.text, "enabled"))
-        findings_add(findings, name, VERDICT_OK, "on");
+        findings_add(findings, name, FINDING_OK, "on");
     else
-        findings_add(findings, name, VERDICT_UNAVAILABLE,
+        findings_add(findings, name, FINDING_UNAVAILABLE,
                      "off, so xctrace may want a password, which nobody sees over SSH; run: sudo "
                      "DevToolsSecurity -enable");
 }
@@ -169,18 +169,18 @@ static void examine_ktrace(const struct xnu *xnu, struct findings *findings)
     int pid = xnu ? read_number(xnu, "ktrace.owning_pid") : -1;
     struct os_process owner;
     if (state < 0)
-        findings_add(findings, name, VERDICT_UNAVAILABLE, "%s",
+        findings_add(findings, name, FINDING_UNAVAILABLE, "%s",
                      xnu ? "this kernel has no ktrace.state" : ONLY_ON_MACOS);
     else if (state == KTRACE_BACKGROUND)
-        findings_add(findings, name, VERDICT_OK, "the system's background tracer, which gives way");
+        findings_add(findings, name, FINDING_OK, "the system's background tracer, which gives way");
     else if (state != KTRACE_FOREGROUND)
-        findings_add(findings, name, VERDICT_OK, "nobody");
+        findings_add(findings, name, FINDING_OK, "nobody");
     else if (pid > 0 && os_describe_process(pid, &owner) == 0)
-        findings_add(findings, name, VERDICT_WRONG,
+        findings_add(findings, name, FINDING_WRONG,
                      "%s (%d) holds it, and locks kperf and xctrace out; quit that program",
                      owner.name, pid);
     else
-        findings_add(findings, name, VERDICT_WRONG,
+        findings_add(findings, name, FINDING_WRONG,
                      "%s has gone and left tracing set up; run: sudo ktrace reset",
                      read_text(xnu, "ktrace.configured_by").text);
 }
@@ -192,13 +192,13 @@ static void examine_terminal(struct findings *findings)
     setlocale(LC_CTYPE, "");
     bool is_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) != 0)
-        findings_add(findings, "terminal", VERDICT_UNAVAILABLE,
+        findings_add(findings, "terminal", FINDING_UNAVAILABLE,
                      "none, so xctop prints reports; over SSH, run: ssh -t");
     else if (type && strcmp(type, "dumb") == 0)
-        findings_add(findings, "terminal", VERDICT_UNAVAILABLE,
+        findings_add(findings, "terminal", FINDING_UNAVAILABLE,
                      "TERM is dumb, so xctop prints reports; run: export TERM=xterm-256color");
     else
-        findings_add(findings, "terminal", VERDICT_OK, "%s, %ux%u, %s", type ? type : "no TERM",
+        findings_add(findings, "terminal", FINDING_OK, "%s, %ux%u, %s", type ? type : "no TERM",
                      size.ws_col, size.ws_row,
                      is_unicode ? "UTF-8" : "ASCII; for bars, run: export LC_ALL=en_US.UTF-8");
 }

@@ -7,7 +7,7 @@
 
 /* A third of what the workload's brief function is due at the default rate. */
 enum {
-    LEAST_SAMPLES = WORKLOAD_BRIEF_MS / 3,
+    LEAST_SAMPLES = DEMO_BRIEF_MS / 3,
 };
 
 /* Samples, by what their stacks hold. "Next" is the program that the workload execs. */
@@ -36,23 +36,23 @@ static bool is_named(const struct symbol *symbol)
     return symbol->name[0] != '[' && !strstr(symbol->name, "0x");
 }
 
-static void count_path(struct census *census, const struct catalog *catalog,
-                       const struct path *path)
+static void count_stack(struct census *census, const struct catalog *catalog,
+                        const struct stack_total *sum)
 {
-    const char *process = catalog_thread(catalog, path->thread)->process_name;
+    const char *process = catalog_thread(catalog, sum->thread)->process_name;
     bool is_brief = false, runs_next = false, in_kernel = false, has_name = false, in_io = false;
-    for (uint32_t id = path->stack; id != STACK_ROOT; id = catalog_stack(catalog, id)->caller) {
+    for (uint32_t id = sum->stack; id != STACK_ROOT; id = catalog_stack(catalog, id)->caller) {
         const struct symbol *symbol = catalog_symbol(catalog, catalog_stack(catalog, id)->symbol);
-        is_brief |= strcmp(symbol->name, WORKLOAD_BRIEF_FUNCTION) == 0;
-        runs_next |= strcmp(symbol_image_label(symbol), WORKLOAD_NEXT_PROGRAM) == 0;
+        is_brief |= strcmp(symbol->name, DEMO_BRIEF_FUNCTION) == 0;
+        runs_next |= strcmp(symbol_image_label(symbol), DEMO_NEXT_PROGRAM) == 0;
         if (symbol->owner != CODE_KERNEL)
             continue;
         in_kernel = true;
         has_name |= is_named(symbol);
         in_io |= has_word(symbol->name, "read") || has_word(symbol->name, "write");
     }
-    uint64_t count = path->tally.samples;
-    if (strcmp(process, WORKLOAD_NEXT_PROGRAM) == 0) {
+    uint64_t count = sum->tally.samples;
+    if (strcmp(process, DEMO_NEXT_PROGRAM) == 0) {
         census->next += count;
         census->misplaced += is_brief * count;
         census->kernel += in_kernel * count;
@@ -66,82 +66,82 @@ static void count_path(struct census *census, const struct catalog *catalog,
 }
 
 /* Without the kernel's samples, dd has next to none, so nothing is asked of it then. */
-static void judge_execs(const struct census *census, bool sees_kernel, struct findings *findings)
+static void check_execs(const struct census *census, bool sees_kernel, struct findings *findings)
 {
     const char *name = "execs";
     if (census->misplaced)
-        findings_add(findings, name, VERDICT_WRONG,
+        findings_add(findings, name, FINDING_WRONG,
                      "%llu samples stand under a program that did not run them; " REPORT_IT,
                      (unsigned long long)census->misplaced);
     else if (census->brief < LEAST_SAMPLES)
-        findings_add(findings, name, VERDICT_WRONG,
-                     "only %llu samples name " WORKLOAD_BRIEF_FUNCTION
+        findings_add(findings, name, FINDING_WRONG,
+                     "only %llu samples name " DEMO_BRIEF_FUNCTION
                      ", which ran for %d ms between two execs; " REPORT_IT,
-                     (unsigned long long)census->brief, WORKLOAD_BRIEF_MS);
+                     (unsigned long long)census->brief, DEMO_BRIEF_MS);
     else if (sees_kernel && census->next < LEAST_SAMPLES)
-        findings_add(findings, name, VERDICT_WRONG,
-                     "only %llu samples stand under " WORKLOAD_NEXT_PROGRAM
+        findings_add(findings, name, FINDING_WRONG,
+                     "only %llu samples stand under " DEMO_NEXT_PROGRAM
                      ", which the workload became; " REPORT_IT,
                      (unsigned long long)census->next);
     else
-        findings_add(findings, name, VERDICT_OK, "each program of a chain has its own names");
+        findings_add(findings, name, FINDING_OK, "each program of a chain has its own names");
 }
 
 /* The workload's one library function outweighs all else that it does in user code not its own. */
-static void judge_library(const struct profile *profile, struct findings *findings)
+static void check_library(const struct profile *profile, struct findings *findings)
 {
     struct table table = table_build(profile, GROUP_SYMBOL);
     table_sort(&table, ORDER_SELF);
-    const struct row *heaviest = NULL, *wanted = NULL;
-    for (const struct row *row = table.rows; row < table.rows + table.count; row++) {
+    const struct table_row *heaviest = NULL, *wanted = NULL;
+    for (const struct table_row *row = table.rows; row < table.rows + table.count; row++) {
         if (!heaviest && catalog_symbol(profile->catalog, row->id)->owner == CODE_SYSTEM)
             heaviest = row;
-        if (!wanted && strcmp(row->name, WORKLOAD_LIBRARY_FUNCTION) == 0)
+        if (!wanted && strcmp(row->name, DEMO_LIBRARY_FUNCTION) == 0)
             wanted = row;
     }
     if (wanted && wanted->self.samples >= LEAST_SAMPLES / 2)
-        findings_add(findings, "library", VERDICT_OK, "%s is named, in %s", wanted->name,
+        findings_add(findings, "library", FINDING_OK, "%s is named, in %s", wanted->name,
                      wanted->image_name);
     else
-        findings_add(findings, "library", VERDICT_WRONG,
-                     "the time in " WORKLOAD_LIBRARY_FUNCTION
+        findings_add(findings, "library", FINDING_WRONG,
+                     "the time in " DEMO_LIBRARY_FUNCTION
                      " has another name, and the heaviest in a system library is %s; " REPORT_IT,
                      heaviest ? heaviest->name : "none");
     table_release(&table);
 }
 
-static void judge_kernel(const struct census *census, struct findings *findings)
+static void check_kernel(const struct census *census, struct findings *findings)
 {
     const char *name = "kernel";
     if (!census->kernel)
-        findings_add(findings, name, VERDICT_UNAVAILABLE,
+        findings_add(findings, name, FINDING_UNAVAILABLE,
                      "no sample has its frames; run: sudo xctop --doctor");
     else if (!census->kernel_named)
-        findings_add(findings, name, VERDICT_UNAVAILABLE,
+        findings_add(findings, name, FINDING_UNAVAILABLE,
                      "this system gives no names for it, so its time is one row");
     else if (census->kernel_in_its_io < census->kernel_named / 2)
-        findings_add(findings, name, VERDICT_WRONG,
+        findings_add(findings, name, FINDING_WRONG,
                      "only %llu of %llu samples name a read or a write, in a program that does "
                      "nothing else; " REPORT_IT,
                      (unsigned long long)census->kernel_in_its_io,
                      (unsigned long long)census->kernel_named);
     else
-        findings_add(findings, name, VERDICT_OK, "its functions for reading and writing are named");
+        findings_add(findings, name, FINDING_OK, "its functions for reading and writing are named");
 }
 
-void judge_exec_chain(const struct run *run, struct findings *findings)
+void check_exec_chain(const struct run *run, struct findings *findings)
 {
     struct profile *profile = run_totals(run);
     struct census census = {0};
     bool sees_kernel = false;
-    for (size_t i = 0; i < profile->path_count; i++) {
-        const struct path *path = &profile->paths[i];
-        uint32_t leaf = catalog_stack(profile->catalog, path->stack)->symbol;
+    for (size_t i = 0; i < profile->stack_total_count; i++) {
+        const struct stack_total *sum = &profile->stack_totals[i];
+        uint32_t leaf = catalog_stack(profile->catalog, sum->stack)->symbol;
         sees_kernel |= catalog_symbol(profile->catalog, leaf)->owner == CODE_KERNEL;
-        count_path(&census, profile->catalog, path);
+        count_stack(&census, profile->catalog, sum);
     }
-    judge_execs(&census, sees_kernel, findings);
-    judge_library(profile, findings);
-    judge_kernel(&census, findings);
+    check_execs(&census, sees_kernel, findings);
+    check_library(profile, findings);
+    check_kernel(&census, findings);
     profile_free(profile);
 }

@@ -5,4 +5,4 @@
 #include "tui/doctor/findings.h"
 
 /* One finding each for the exec chain, a system library's name and the kernel's names. */
-void judge_exec_chain(const struct run *run, struct findings *findings);
+void check_exec_chain(const struct run *run, struct findings *findings);

@@ -11,7 +11,7 @@ enum {
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 struct progress {
-    struct trial *trial;
+    struct test_run *test_run;
     struct session *session;
     uv_timer_t limit;
     uv_signal_t signals[COUNT_OF(stop_signals)];
@@ -19,7 +19,7 @@ struct progress {
 
 static void on_notice(void *context, const char *text)
 {
-    struct buffer *notices = &((struct progress *)context)->trial->notices;
+    struct buffer *notices = &((struct progress *)context)->test_run->notices;
     buffer_printf(notices, "%s%s", notices->size ? " / " : "", text);
 }
 
@@ -27,8 +27,8 @@ static void on_limit(uv_timer_t *timer)
 {
     struct progress *progress = timer->data;
     const char *phase = session_status(progress->session)->phase;
-    progress->trial->has_failed = true;
-    error_set(&progress->trial->error,
+    progress->test_run->has_failed = true;
+    error_set(&progress->test_run->error,
               "it did not finish in time%s%s; to give it longer, run: xctop --demo --source NAME",
               *phase ? ", and was at: " : "", phase);
     session_stop(progress->session, STOP_NOW);
@@ -38,18 +38,18 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     (void)number;
     struct progress *progress = handle->data;
-    progress->trial->was_interrupted = true;
+    progress->test_run->was_interrupted = true;
     session_stop(progress->session, STOP_NOW);
 }
 
 static void on_ended(void *context)
 {
     struct progress *progress = context;
-    struct trial *trial = progress->trial;
+    struct test_run *test_run = progress->test_run;
     const struct session_status *status = session_status(progress->session);
-    if (status->has_failed && !trial->has_failed)
-        trial->error = status->error;
-    trial->has_failed |= status->has_failed;
+    if (status->has_failed && !test_run->has_failed)
+        test_run->error = status->error;
+    test_run->has_failed |= status->has_failed;
     uv_close((uv_handle_t *)&progress->limit, NULL);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         uv_close((uv_handle_t *)&progress->signals[i], NULL);
@@ -67,19 +67,19 @@ static void watch_over(uv_loop_t *loop, struct progress *progress, int64_t limit
     }
 }
 
-void trial_run(struct trial *trial, const struct request *request, int64_t limit_ns)
+void test_run_run(struct test_run *test_run, const struct request *request, int64_t limit_ns)
 {
-    *trial = (struct trial){.run = run_new(RUN_BUDGET_BYTES), .has_failed = true};
+    *test_run = (struct test_run){.run = run_new(RUN_BUDGET_BYTES), .has_failed = true};
     uv_loop_t loop;
     int failure = uv_loop_init(&loop);
     if (failure) {
-        error_set(&trial->error, "%s", uv_strerror(failure));
+        error_set(&test_run->error, "%s", uv_strerror(failure));
         return;
     }
-    struct progress progress = {trial};
+    struct progress progress = {test_run};
     struct session_hooks hooks = {.context = &progress, .notice = on_notice, .ended = on_ended};
-    progress.session = session_start(&loop, request, trial->run, &hooks, &trial->error);
-    trial->has_failed = !progress.session;
+    progress.session = session_start(&loop, request, test_run->run, &hooks, &test_run->error);
+    test_run->has_failed = !progress.session;
     if (progress.session)
         watch_over(&loop, &progress, limit_ns);
     uv_run(&loop, UV_RUN_DEFAULT);
@@ -87,8 +87,8 @@ void trial_run(struct trial *trial, const struct request *request, int64_t limit
     session_free(progress.session);
 }
 
-void trial_release(struct trial *trial)
+void test_run_release(struct test_run *test_run)
 {
-    run_free(trial->run);
-    buffer_release(&trial->notices);
+    run_free(test_run->run);
+    buffer_release(&test_run->notices);
 }

@@ -5,7 +5,7 @@
 #include "core/base/buffer.h"
 #include "core/run/run.h"
 
-struct trial {
+struct test_run {
     struct run *run;
     struct buffer notices; /* all that the sources said */
     bool was_interrupted;  /* by a signal */
@@ -13,6 +13,6 @@ struct trial {
     struct error error;
 };
 
-/* Blocks until it is over, and cuts it short after `limit_ns`. Free it with trial_release(). */
-void trial_run(struct trial *trial, const struct request *request, int64_t limit_ns);
-void trial_release(struct trial *trial);
+/* Blocks until it is over, and cuts it short after `limit_ns`. Free it with test_run_release(). */
+void test_run_run(struct test_run *test_run, const struct request *request, int64_t limit_ns);
+void test_run_release(struct test_run *test_run);

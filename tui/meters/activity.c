@@ -5,17 +5,17 @@
 #include "core/base/label.h"
 #include "tui/meters/axis.h"
 
-static int activity_rows(const struct scene *scene, int columns)
+static int activity_rows(const struct view_context *context, int columns)
 {
     (void)columns;
-    return scene->profile->unit != UNIT_NONE || readings_cpu_count(scene->run->readings) > 0 ||
-           scene->is_live;
+    return context->profile->unit != UNIT_NONE || readings_cpu_count(context->run->readings) > 0 ||
+           context->is_live;
 }
 
 /* For an input without samples, such as that of powermetrics. */
 static void draw_loads(const struct axis *axis)
 {
-    const struct readings *readings = axis->scene->run->readings;
+    const struct readings *readings = axis->context->run->readings;
     for (int column = 0; column < axis->count; column++) {
         struct range part = axis_part(axis, column);
         float load = readings_cores(readings, 0, part).load;
@@ -40,14 +40,14 @@ static double rate_of(const struct activity *activity, struct range part)
 
 static void draw_samples(const struct axis *axis)
 {
-    const struct scene *scene = axis->scene;
+    const struct view_context *context = axis->context;
     struct activity parts[AXIS_COLUMN_LIMIT];
-    history_activity(scene->run->history, scene->timeline, parts, (size_t)axis->count);
+    history_activity(context->run->history, context->timeline, parts, (size_t)axis->count);
     double peak = NAN;
     for (int column = 0; column < axis->count; column++)
         peak = fmax(peak, rate_of(&parts[column], axis_part(axis, column)));
     /* The scale is one core at least, so that a quiet target looks quiet. */
-    bool is_time = scene->profile->unit == UNIT_NS;
+    bool is_time = context->profile->unit == UNIT_NS;
     double scale = fmax(peak, is_time ? 1 : 1e-12);
 
     bool has_gap = false, has_loss = false;
@@ -59,7 +59,7 @@ static void draw_samples(const struct axis *axis)
             axis_put(axis, column, STYLE_HOT, "!");
         } else if (!isnan(rate)) {
             axis_put(axis, column, STYLE_PLAIN, canvas_level(axis->canvas, rate / scale));
-        } else if (range_length(part) > 0 && part.end_ns <= scene->run->complete_ns) {
+        } else if (range_length(part) > 0 && part.end_ns <= context->run->complete_ns) {
             has_gap = true;
             axis_put_gap(axis, column);
         }
@@ -73,12 +73,12 @@ static void draw_samples(const struct axis *axis)
                    (const char *[]){highest, has_loss ? "! lost" : "", has_gap ? gap : "", NULL});
 }
 
-static void activity_draw(const struct scene *scene, const struct canvas *canvas)
+static void activity_draw(const struct view_context *context, const struct canvas *canvas)
 {
-    struct axis axis = axis_begin(scene, canvas, "cpu");
-    if (scene->profile->unit != UNIT_NONE)
+    struct axis axis = axis_begin(context, canvas, "cpu");
+    if (context->profile->unit != UNIT_NONE)
         draw_samples(&axis);
-    else if (readings_cpu_count(scene->run->readings) > 0)
+    else if (readings_cpu_count(context->run->readings) > 0)
         draw_loads(&axis);
 }
 

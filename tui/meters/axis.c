@@ -12,9 +12,10 @@ static int summary_width(int columns)
     return columns >= 72 ? 24 : 14;
 }
 
-struct axis axis_begin(const struct scene *scene, const struct canvas *canvas, const char *label)
+struct axis axis_begin(const struct view_context *context, const struct canvas *canvas,
+                       const char *label)
 {
-    struct axis axis = {scene, canvas, .summary_width = summary_width(canvas->columns)};
+    struct axis axis = {context, canvas, .summary_width = summary_width(canvas->columns)};
     axis.count = canvas->columns - AXIS_LABEL_WIDTH - 1 - axis.summary_width;
     axis.count = (int)fmin(fmax(axis.count, 1), AXIS_COLUMN_LIMIT);
     canvas_text(canvas, (struct span){0, 0, AXIS_LABEL_WIDTH}, STYLE_ACCENT, label);
@@ -23,13 +24,13 @@ struct axis axis_begin(const struct scene *scene, const struct canvas *canvas, c
 
 struct range axis_range(const struct axis *axis)
 {
-    return range_overlap(axis->scene->timeline, axis->scene->extent);
+    return range_overlap(axis->context->timeline, axis->context->extent);
 }
 
 static int64_t column_start(const struct axis *axis, int column)
 {
-    int64_t length_ns = range_length(axis->scene->timeline);
-    return axis->scene->timeline.start_ns + length_ns / axis->count * column +
+    int64_t length_ns = range_length(axis->context->timeline);
+    return axis->context->timeline.start_ns + length_ns / axis->count * column +
            length_ns % axis->count * column / axis->count;
 }
 
@@ -41,14 +42,14 @@ struct range axis_part(const struct axis *axis, int column)
 
 int axis_column(const struct axis *axis, int64_t time_ns)
 {
-    struct range timeline = axis->scene->timeline;
+    struct range timeline = axis->context->timeline;
     double place = (double)(time_ns - timeline.start_ns) / (double)(range_length(timeline) + 1);
     return (int)fmin(fmax(place * axis->count, 0), axis->count - 1);
 }
 
 static bool is_selected(const struct axis *axis, int column)
 {
-    return range_length(range_overlap(axis_part(axis, column), axis->scene->profile->range)) > 0;
+    return range_length(range_overlap(axis_part(axis, column), axis->context->profile->range)) > 0;
 }
 
 void axis_put(const struct axis *axis, int column, enum style style, const char *glyph)
@@ -79,17 +80,17 @@ void axis_summarise(const struct axis *axis, enum style style, const char *const
 /* Whole seconds where that is fine enough, so that the ruler keeps still. */
 static struct label label_instant(const struct axis *axis, int64_t time_ns)
 {
-    int64_t ns = time_ns - axis->scene->extent.start_ns;
+    int64_t ns = time_ns - axis->context->extent.start_ns;
     if (ns <= 0)
         return (struct label){"0 s"};
-    bool is_long = range_length(axis->scene->timeline) >= 20 * NS_PER_S && ns >= NS_PER_S;
+    bool is_long = range_length(axis->context->timeline) >= 20 * NS_PER_S && ns >= NS_PER_S;
     return label_duration(is_long ? ns / NS_PER_S * NS_PER_S : ns);
 }
 
 void axis_draw_ruler(const struct axis *axis, int row)
 {
     const struct canvas *canvas = axis->canvas;
-    struct range timeline = axis->scene->timeline;
+    struct range timeline = axis->context->timeline;
     canvas_text(canvas, (struct span){row, 0, AXIS_LABEL_WIDTH}, STYLE_DIM,
                 label_instant(axis, timeline.start_ns).text);
     for (int column = 0; column < axis->count; column++) {

@@ -9,14 +9,15 @@ enum {
 };
 
 struct axis {
-    const struct scene *scene;
+    const struct view_context *context;
     const struct canvas *canvas;
     int count; /* at least 1 */
     int summary_width;
 };
 
 /* Draws the label of row 0. */
-struct axis axis_begin(const struct scene *scene, const struct canvas *canvas, const char *label);
+struct axis axis_begin(const struct view_context *context, const struct canvas *canvas,
+                       const char *label);
 
 /* The time of a column. It is empty where the run has not got to. */
 struct range axis_part(const struct axis *axis, int column);

@@ -4,15 +4,15 @@
 
 #include "tui/meters/axis.h"
 
-static int clock_rows(const struct scene *scene, int columns)
+static int clock_rows(const struct view_context *context, int columns)
 {
     (void)columns;
-    return !isnan(readings_peak_mhz(scene->run->readings));
+    return !isnan(readings_peak_mhz(context->run->readings));
 }
 
 static void draw_column(const struct axis *axis, int column, const struct core_reading *cores)
 {
-    const struct run *run = axis->scene->run;
+    const struct run *run = axis->context->run;
     const struct canvas *canvas = axis->canvas;
     struct range part = axis_part(axis, column);
     if (cores->clock_kind == CLOCK_KIND_NOMINAL)
@@ -22,14 +22,14 @@ static void draw_column(const struct axis *axis, int column, const struct core_r
                  canvas_level(canvas, cores->mhz / readings_peak_mhz(run->readings)));
     else if (cores->load == 0)
         axis_put(axis, column, STYLE_DIM, canvas_level(canvas, 0));
-    else if (range_length(part) > 0 && part.end_ns < axis->scene->extent.end_ns - NS_PER_S)
+    else if (range_length(part) > 0 && part.end_ns < axis->context->extent.end_ns - NS_PER_S)
         axis_put_gap(axis, column);
 }
 
-static void clock_draw(const struct scene *scene, const struct canvas *canvas)
+static void clock_draw(const struct view_context *context, const struct canvas *canvas)
 {
-    const struct readings *readings = scene->run->readings;
-    struct axis axis = axis_begin(scene, canvas, "clock");
+    const struct readings *readings = context->run->readings;
+    struct axis axis = axis_begin(context, canvas, "clock");
     float lowest = NAN, highest = NAN;
     enum clock_kind kind = CLOCK_KIND_UNKNOWN;
     bool was_throttled = false;

@@ -49,11 +49,11 @@ static void flow_put(struct flow *flow, enum style style, const char *text)
     flow->at.column += width;
 }
 
-static struct range range_shown(const struct scene *scene)
+static struct range range_shown(const struct view_context *context)
 {
-    if (!scene->is_live)
-        return scene->profile->range;
-    int64_t end_ns = scene->extent.end_ns;
+    if (!context->is_live)
+        return context->profile->range;
+    int64_t end_ns = context->extent.end_ns;
     return (struct range){end_ns - LATEST_NS, end_ns};
 }
 
@@ -68,11 +68,11 @@ static void cores_from_samples(struct machine *machine, const struct profile *pr
     }
 }
 
-static void machine_read(struct machine *machine, const struct scene *scene)
+static void machine_read(struct machine *machine, const struct view_context *context)
 {
-    const struct readings *readings = scene->run->readings;
-    const struct profile *profile = scene->profile;
-    struct range range = range_shown(scene);
+    const struct readings *readings = context->run->readings;
+    const struct profile *profile = context->profile;
+    struct range range = range_shown(context);
     machine->count = readings_cpu_count(readings);
     machine->is_from_samples = false;
     for (size_t cpu = 0; cpu < machine->count; cpu++) {
@@ -218,29 +218,29 @@ static struct span end_of_cores(const struct machine *machine, int columns, enum
     return put_cores(&(struct canvas){.columns = columns, .ascii = true}, machine, detail);
 }
 
-static bool has_status(const struct scene *scene, const struct machine *machine)
+static bool has_status(const struct view_context *context, const struct machine *machine)
 {
-    return !machine->is_from_samples || scene->profile->tally.cycles || machine->system.thermal;
+    return !machine->is_from_samples || context->profile->tally.cycles || machine->system.thermal;
 }
 
-static int rows_at(const struct scene *scene, const struct machine *machine, int columns,
+static int rows_at(const struct view_context *context, const struct machine *machine, int columns,
                    enum detail detail)
 {
     struct span end = end_of_cores(machine, columns, detail);
     bool needs_row = end.column > 0 && end.column + STATUS_WIDTH > columns;
-    return end.row + 1 + (needs_row && has_status(scene, machine));
+    return end.row + 1 + (needs_row && has_status(context, machine));
 }
 
-static int cores_rows(const struct scene *scene, int columns)
+static int cores_rows(const struct view_context *context, int columns)
 {
     struct machine machine;
-    machine_read(&machine, scene);
+    machine_read(&machine, context);
     if (machine.count == 0)
-        return has_status(scene, &machine);
-    int rows = rows_at(scene, &machine, columns, EACH_CORE);
+        return has_status(context, &machine);
+    int rows = rows_at(context, &machine, columns, EACH_CORE);
     if (rows > 2)
-        rows = rows_at(scene, &machine, columns, EACH_CLUSTER);
-    return rows <= 3 ? rows : rows_at(scene, &machine, columns, EACH_KIND);
+        rows = rows_at(context, &machine, columns, EACH_CLUSTER);
+    return rows <= 3 ? rows : rows_at(context, &machine, columns, EACH_KIND);
 }
 
 /* What does not fit is left out, so the most telling comes first. */
@@ -300,11 +300,11 @@ static void put_figures(struct flow *flow, const struct machine *machine, struct
 }
 
 /* As much detail as leaves room for the status; failing that, as much as fits at all. */
-static enum detail detail_for(const struct scene *scene, const struct machine *machine,
+static enum detail detail_for(const struct view_context *context, const struct machine *machine,
                               const struct canvas *canvas)
 {
     for (enum detail detail = EACH_CORE; detail <= EACH_KIND; detail++)
-        if (rows_at(scene, machine, canvas->columns, detail) <= canvas->rows)
+        if (rows_at(context, machine, canvas->columns, detail) <= canvas->rows)
             return detail;
     for (enum detail detail = EACH_CORE; detail < EACH_KIND; detail++)
         if (end_of_cores(machine, canvas->columns, detail).row < canvas->rows)
@@ -312,16 +312,16 @@ static enum detail detail_for(const struct scene *scene, const struct machine *m
     return EACH_KIND;
 }
 
-static void cores_draw(const struct scene *scene, const struct canvas *canvas)
+static void cores_draw(const struct view_context *context, const struct canvas *canvas)
 {
     struct machine machine;
-    machine_read(&machine, scene);
-    enum detail detail = detail_for(scene, &machine, canvas);
+    machine_read(&machine, context);
+    enum detail detail = detail_for(context, &machine, canvas);
     struct flow flow = {canvas, put_cores(canvas, &machine, detail)};
     if (flow.at.row + 1 < canvas->rows)
         flow.at = (struct span){flow.at.row + 1};
     put_warnings(&flow, &machine);
-    put_figures(&flow, &machine, scene->profile->tally);
+    put_figures(&flow, &machine, context->profile->tally);
 }
 
 const struct meter_type cores_meter = {cores_rows, cores_draw};

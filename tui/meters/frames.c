@@ -14,15 +14,15 @@ static const struct look {
     [MARKER_HANG] = {4, STYLE_HOT, "■", "H"},
 };
 
-static int frames_rows(const struct scene *scene, int columns)
+static int frames_rows(const struct view_context *context, int columns)
 {
-    (void)scene, (void)columns;
+    (void)context, (void)columns;
     return 2;
 }
 
 static void draw_watching(const struct axis *axis)
 {
-    const struct run *run = axis->scene->run;
+    const struct run *run = axis->context->run;
     for (int column = 0; column < axis->count; column++) {
         struct range part = axis_part(axis, column);
         if (markers_stats(run->markers, part).watched_ns > 0)
@@ -36,7 +36,7 @@ static void draw_markers(const struct axis *axis)
 {
     int ranks[AXIS_COLUMN_LIMIT] = {0};
     const struct look *shown[AXIS_COLUMN_LIMIT];
-    struct marker_list list = markers_in(axis->scene->run->markers, axis_range(axis));
+    struct marker_list list = markers_in(axis->context->run->markers, axis_range(axis));
     for (const struct event *marker = list.events; list.count > 0; list.count--, marker++) {
         const struct look *look = &looks[marker->marker.kind];
         int column = axis_column(axis, marker->time_ns);
@@ -57,7 +57,7 @@ static void draw_markers(const struct axis *axis)
 
 static void summarise(const struct axis *axis)
 {
-    struct frame_summary summary = frame_summary(axis->scene->run, axis_range(axis));
+    struct frame_summary summary = frame_summary(axis->context->run, axis_range(axis));
     axis_summarise(axis, summary.is_bad ? STYLE_WARM : STYLE_PLAIN,
                    (const char *[]){summary.count.text, summary.coverage.text, summary.hangs.text,
                                     summary.advice.text, summary.worst.text, summary.rate.text,
@@ -75,15 +75,15 @@ static const char *how_to_get_frames(const struct request *request)
     return "no frame source: write to $XCTOP_FRAMES, or use --frames (5 says how)";
 }
 
-static void frames_draw(const struct scene *scene, const struct canvas *canvas)
+static void frames_draw(const struct view_context *context, const struct canvas *canvas)
 {
-    const struct run *run = scene->run;
-    struct axis axis = axis_begin(scene, canvas, "frames");
+    const struct run *run = context->run;
+    struct axis axis = axis_begin(context, canvas, "frames");
     axis_draw_ruler(&axis, 1);
     bool has_source = run->facts[FACT_FRAME_SOURCE].text != NULL;
     if (!has_source && markers_in(run->markers, RANGE_ALL).count == 0) {
         canvas_text(canvas, (struct span){0, AXIS_LABEL_WIDTH}, STYLE_DIM,
-                    how_to_get_frames(scene->request));
+                    how_to_get_frames(context->request));
         return;
     }
     if (has_source)

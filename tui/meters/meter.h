@@ -6,10 +6,10 @@
 
 struct meter_type {
     /* The rows that it would like at this width; 0 if it has nothing to show. */
-    int (*rows)(const struct scene *scene, int columns);
+    int (*rows)(const struct view_context *context, int columns);
 
     /* A small terminal may give it fewer rows, though at least one. */
-    void (*draw)(const struct scene *scene, const struct canvas *canvas);
+    void (*draw)(const struct view_context *context, const struct canvas *canvas);
 };
 
 extern const struct meter_type cores_meter;    /* each core, then IPC, power, heat and memory */

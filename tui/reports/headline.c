@@ -54,28 +54,30 @@ static struct label label_span(int64_t ns)
     return label_duration(ns < NS_PER_S ? ns : (ns + NS_PER_S / 2) / NS_PER_S * NS_PER_S);
 }
 
-static void add_range(struct phrases *phrases, const struct run *run, const struct lens *lens,
-                      const struct profile *profile)
+static void add_range(struct phrases *phrases, const struct run *run,
+                      const struct time_selection *time_selection, const struct profile *profile)
 {
     int64_t length_ns = range_length(profile->range);
-    if (lens->mode == LENS_PINNED) {
+    if (time_selection->mode == TIME_PINNED) {
         double at = (double)(profile->range.start_ns - run_extent(run).start_ns) / NS_PER_S;
         phrases_add(phrases, 0, false, "%s at %.*f s", label_duration(length_ns).text,
                     length_ns < NS_PER_S ? 2 : 1, at);
-    } else if (lens->mode == LENS_WHOLE && length_ns > 0) {
-        phrases_add(phrases, 2, false, "%s %s", lens->floor_ns ? "last" : "all",
-                    lens->is_over ? label_duration(length_ns).text : label_span(length_ns).text);
+    } else if (time_selection->mode == TIME_WHOLE && length_ns > 0) {
+        phrases_add(phrases, 2, false, "%s %s", time_selection->floor_ns ? "last" : "all",
+                    time_selection->is_over ? label_duration(length_ns).text
+                                            : label_span(length_ns).text);
     } else if (profile->covered_ns > 0) {
         phrases_add(phrases, 2, false, "last %s", label_span(profile->covered_ns).text);
     }
 }
 
-void headline_add_subject(struct phrases *phrases, const struct run *run, const struct lens *lens,
+void headline_add_subject(struct phrases *phrases, const struct run *run,
+                          const struct time_selection *time_selection,
                           const struct profile *profile)
 {
     add_target(phrases, run->facts);
     add_source(phrases, run->facts);
-    add_range(phrases, run, lens, profile);
+    add_range(phrases, run, time_selection, profile);
     if (profile->unit == UNIT_NONE)
         return;
     phrases_add(phrases, 3, false, "%s sample%s", label_count(profile->tally.samples).text,
@@ -89,13 +91,14 @@ void headline_add_subject(struct phrases *phrases, const struct run *run, const 
                     unit_name(profile->unit));
 }
 
-bool headline_is_thin(const struct lens *lens, const struct profile *profile)
+bool headline_is_thin(const struct time_selection *time_selection, const struct profile *profile)
 {
-    return lens->is_over && lens_is_whole_run(lens) && profile->unit != UNIT_NONE &&
-           profile->tally.samples < THIN_SAMPLES;
+    return time_selection->is_over && time_selection_is_whole_run(time_selection) &&
+           profile->unit != UNIT_NONE && profile->tally.samples < THIN_SAMPLES;
 }
 
-void headline_add_caveats(struct phrases *phrases, const struct run *run, const struct lens *lens,
+void headline_add_caveats(struct phrases *phrases, const struct run *run,
+                          const struct time_selection *time_selection,
                           const struct profile *profile)
 {
     static const char *const detail_losses[] = {
@@ -109,7 +112,7 @@ void headline_add_caveats(struct phrases *phrases, const struct run *run, const 
                     profile->losses == 1 ? "" : "s");
     if (run->facts[FACT_ESTIMATE].number)
         phrases_add(phrases, 1, true, "an estimate");
-    if (headline_is_thin(lens, profile))
+    if (headline_is_thin(time_selection, profile))
         phrases_add(phrases, 2, true, "thin: under %d samples%s", THIN_SAMPLES,
                     run->facts[FACT_SCOPE].number == SCOPE_LAUNCHED ? ", try --repeat" : "");
     double covered = (double)profile->covered_ns / (double)(range_length(profile->range) + 1);

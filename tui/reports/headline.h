@@ -28,11 +28,13 @@ void phrases_add(struct phrases *phrases, int rank, bool is_warning, const char 
     PRINTF_LIKE(4, 5);
 
 /* The target, the source, the range, and how much was sampled in it. */
-void headline_add_subject(struct phrases *phrases, const struct run *run, const struct lens *lens,
+void headline_add_subject(struct phrases *phrases, const struct run *run,
+                          const struct time_selection *time_selection,
                           const struct profile *profile);
 
 /* What a reader must know before trusting the figures. Often there is nothing. */
-void headline_add_caveats(struct phrases *phrases, const struct run *run, const struct lens *lens,
+void headline_add_caveats(struct phrases *phrases, const struct run *run,
+                          const struct time_selection *time_selection,
                           const struct profile *profile);
 
-bool headline_is_thin(const struct lens *lens, const struct profile *profile);
+bool headline_is_thin(const struct time_selection *time_selection, const struct profile *profile);

@@ -66,7 +66,7 @@ static json_t *processes_of(const struct profile *profile)
     json_t *processes = json_array();
     struct table table = table_build(profile, GROUP_PROCESS);
     table_sort(&table, ORDER_SELF);
-    for (const struct row *row = table.rows; row < table.rows + table.count; row++) {
+    for (const struct table_row *row = table.rows; row < table.rows + table.count; row++) {
         int64_t pid = catalog_thread(profile->catalog, row->id)->pid;
         json_t *process = json_object();
         json_object_set_new(process, "pid", pid == PID_UNKNOWN ? json_null() : json_integer(pid));
@@ -113,7 +113,7 @@ static json_t *markers_of(const struct report *report, int64_t origin_ns)
 {
     json_t *markers = json_array();
     struct marker_list list = markers_in(report->run->markers, report->span);
-    struct explainer *explainer = explainer_new(report->run);
+    struct suspect_finder *finder = suspect_finder_new(report->run);
     for (size_t i = 0; i < list.count; i++) {
         const struct event *event = &list.events[i];
         json_t *marker = json_object();
@@ -121,12 +121,12 @@ static json_t *markers_of(const struct report *report, int64_t origin_ns)
         json_object_set_new(marker, "start_ns", json_integer(event->time_ns - origin_ns));
         json_object_set_new(marker, "duration_ns", json_integer(event->duration_ns));
         json_object_set_new(marker, "frames", positive_or_null(event->marker.frames));
-        json_object_set_new(marker, "top", text_or_null(explainer_top(explainer, event)));
+        json_object_set_new(marker, "top", text_or_null(suspects_top(finder, event)));
         json_object_set_new(marker, "label", text_or_null(event->marker.label));
         json_object_set_new(marker, "gpu_ns", positive_or_null(event->marker.gpu_ns));
         json_array_append_new(markers, marker);
     }
-    explainer_free(explainer);
+    suspect_finder_free(finder);
     return markers;
 }
 
@@ -154,7 +154,8 @@ static json_t *object_of(const struct report *report)
     json_object_set_new(object, "samples", count_of(profile->tally.samples));
     json_object_set_new(object, "weight", count_of(profile->tally.weight));
     json_object_set_new(object, "lost", count_of(profile->losses));
-    json_object_set_new(object, "thin", json_boolean(headline_is_thin(report->lens, profile)));
+    json_object_set_new(object, "thin",
+                        json_boolean(headline_is_thin(report->time_selection, profile)));
     json_object_set_new(object, "estimate", json_boolean(facts[FACT_ESTIMATE].number));
     json_object_set_new(object, "runs", positive_or_null(facts[FACT_RUNS].number));
     if (report->comparison)

@@ -39,9 +39,10 @@ static void add_compared(struct buffer *out, struct report report, const struct 
                          const struct run *baseline)
 {
     struct profile *before = filtered(run_totals(baseline), &options->filter);
-    struct comparison comparison = comparison_build(
-        (struct compare_side){report.profile, report.run, lens_is_whole_run(report.lens)},
-        (struct compare_side){before, baseline, true}, GROUP_SYMBOL);
+    struct comparison comparison =
+        comparison_build((struct compare_side){report.profile, report.run,
+                                               time_selection_is_whole_run(report.time_selection)},
+                         (struct compare_side){before, baseline, true}, GROUP_SYMBOL);
     comparison_search(&comparison, options->search);
     report.lines = comparison.changes;
     report.line_count = comparison.count;
@@ -52,11 +53,13 @@ static void add_compared(struct buffer *out, struct report report, const struct 
 }
 
 int report_print(FILE *out, const struct options *options, const struct run *run,
-                 const struct lens *lens, const struct run *baseline)
+                 const struct time_selection *time_selection, const struct run *baseline)
 {
-    struct profile *profile = filtered(lens_profile(lens, run), &options->filter);
-    struct report report = {run, lens, profile,
-                            lens_is_whole_run(lens) ? RANGE_ALL : profile->range};
+    struct profile *profile =
+        filtered(time_selection_profile(time_selection, run), &options->filter);
+    struct report report = {run, time_selection, profile,
+                            time_selection_is_whole_run(time_selection) ? RANGE_ALL
+                                                                        : profile->range};
     struct buffer text = {0};
     if (baseline)
         add_compared(&text, report, options, baseline);

@@ -10,7 +10,7 @@
 
 struct report {
     const struct run *run;
-    const struct lens *lens;
+    const struct time_selection *time_selection;
     const struct profile *profile;
     struct range span; /* of the markers and readings that belong to it */
 
@@ -22,7 +22,7 @@ struct report {
 
 /* `baseline` may be NULL. Returns -1, with errno set, if the report could not be written. */
 int report_print(FILE *out, const struct options *options, const struct run *run,
-                 const struct lens *lens, const struct run *baseline);
+                 const struct time_selection *time_selection, const struct run *baseline);
 
 /* From the samples' counters, or else the target's own; NAN without either. */
 double report_ipc(const struct report *report);

@@ -27,8 +27,8 @@ static void add_phrases(struct buffer *out, const char *lead, const struct phras
 static void add_heading(struct buffer *out, const struct report *report)
 {
     struct phrases subject = {0}, caveats = {0};
-    headline_add_subject(&subject, report->run, report->lens, report->profile);
-    headline_add_caveats(&caveats, report->run, report->lens, report->profile);
+    headline_add_subject(&subject, report->run, report->time_selection, report->profile);
+    headline_add_caveats(&caveats, report->run, report->time_selection, report->profile);
     add_phrases(out, "xctop", &subject);
     add_phrases(out, "note ", &caveats);
 }
@@ -106,12 +106,12 @@ static void add_worst_markers(struct buffer *out, const struct report *report)
 {
     const struct event *worst[WORST_MARKERS];
     size_t count = pick_worst(markers_in(report->run->markers, report->span), worst);
-    struct explainer *explainer = explainer_new(report->run);
+    struct suspect_finder *finder = suspect_finder_new(report->run);
     for (size_t i = 0; i < count; i++) {
         double at = (double)(worst[i]->time_ns - run_extent(report->run).start_ns) / NS_PER_S;
         buffer_printf(out, "  %s of %s at %.2f s", marker_kind_name(worst[i]->marker.kind),
                       label_duration(marker_stall_ns(worst[i])).text, at);
-        const char *top = explainer_top(explainer, worst[i]);
+        const char *top = suspects_top(finder, worst[i]);
         buffer_add_text(out, top ? " in " : "");
         text_add_printable(out, top ? top : "");
         if (marker_making(worst[i]).end_ns <= report->run->complete_ns &&
@@ -120,7 +120,7 @@ static void add_worst_markers(struct buffer *out, const struct report *report)
                           label_duration(run_clock_error(report->run, worst[i])).text);
         buffer_add_text(out, "\n");
     }
-    explainer_free(explainer);
+    suspect_finder_free(finder);
 }
 
 static int length_of(const char *text)
@@ -140,18 +140,18 @@ static void add_cell(struct buffer *out, const char *text, int width)
     buffer_printf(out, "%*s  ", width > length_of(text) ? width - length_of(text) : 0, "");
 }
 
-static const char *image_cell(const struct row *row)
+static const char *image_cell(const struct table_row *row)
 {
     return row->image_name ? row->image_name : "-";
 }
 
-static const char *process_cell(const struct row *row)
+static const char *process_cell(const struct table_row *row)
 {
     return row->process_name ? row->process_name : "(several)";
 }
 
 static int column_width(const struct report *report, const char *title,
-                        const char *(*cell)(const struct row *))
+                        const char *(*cell)(const struct table_row *))
 {
     int width = length_of(title);
     for (size_t i = 0; i < report->line_count; i++) {
@@ -206,6 +206,6 @@ void report_add_text(struct buffer *out, const struct report *report)
         buffer_add_text(out, "No symbol matches --filter.\n");
     else
         buffer_add_text(out, "No samples.\n");
-    if (!report->lens->is_over)
+    if (!report->time_selection->is_over)
         buffer_add_text(out, "\n");
 }

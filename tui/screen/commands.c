@@ -35,7 +35,7 @@ static void switch_view(struct screen *screen, enum action action)
 static void annotate(struct screen *screen, enum action action)
 {
     (void)action;
-    if (screen->scene.selection.symbol_key)
+    if (screen->context.selection.symbol_key)
         open_view(screen, VIEW_ANNOTATE);
     else
         screen_say(screen, "Select a symbol first.");
@@ -52,7 +52,7 @@ static void toggle_help(struct screen *screen, enum action action)
 
 static void set_search(struct screen *screen, const char *text)
 {
-    snprintf(screen->scene.search, sizeof screen->scene.search, "%s", text);
+    snprintf(screen->context.search, sizeof screen->context.search, "%s", text);
     screen_update_view(screen);
 }
 
@@ -60,7 +60,7 @@ static void zoom(struct screen *screen, enum action action)
 {
     static const char *const names[] = {"image", "thread", "process"};
     enum zoom_kind kind = (enum zoom_kind)(action - ACTION_ZOOM_IMAGE);
-    if (focus_toggle_zoom(&screen->focus, &screen->scene, kind))
+    if (query_toggle_zoom(&screen->query, &screen->context, kind))
         screen_update_view(screen);
     else
         screen_say(screen, "The selection has no one %s to zoom into.", names[kind]);
@@ -68,73 +68,74 @@ static void zoom(struct screen *screen, enum action action)
 
 static void hide(struct screen *screen, enum action action)
 {
-    struct filter *filter = &screen->focus.filter;
+    struct filter *filter = &screen->query.filter;
     filter->hide_kernel = action == ACTION_HIDE_KERNEL && !filter->hide_kernel;
     filter->hide_user = action == ACTION_HIDE_USER && !filter->hide_user;
     filter->hide_system = action == ACTION_HIDE_SYSTEM && !filter->hide_system;
-    focus_refilter(&screen->focus, &screen->scene);
+    query_refilter(&screen->query, &screen->context);
     screen_update_view(screen);
 }
 
 static void toggle_baseline(struct screen *screen, enum action action)
 {
     (void)action;
-    struct focus *focus = &screen->focus;
-    if (!focus->baseline && focus->unfiltered->path_count == 0) {
+    struct query *query = &screen->query;
+    if (!query->baseline && query->unfiltered->stack_total_count == 0) {
         screen_say(screen, "This range has no samples to compare with.");
         return;
     }
     struct profile *copy =
-        focus->baseline ? NULL : profile_filter(focus->unfiltered, &(struct filter){0});
-    focus_set_baseline(focus, &screen->scene, copy, screen->scene.run);
+        query->baseline ? NULL : profile_filter(query->unfiltered, &(struct filter){0});
+    query_set_baseline(query, &screen->context, copy, screen->context.run);
     screen_update_view(screen);
 }
 
 static void restyle(struct screen *screen, enum action action)
 {
-    struct scene *scene = &screen->scene;
+    struct view_context *context = &screen->context;
     if (action == ACTION_UNITS)
-        scene->as_time = !scene->as_time;
+        context->as_time = !context->as_time;
     else
-        scene->order = scene->order == ORDER_NAME ? ORDER_SELF : scene->order + 1;
+        context->order = context->order == ORDER_NAME ? ORDER_SELF : context->order + 1;
     screen_update_view(screen);
 }
 
 static void change_range(struct screen *screen, enum action action)
 {
-    struct lens *lens = &screen->focus.lens;
-    const struct run *run = screen->scene.run;
+    struct time_selection *time_selection = &screen->query.time_selection;
+    const struct run *run = screen->context.run;
     /* The present has gone on behind a frozen screen, and the keys mean what is on it. */
-    if (screen->is_frozen && screen->focus.shown_lens.mode == LENS_RECENT)
-        lens_pin(lens, screen->scene.profile->range);
+    if (screen->is_frozen && screen->query.shown_time_selection.mode == TIME_RECENT)
+        time_selection_pin(time_selection, screen->context.profile->range);
     if (action == ACTION_WIDEN || action == ACTION_NARROW)
-        lens_resize(lens, run, action == ACTION_WIDEN ? 1 : -1);
+        time_selection_resize(time_selection, run, action == ACTION_WIDEN ? 1 : -1);
     else
-        lens_move(lens, run, action == ACTION_RIGHT || action == ACTION_LATER ? 1 : -1);
-    screen->scene.marker_ns = -1;
+        time_selection_move(time_selection, run,
+                            action == ACTION_RIGHT || action == ACTION_LATER ? 1 : -1);
+    screen->context.marker_ns = -1;
     screen_query(screen);
 }
 
 static void go_live(struct screen *screen, enum action action)
 {
-    struct lens *lens = &screen->focus.lens;
-    if (action == ACTION_RESET && (lens->is_over || !watch_status(&screen->watch)->is_live)) {
+    struct time_selection *time_selection = &screen->query.time_selection;
+    if (action == ACTION_RESET && (time_selection->is_over || !app_status(&screen->app)->is_live)) {
         screen_say(screen, "There is nothing to reset: no more samples will come.");
         return;
     }
     if (action == ACTION_RESET)
-        lens_reset(lens, screen->scene.run);
-    else if (lens->mode == LENS_PINNED)
-        lens_release(lens);
+        time_selection_reset(time_selection, screen->context.run);
+    else if (time_selection->mode == TIME_PINNED)
+        time_selection_release(time_selection);
     screen->is_frozen = false;
-    screen->scene.marker_ns = -1;
+    screen->context.marker_ns = -1;
     screen_query(screen);
 }
 
 static void toggle_freeze(struct screen *screen, enum action action)
 {
     (void)action;
-    screen->is_frozen = !screen->is_frozen && !screen->focus.lens.is_over;
+    screen->is_frozen = !screen->is_frozen && !screen->query.time_selection.is_over;
     if (!screen->is_frozen)
         screen_query(screen);
 }
@@ -142,14 +143,14 @@ static void toggle_freeze(struct screen *screen, enum action action)
 /* Frames explains the marker itself. Any other view has it said at its foot. */
 static void show_marker(struct screen *screen, const struct event *marker)
 {
-    struct scene *scene = &screen->scene;
-    scene->marker_ns = marker->time_ns;
-    lens_pin(&screen->focus.lens, marker_making(marker));
+    struct view_context *context = &screen->context;
+    context->marker_ns = marker->time_ns;
+    time_selection_pin(&screen->query.time_selection, marker_making(marker));
     screen_query(screen);
     if (screen_front(screen) == VIEW_FRAMES)
         return;
     struct buffer verdict = {0};
-    struct explanation *explanation = explain(scene->run, marker, scene->render_thread_key);
+    struct explanation *explanation = explain(context->run, marker, context->render_thread_key);
     explanation_add_verdict(explanation, &verdict);
     screen_say(screen, "%s, %s: %s", marker_kind_name(marker->marker.kind),
                label_duration(marker_stall_ns(marker)).text, buffer_text(&verdict));
@@ -159,18 +160,20 @@ static void show_marker(struct screen *screen, const struct event *marker)
 
 static void step_to_marker(struct screen *screen, enum action action)
 {
-    const struct scene *scene = &screen->scene;
-    bool is_pinned = screen->focus.lens.mode == LENS_PINNED;
+    const struct view_context *context = &screen->context;
+    bool is_pinned = screen->query.time_selection.mode == TIME_PINNED;
     /* From the present, both keys go to the latest. */
-    bool forward = action == ACTION_NEXT_MARKER && (is_pinned || screen->focus.lens.is_over);
+    bool forward =
+        action == ACTION_NEXT_MARKER && (is_pinned || screen->query.time_selection.is_over);
     struct range among = RANGE_ALL;
     if (is_pinned && forward)
         among.start_ns =
-            scene->marker_ns >= 0 ? scene->marker_ns + 1 : scene->profile->range.start_ns;
+            context->marker_ns >= 0 ? context->marker_ns + 1 : context->profile->range.start_ns;
     else if (is_pinned)
-        among.end_ns = scene->marker_ns >= 0 ? scene->marker_ns : scene->profile->range.end_ns;
+        among.end_ns =
+            context->marker_ns >= 0 ? context->marker_ns : context->profile->range.end_ns;
 
-    struct marker_list list = markers_in(scene->run->markers, among);
+    struct marker_list list = markers_in(context->run->markers, among);
     if (list.count)
         show_marker(screen, &list.events[forward ? 0 : list.count - 1]);
     else if (is_pinned)
@@ -182,21 +185,21 @@ static void step_to_marker(struct screen *screen, enum action action)
 static void go_back(struct screen *screen, enum action action)
 {
     (void)action;
-    const struct focus *focus = &screen->focus;
+    const struct query *query = &screen->query;
     if (screen->trail_length > 1)
         leave_view(screen);
-    else if (screen->scene.search[0])
+    else if (screen->context.search[0])
         set_search(screen, "");
-    else if (focus->zoom_count)
-        zoom(screen, ACTION_ZOOM_IMAGE + focus->zooms[focus->zoom_count - 1].kind);
-    else if (focus->lens.mode == LENS_PINNED)
+    else if (query->zoom_count)
+        zoom(screen, ACTION_ZOOM_IMAGE + query->zooms[query->zoom_count - 1].kind);
+    else if (query->time_selection.mode == TIME_PINNED)
         go_live(screen, ACTION_LIVE);
 }
 
 static void ask(struct screen *screen, enum action action)
 {
     if (action == ACTION_SEARCH) {
-        prompt_open(&screen->prompt, action, "Filter:", screen->scene.search);
+        prompt_open(&screen->prompt, action, "Filter:", screen->context.search);
         return;
     }
     char name[64];
@@ -215,7 +218,7 @@ static void save(struct screen *screen, const char *typed)
     char *path =
         home && text_starts_with(typed, "~/") ? xasprintf("%s%s", home, typed + 1) : xstrdup(typed);
     struct error error;
-    if (output_save(path, screen->scene.run, screen->scene.profile, &error) == 0)
+    if (output_save(path, screen->context.run, screen->context.profile, &error) == 0)
         screen_say(screen, "Wrote %s.", path);
     else
         screen_say(screen, "%s", error.text);
@@ -285,9 +288,9 @@ static void (*const commands[ACTION_QUIT + 1])(struct screen *, enum action) = {
 
 static void perform(struct screen *screen, enum action action)
 {
-    struct scene *scene = &screen->scene;
+    struct view_context *context = &screen->context;
     enum view_id front = screen_front(screen);
-    enum reaction reaction = view_types[front]->act(screen->views[front], scene, action);
+    enum reaction reaction = view_types[front]->act(screen->views[front], context, action);
     if (reaction == REACTION_IGNORED && commands[action]) {
         commands[action](screen, action);
     } else if (reaction == REACTION_OPEN_SYMBOL) {
@@ -295,8 +298,8 @@ static void perform(struct screen *screen, enum action action)
     } else if (reaction >= REACTION_ZOOM_IMAGE && reaction <= REACTION_ZOOM_PROCESS) {
         zoom(screen, ACTION_ZOOM_IMAGE + (reaction - REACTION_ZOOM_IMAGE));
     } else if (reaction == REACTION_SHOW_MARKER) {
-        struct marker_list list =
-            markers_in(scene->run->markers, (struct range){scene->marker_ns, scene->marker_ns + 1});
+        struct marker_list list = markers_in(
+            context->run->markers, (struct range){context->marker_ns, context->marker_ns + 1});
         if (list.count)
             show_marker(screen, &list.events[0]);
     }

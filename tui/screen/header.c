@@ -59,13 +59,13 @@ struct badge {
 
 static struct badge badge_of(const struct screen *screen)
 {
-    const struct session_status *status = watch_status(&screen->watch);
+    const struct session_status *status = app_status(&screen->app);
     struct badge badge = {{"ended"}, STYLE_BOLD};
     if (screen->is_frozen)
         return (struct badge){{"frozen"}, STYLE_SELECTED};
     if (status->has_failed)
         return (struct badge){{"failed"}, STYLE_HOT};
-    if (screen->focus.lens.mode == LENS_PINNED && status->is_live && !status->has_ended)
+    if (screen->query.time_selection.mode == TIME_PINNED && status->is_live && !status->has_ended)
         return (struct badge){{"past"}, STYLE_SELECTED};
     if (!status->has_ended)
         return status->is_live ? (struct badge){{"live"}, STYLE_GOOD}
@@ -87,22 +87,22 @@ static void draw_subject(const struct screen *screen, const struct canvas *canva
     if (canvas->columns >= 60)
         column = canvas_text(canvas, (struct span){0}, STYLE_ACCENT, "xctop") + GAP;
     struct phrases phrases = {0};
-    headline_add_subject(&phrases, screen->scene.run, &screen->focus.shown_lens,
-                         screen->scene.profile);
+    headline_add_subject(&phrases, screen->context.run, &screen->query.shown_time_selection,
+                         screen->context.profile);
     draw_phrases(canvas, (struct span){0, column, end - GAP - column}, &phrases,
-                 screen->scene.run->facts[FACT_TARGET].text != NULL);
+                 screen->context.run->facts[FACT_TARGET].text != NULL);
 }
 
 static void add_progress(struct phrases *phrases, const struct screen *screen)
 {
-    const struct session_status *status = watch_status(&screen->watch);
+    const struct session_status *status = app_status(&screen->app);
     if (status->has_ended || screen->is_frozen)
         return;
     if (status->phase[0])
         phrases_add(phrases, 1, false, "%s", status->phase);
     /* A stream from another machine is on that machine's clock. */
-    struct range latest = history_recent(screen->scene.run->history, RANGE_ALL.end_ns, 1);
-    if (screen->scene.request->target == TARGET_FILE || range_length(latest) == 0)
+    struct range latest = history_recent(screen->context.run->history, RANGE_ALL.end_ns, 1);
+    if (screen->context.request->target == TARGET_FILE || range_length(latest) == 0)
         return;
     int64_t age_ns = os_now_ns() - latest.end_ns;
     if (age_ns >= NOTEWORTHY_AGE_NS)
@@ -112,22 +112,22 @@ static void add_progress(struct phrases *phrases, const struct screen *screen)
 
 static void add_narrowing(struct phrases *phrases, const struct screen *screen)
 {
-    const struct focus *focus = &screen->focus;
-    const struct scene *scene = &screen->scene;
-    if (scene->search[0])
-        phrases_add(phrases, 0, true, "/%s", scene->search);
-    for (size_t i = 0; i < focus->zoom_count; i++)
-        phrases_add(phrases, 0, true, "%s", focus->zooms[i].name);
-    if (focus->filter.hide_system)
+    const struct query *query = &screen->query;
+    const struct view_context *context = &screen->context;
+    if (context->search[0])
+        phrases_add(phrases, 0, true, "/%s", context->search);
+    for (size_t i = 0; i < query->zoom_count; i++)
+        phrases_add(phrases, 0, true, "%s", query->zooms[i].name);
+    if (query->filter.hide_system)
         phrases_add(phrases, 0, true, "own code only");
-    else if (focus->filter.hide_kernel)
+    else if (query->filter.hide_kernel)
         phrases_add(phrases, 0, true, "kernel hidden");
-    else if (focus->filter.hide_user)
+    else if (query->filter.hide_user)
         phrases_add(phrases, 0, true, "kernel only");
-    if (scene->baseline)
+    if (context->baseline)
         phrases_add(phrases, 0, true, "against %s",
-                    scene->baseline_run == scene->run ? "the baseline"
-                                                      : screen->watch.options->baseline_path);
+                    context->baseline_run == context->run ? "the baseline"
+                                                          : screen->app.options->baseline_path);
 }
 
 int screen_draw_header(const struct screen *screen, const struct canvas *canvas)
@@ -136,8 +136,8 @@ int screen_draw_header(const struct screen *screen, const struct canvas *canvas)
     struct phrases phrases = {0};
     add_narrowing(&phrases, screen);
     add_progress(&phrases, screen);
-    headline_add_caveats(&phrases, screen->scene.run, &screen->focus.shown_lens,
-                         screen->scene.profile);
+    headline_add_caveats(&phrases, screen->context.run, &screen->query.shown_time_selection,
+                         screen->context.profile);
     draw_phrases(canvas, (struct span){1, 0, canvas->columns}, &phrases, false);
     return phrases.count ? 2 : 1;
 }

@@ -21,10 +21,10 @@ static void *create(void)
     return xcalloc(1, sizeof(struct help));
 }
 
-static void update(void *view, struct scene *scene)
+static void update(void *view, struct view_context *context)
 {
     (void)view;
-    (void)scene;
+    (void)context;
 }
 
 static void draw_binding(const struct canvas *canvas, struct span span,
@@ -61,22 +61,22 @@ static int draw_bindings(const struct canvas *canvas, int first_row)
     return rows;
 }
 
-static void draw(void *view, const struct scene *scene, const struct canvas *canvas)
+static void draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct help *help = view;
     int first_row = -(int)help->cursor.row;
     int rows = draw_bindings(canvas, first_row);
-    if (scene->notices->size) {
+    if (context->notices->size) {
         canvas_text(canvas, (struct span){first_row + rows++}, STYLE_HEADING, "Messages");
-        rows += canvas_wrap(canvas, first_row + rows, STYLE_PLAIN, scene->notices->data);
+        rows += canvas_wrap(canvas, first_row + rows, STYLE_PLAIN, context->notices->data);
     }
     help->positions = rows > canvas->rows ? (size_t)(rows - canvas->rows + 1) : 1;
     help->cursor.page = (size_t)canvas->rows;
 }
 
-static enum reaction act(void *view, struct scene *scene, enum action action)
+static enum reaction act(void *view, struct view_context *context, enum action action)
 {
-    (void)scene;
+    (void)context;
     struct help *help = view;
     if (action == ACTION_TOGGLE)
         action = ACTION_PAGE_DOWN;

@@ -14,12 +14,13 @@ static const struct meter_type *const meters[METER_COUNT] = {&cores_meter, &acti
                                                              &clock_meter, &frames_meter};
 
 /* Each meter gets a row before any gets two: first the cores, then the frames. */
-static void share_rows(const struct scene *scene, int columns, int room, int rows[METER_COUNT])
+static void share_rows(const struct view_context *context, int columns, int room,
+                       int rows[METER_COUNT])
 {
     static const int by_importance[METER_COUNT] = {0, 3, 1, 2};
     int wanted[METER_COUNT];
     for (int i = 0; i < METER_COUNT; i++)
-        wanted[i] = meters[i]->rows(scene, columns);
+        wanted[i] = meters[i]->rows(context, columns);
     for (int round = 0; room > 0 && round < 16; round++) {
         for (int i = 0; i < METER_COUNT && room > 0; i++) {
             int meter = by_importance[i];
@@ -32,27 +33,27 @@ static void share_rows(const struct scene *scene, int columns, int room, int row
 }
 
 /* Returns the rows that they took. The view keeps more than half of the canvas. */
-static int draw_meters(const struct scene *scene, const struct canvas *canvas)
+static int draw_meters(const struct view_context *context, const struct canvas *canvas)
 {
     int for_view =
         canvas->rows * 3 / 5 > FEWEST_VIEW_ROWS ? canvas->rows * 3 / 5 : FEWEST_VIEW_ROWS;
     int rows[METER_COUNT] = {0};
-    share_rows(scene, canvas->columns, canvas->rows - for_view, rows);
+    share_rows(context, canvas->columns, canvas->rows - for_view, rows);
     int row = 0;
     for (int i = 0; i < METER_COUNT; row += rows[i++]) {
         struct canvas band = canvas_band(canvas, row, rows[i]);
         if (rows[i] > 0)
-            meters[i]->draw(scene, &band);
+            meters[i]->draw(context, &band);
     }
     return row;
 }
 
 static const char *why_empty_after_end(const struct screen *screen)
 {
-    const struct run *run = screen->scene.run;
+    const struct run *run = screen->context.run;
     if (markers_in(run->markers, RANGE_ALL).count)
         return "There are no samples, only markers. Press 5 to list them.";
-    if (screen->scene.request->target == TARGET_FILE)
+    if (screen->context.request->target == TARGET_FILE)
         return "There are no samples in this input.";
     if (screen->output.text.size)
         return "The command ended before it was sampled. Press 6 for its output; --repeat runs it "
@@ -62,15 +63,15 @@ static const char *why_empty_after_end(const struct screen *screen)
 
 static const char *why_empty(const struct screen *screen)
 {
-    const struct session_status *status = watch_status(&screen->watch);
-    const struct profile *unfiltered = screen->focus.unfiltered;
-    if (unfiltered->path_count)
+    const struct session_status *status = app_status(&screen->app);
+    const struct profile *unfiltered = screen->query.unfiltered;
+    if (unfiltered->stack_total_count)
         return "Nothing in this range passes the zoom and the hidden frames. Esc zooms out; K, U "
                "and y show frames again.";
-    if (screen->focus.shown_lens.mode == LENS_PINNED)
+    if (screen->query.shown_time_selection.mode == TIME_PINNED)
         return unfiltered->covered_ns ? "Nothing ran on a CPU in this range. L goes back."
                                       : "The sampler was not watching in this range. L goes back.";
-    if (status->has_ended && !run_has_samples(screen->scene.run))
+    if (status->has_ended && !run_has_samples(screen->context.run))
         return why_empty_after_end(screen);
     if (unfiltered->covered_ns)
         return "No samples in this range: the target has not been on a CPU.";
@@ -80,12 +81,12 @@ static const char *why_empty(const struct screen *screen)
 static void draw_view(const struct screen *screen, const struct canvas *canvas)
 {
     enum view_id front = screen_front(screen);
-    const struct scene *scene = &screen->scene;
-    if (scene->profile->path_count || !view_types[front]->needs_samples) {
-        view_types[front]->draw(screen->views[front], scene, canvas);
+    const struct view_context *context = &screen->context;
+    if (context->profile->stack_total_count || !view_types[front]->needs_samples) {
+        view_types[front]->draw(screen->views[front], context, canvas);
         return;
     }
-    const char *phase = watch_status(&screen->watch)->phase;
+    const char *phase = app_status(&screen->app)->phase;
     if (why_empty(screen))
         canvas_wrap(canvas, 1, STYLE_PLAIN, why_empty(screen));
     else
@@ -118,7 +119,7 @@ static int draw_tabs(const struct screen *screen, const struct canvas *canvas, b
     enum view_id front = screen_front(screen);
     int column = 0;
     for (enum view_id id = 0; id < VIEW_COUNT; id++) {
-        bool has_key = id < VIEW_OUTPUT || (id == VIEW_OUTPUT && screen->scene.output);
+        bool has_key = id < VIEW_OUTPUT || (id == VIEW_OUTPUT && screen->context.output);
         const char digit[] = {has_key ? (char)('1' + id) : '\0', ' ', '\0'};
         struct span span = {0, column};
         if (id == front) {
@@ -145,10 +146,10 @@ static void draw_footer(const struct screen *screen, const struct canvas *canvas
     bool with_names = end >= (front == VIEW_TOP ? 64 : 120);
     int column = draw_tabs(screen, canvas, with_names);
     const char *own = view_types[front]->hints ? view_types[front]->hints : "";
-    const char *general = screen->focus.lens.is_over ? "/ filter" : "/ filter  f freeze";
-    if (screen->is_frozen || screen->focus.lens.mode == LENS_PINNED)
-        column =
-            draw_hints(canvas, column, end - GAP, screen->focus.lens.is_over ? "L all" : "L live");
+    const char *general = screen->query.time_selection.is_over ? "/ filter" : "/ filter  f freeze";
+    if (screen->is_frozen || screen->query.time_selection.mode == TIME_PINNED)
+        column = draw_hints(canvas, column, end - GAP,
+                            screen->query.time_selection.is_over ? "L all" : "L live");
     column = draw_hints(canvas, column, end - GAP, front == VIEW_TOP ? general : own);
     if (front != VIEW_HELP)
         draw_hints(canvas, column, end - GAP, front == VIEW_TOP ? own : general);
@@ -166,7 +167,7 @@ void screen_draw(const struct screen *screen, const struct canvas *canvas)
 {
     int row = screen_draw_header(screen, canvas);
     struct canvas body = canvas_band(canvas, row, canvas->rows - 1 - row);
-    row = screen_front(screen) == VIEW_HELP ? 0 : draw_meters(&screen->scene, &body);
+    row = screen_front(screen) == VIEW_HELP ? 0 : draw_meters(&screen->context, &body);
 
     int for_message = message_rows(screen, &body);
     struct canvas view = canvas_band(&body, row, body.rows - row - for_message);

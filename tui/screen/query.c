@@ -8,57 +8,58 @@ static void replace(struct profile **place, struct profile *profile)
     *place = profile;
 }
 
-static void publish(const struct focus *focus, struct scene *scene)
+static void publish(const struct query *query, struct view_context *context)
 {
-    scene->profile = focus->shown;
-    scene->previous = focus->previous;
-    scene->baseline = focus->baseline;
-    scene->has_many_processes = run_has_many_programs(scene->run, focus->shown);
+    context->profile = query->shown;
+    context->previous = query->previous;
+    context->baseline = query->baseline;
+    context->has_many_processes = run_has_many_programs(context->run, query->shown);
 }
 
-void focus_query(struct focus *focus, struct scene *scene, bool next_refresh)
+void query_run(struct query *query, struct view_context *context, bool next_refresh)
 {
-    const struct lens *lens = &focus->lens;
-    scene->is_live = lens->mode != LENS_PINNED && !lens->is_over;
-    scene->is_whole_run = lens_is_whole_run(lens);
-    scene->extent = run_extent(scene->run);
-    scene->timeline = lens_timeline(lens, scene->run);
-    focus->shown_lens = *lens;
+    const struct time_selection *time_selection = &query->time_selection;
+    context->is_live = time_selection->mode != TIME_PINNED && !time_selection->is_over;
+    context->is_whole_run = time_selection_is_whole_run(time_selection);
+    context->extent = run_extent(context->run);
+    context->timeline = time_selection_timeline(time_selection, context->run);
+    query->shown_time_selection = *time_selection;
 
-    replace(&focus->previous, NULL);
-    if (next_refresh && scene->is_live)
-        focus->previous = focus->shown;
+    replace(&query->previous, NULL);
+    if (next_refresh && context->is_live)
+        query->previous = query->shown;
     else
-        profile_free(focus->shown);
-    replace(&focus->unfiltered, NULL);
-    focus->unfiltered = lens_profile(lens, scene->run);
-    focus->shown = profile_filter(focus->unfiltered, &focus->filter);
-    publish(focus, scene);
+        profile_free(query->shown);
+    replace(&query->unfiltered, NULL);
+    query->unfiltered = time_selection_profile(time_selection, context->run);
+    query->shown = profile_filter(query->unfiltered, &query->filter);
+    publish(query, context);
 }
 
 /* The keys of threads and single processes mean nothing in another run, but programs' do. */
-static struct filter baseline_filter(const struct focus *focus, const struct scene *scene)
+static struct filter baseline_filter(const struct query *query, const struct view_context *context)
 {
-    struct filter filter = focus->filter;
-    if (scene->baseline_run == scene->run || !(filter.thread_key || filter.process_key))
+    struct filter filter = query->filter;
+    if (context->baseline_run == context->run || !(filter.thread_key || filter.process_key))
         return filter;
     filter.thread_key = filter.process_key = 0;
-    if (focus->shown->path_count)
+    if (query->shown->stack_total_count)
         filter.process_key =
-            catalog_thread(focus->shown->catalog, focus->shown->paths[0].thread)->program_key;
+            catalog_thread(query->shown->catalog, query->shown->stack_totals[0].thread)
+                ->program_key;
     return filter;
 }
 
-void focus_refilter(struct focus *focus, struct scene *scene)
+void query_refilter(struct query *query, struct view_context *context)
 {
-    replace(&focus->previous, NULL);
-    replace(&focus->shown, profile_filter(focus->unfiltered, &focus->filter));
-    replace(&focus->baseline, NULL);
-    if (focus->unfiltered_baseline) {
-        struct filter filter = baseline_filter(focus, scene);
-        focus->baseline = profile_filter(focus->unfiltered_baseline, &filter);
+    replace(&query->previous, NULL);
+    replace(&query->shown, profile_filter(query->unfiltered, &query->filter));
+    replace(&query->baseline, NULL);
+    if (query->unfiltered_baseline) {
+        struct filter filter = baseline_filter(query, context);
+        query->baseline = profile_filter(query->unfiltered_baseline, &filter);
     }
-    publish(focus, scene);
+    publish(query, context);
 }
 
 static void name_image(struct zoom *zoom, const struct catalog *catalog, uint64_t key)
@@ -88,49 +89,49 @@ static void name_task(struct zoom *zoom, const struct catalog *catalog, uint64_t
     }
 }
 
-static void forget_zoom(struct focus *focus, enum zoom_kind kind)
+static void forget_zoom(struct query *query, enum zoom_kind kind)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < focus->zoom_count; i++)
-        if (focus->zooms[i].kind != kind)
-            focus->zooms[kept++] = focus->zooms[i];
-    focus->zoom_count = kept;
+    for (size_t i = 0; i < query->zoom_count; i++)
+        if (query->zooms[i].kind != kind)
+            query->zooms[kept++] = query->zooms[i];
+    query->zoom_count = kept;
 }
 
-bool focus_toggle_zoom(struct focus *focus, struct scene *scene, enum zoom_kind kind)
+bool query_toggle_zoom(struct query *query, struct view_context *context, enum zoom_kind kind)
 {
-    uint64_t *const keys[] = {&focus->filter.image_key, &focus->filter.thread_key,
-                              &focus->filter.process_key};
-    const uint64_t selected[] = {scene->selection.image_key, scene->selection.thread_key,
-                                 scene->selection.process_key};
+    uint64_t *const keys[] = {&query->filter.image_key, &query->filter.thread_key,
+                              &query->filter.process_key};
+    const uint64_t selected[] = {context->selection.image_key, context->selection.thread_key,
+                                 context->selection.process_key};
     if (*keys[kind]) {
         *keys[kind] = 0;
-        forget_zoom(focus, kind);
+        forget_zoom(query, kind);
     } else if (selected[kind]) {
         *keys[kind] = selected[kind];
-        struct zoom *zoom = &focus->zooms[focus->zoom_count++];
+        struct zoom *zoom = &query->zooms[query->zoom_count++];
         *zoom = (struct zoom){kind};
-        (kind == ZOOM_IMAGE ? name_image : name_task)(zoom, focus->shown->catalog, selected[kind]);
+        (kind == ZOOM_IMAGE ? name_image : name_task)(zoom, query->shown->catalog, selected[kind]);
     } else {
         return false;
     }
-    focus_refilter(focus, scene);
+    query_refilter(query, context);
     return true;
 }
 
-void focus_set_baseline(struct focus *focus, struct scene *scene, struct profile *profile,
+void query_set_baseline(struct query *query, struct view_context *context, struct profile *profile,
                         const struct run *run)
 {
-    replace(&focus->unfiltered_baseline, profile);
-    scene->baseline_run = profile ? run : NULL;
-    focus_refilter(focus, scene);
+    replace(&query->unfiltered_baseline, profile);
+    context->baseline_run = profile ? run : NULL;
+    query_refilter(query, context);
 }
 
-void focus_release(struct focus *focus)
+void query_release(struct query *query)
 {
-    profile_free(focus->unfiltered);
-    profile_free(focus->shown);
-    profile_free(focus->previous);
-    profile_free(focus->unfiltered_baseline);
-    profile_free(focus->baseline);
+    profile_free(query->unfiltered);
+    profile_free(query->shown);
+    profile_free(query->previous);
+    profile_free(query->unfiltered_baseline);
+    profile_free(query->baseline);
 }

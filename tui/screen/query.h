@@ -16,31 +16,33 @@ struct zoom {
     char name[96];
 };
 
-struct focus {
-    struct lens lens;
-    struct lens shown_lens; /* as it was at the last query */
+struct query {
+    struct time_selection time_selection;
+    struct time_selection shown_time_selection; /* as it was at the last query */
     struct filter filter;
     struct zoom zooms[ZOOM_KIND_COUNT]; /* in the order in which they were made */
     size_t zoom_count;
 
-    /* The focus owns these, and the scene borrows them. */
+    /* The focus owns these, and the view context borrows them. */
     struct profile *unfiltered, *shown, *previous;
     struct profile *unfiltered_baseline, *baseline;
 };
 
-/* Each of the following leaves the scene up to date. The view in front then needs its update. */
+/* Each of the following leaves the view context up to date. The view in front then needs its
+ * update. */
 
 /* Asks history again. A `next_refresh` keeps the last profile, to tell what rises and falls. */
-void focus_query(struct focus *focus, struct scene *scene, bool next_refresh);
+void query_run(struct query *query, struct view_context *context, bool next_refresh);
 
 /* After a change to the filter. */
-void focus_refilter(struct focus *focus, struct scene *scene);
+void query_refilter(struct query *query, struct view_context *context);
 
-/* Zooms into the scene's selection, or out if zoomed so already. False if nothing is selected. */
-bool focus_toggle_zoom(struct focus *focus, struct scene *scene, enum zoom_kind kind);
+/* Zooms into the view context's selection, or out if zoomed so already. False if nothing is
+ * selected. */
+bool query_toggle_zoom(struct query *query, struct view_context *context, enum zoom_kind kind);
 
 /* Takes the profile over. It came from `run`; NULL ends the comparison. */
-void focus_set_baseline(struct focus *focus, struct scene *scene, struct profile *profile,
+void query_set_baseline(struct query *query, struct view_context *context, struct profile *profile,
                         const struct run *run);
 
-void focus_release(struct focus *focus);
+void query_release(struct query *query);

@@ -38,7 +38,7 @@ void screen_say(struct screen *screen, const char *format, ...)
     if (screen->message.size + strlen(said.text) > 400)
         buffer_release(&screen->message);
     buffer_printf(&screen->message, "%s\n", said.text);
-    screen->message_until_ms = uv_now(screen->scene.loop) + MESSAGE_MS;
+    screen->message_until_ms = uv_now(screen->context.loop) + MESSAGE_MS;
 }
 
 void screen_update_view(struct screen *screen)
@@ -47,13 +47,13 @@ void screen_update_view(struct screen *screen)
     if (screen->updated != front && view_types[screen->updated]->leave)
         view_types[screen->updated]->leave(screen->views[screen->updated]);
     screen->updated = front;
-    view_types[front]->update(screen->views[front], &screen->scene);
+    view_types[front]->update(screen->views[front], &screen->context);
     redraw(screen);
 }
 
 void screen_query(struct screen *screen)
 {
-    focus_query(&screen->focus, &screen->scene, false);
+    query_run(&screen->query, &screen->context, false);
     screen_update_view(screen);
 }
 
@@ -64,14 +64,14 @@ static void close_terminal(struct screen *screen)
     screen->terminal = NULL;
     if (!uv_is_closing((uv_handle_t *)&screen->refresh))
         uv_close((uv_handle_t *)&screen->refresh, NULL);
-    if (!watch_status(&screen->watch) || watch_status(&screen->watch)->has_ended)
-        watch_close(&screen->watch);
+    if (!app_status(&screen->app) || app_status(&screen->app)->has_ended)
+        app_close(&screen->app);
 }
 
 void screen_quit(struct screen *screen)
 {
     close_terminal(screen);
-    watch_quit(&screen->watch);
+    app_quit(&screen->app);
 }
 
 static void on_interrupted(void *context)
@@ -83,19 +83,19 @@ static void on_lost(void *context)
 {
     struct screen *screen = context;
     close_terminal(screen);
-    watch_stop(&screen->watch, STOP_NOW);
+    app_stop(&screen->app, STOP_NOW);
 }
 
 static void on_refresh(uv_timer_t *timer)
 {
     struct screen *screen = timer->data;
-    if (watch_take_news(&screen->watch) && watch_has_had_enough(&screen->watch))
-        watch_stop(&screen->watch, STOP_FINISH);
+    if (app_take_news(&screen->app) && app_has_had_enough(&screen->app))
+        app_stop(&screen->app, STOP_FINISH);
     if (screen->is_frozen)
         return;
     if (uv_now(timer->loop) >= screen->message_until_ms)
         buffer_release(&screen->message);
-    focus_query(&screen->focus, &screen->scene, true);
+    query_run(&screen->query, &screen->context, true);
     screen_update_view(screen);
 }
 
@@ -103,12 +103,12 @@ static void on_refresh(uv_timer_t *timer)
 static void on_changed(void *context)
 {
     struct screen *screen = context;
-    const struct session_status *status = watch_status(&screen->watch);
+    const struct session_status *status = app_status(&screen->app);
     if (!screen->terminal || screen->is_frozen)
         return;
-    if (!screen->has_drawn_samples && run_has_samples(screen->scene.run)) {
+    if (!screen->has_drawn_samples && run_has_samples(screen->context.run)) {
         screen_query(screen);
-        screen->has_drawn_samples = screen->focus.unfiltered->path_count > 0;
+        screen->has_drawn_samples = screen->query.unfiltered->stack_total_count > 0;
     } else if (strcmp(screen->drawn_phase, status->phase) != 0) {
         redraw(screen);
     }
@@ -133,24 +133,24 @@ static void on_output(void *context, const char *bytes, size_t size)
 {
     struct screen *screen = context;
     scrollback_add(&screen->output, bytes, size, OUTPUT_LIMIT);
-    screen->scene.output_dropped_lines = screen->output.dropped_lines;
+    screen->context.output_dropped_lines = screen->output.dropped_lines;
 }
 
 /* What -n or --duration ends leaves its result behind, where the screen was. */
 static void leave_with_report(struct screen *screen)
 {
     close_terminal(screen);
-    report_print(stdout, screen->watch.options, screen->scene.run,
-                 &(struct lens){LENS_WHOLE, .is_over = true}, screen->watch.baseline);
+    report_print(stdout, screen->app.options, screen->context.run,
+                 &(struct time_selection){TIME_WHOLE, .is_over = true}, screen->app.baseline);
 }
 
 static void on_ended(void *context)
 {
     struct screen *screen = context;
-    const struct watch *watch = &screen->watch;
+    const struct app *app = &screen->app;
     bool has_nothing_to_show =
-        watch->has_failed && (!run_has_samples(watch->run) || watch->baseline_is_refused);
-    bool has_set_end = watch->options->request.duration_ns || watch->options->refreshes;
+        app->has_failed && (!run_has_samples(app->run) || app->baseline_is_refused);
+    bool has_set_end = app->options->request.duration_ns || app->options->refreshes;
     if (!screen->terminal || has_nothing_to_show) {
         close_terminal(screen);
         return;
@@ -159,13 +159,13 @@ static void on_ended(void *context)
         leave_with_report(screen);
         return;
     }
-    if (watch->has_failed)
-        on_notice(screen, watch->error.text);
+    if (app->has_failed)
+        on_notice(screen, app->error.text);
     uv_timer_stop(&screen->refresh);
-    struct lens *lens = &screen->focus.lens;
-    lens->is_over = true;
-    if (lens->mode != LENS_PINNED)
-        lens_release(lens);
+    struct time_selection *time_selection = &screen->query.time_selection;
+    time_selection->is_over = true;
+    if (time_selection->mode != TIME_PINNED)
+        time_selection_release(time_selection);
     if (!screen->is_frozen)
         screen_query(screen);
 }
@@ -187,44 +187,44 @@ static void on_key(void *context, int key)
     screen_take_key(context, key);
 }
 
-static void set_scene(struct screen *screen)
+static void set_context(struct screen *screen)
 {
-    const struct watch *watch = &screen->watch;
-    const struct options *options = watch->options;
-    struct scene *scene = &screen->scene;
-    scene->request = &options->request;
-    scene->run = watch->run;
-    scene->marker_ns = -1;
-    scene->output = options->request.target == TARGET_COMMAND ? &screen->output.text : NULL;
-    scene->notices = &screen->notices.text;
-    scene->order = options->order;
-    scene->redraw = redraw;
-    scene->redraw_context = screen;
-    snprintf(scene->search, sizeof scene->search, "%s", options->search);
+    const struct app *app = &screen->app;
+    const struct options *options = app->options;
+    struct view_context *context = &screen->context;
+    context->request = &options->request;
+    context->run = app->run;
+    context->marker_ns = -1;
+    context->output = options->request.target == TARGET_COMMAND ? &screen->output.text : NULL;
+    context->notices = &screen->notices.text;
+    context->order = options->order;
+    context->redraw = redraw;
+    context->redraw_context = screen;
+    snprintf(context->search, sizeof context->search, "%s", options->search);
 
-    screen->focus.filter = options->filter;
-    screen->focus.lens = options_lens(options);
-    if (!watch_status(watch)->is_live)
-        screen->focus.lens.mode = LENS_WHOLE;
-    focus_query(&screen->focus, scene, false);
-    if (watch->baseline)
-        focus_set_baseline(&screen->focus, scene, run_totals(watch->baseline), watch->baseline);
+    screen->query.filter = options->filter;
+    screen->query.time_selection = options_time_selection(options);
+    if (!app_status(app)->is_live)
+        screen->query.time_selection.mode = TIME_WHOLE;
+    query_run(&screen->query, context, false);
+    if (app->baseline)
+        query_set_baseline(&screen->query, context, run_totals(app->baseline), app->baseline);
 }
 
 static int start(struct screen *screen, uv_loop_t *loop, const struct options *options)
 {
-    const struct front front = {screen,   on_changed,     on_notice,   on_output,
-                                on_ended, on_interrupted, on_suspended};
+    const struct frontend front = {screen,   on_changed,     on_notice,   on_output,
+                                   on_ended, on_interrupted, on_suspended};
     if (options->request.input && strcmp(options->request.input, "-") == 0)
         ssh_pipe_claim_terminal();
-    if (watch_start(&screen->watch, loop, options, &front) < 0)
+    if (app_start(&screen->app, loop, options, &front) < 0)
         return -1;
-    set_scene(screen);
+    set_context(screen);
     struct error error;
     const struct terminal_hooks hooks = {screen, on_draw, on_key, on_lost};
     screen->terminal = terminal_open(loop, options->ascii, &hooks, &error);
     if (!screen->terminal) {
-        watch_fail(&screen->watch, &error);
+        app_fail(&screen->app, &error);
         return -1;
     }
     screen_update_view(screen);
@@ -235,7 +235,7 @@ static int start(struct screen *screen, uv_loop_t *loop, const struct options *o
 
 int screen_run(uv_loop_t *loop, const struct options *options)
 {
-    struct screen screen = {.scene.loop = loop, .trail = {VIEW_TOP}, .trail_length = 1};
+    struct screen screen = {.context.loop = loop, .trail = {VIEW_TOP}, .trail_length = 1};
     for (enum view_id id = 0; id < VIEW_COUNT; id++)
         screen.views[id] = view_types[id]->create();
     uv_timer_init(loop, &screen.refresh);
@@ -250,9 +250,9 @@ int screen_run(uv_loop_t *loop, const struct options *options)
         view_types[id]->destroy(screen.views[id]);
     uv_run(loop, UV_RUN_DEFAULT);
 
-    focus_release(&screen.focus);
+    query_release(&screen.query);
     buffer_release(&screen.message);
     buffer_release(&screen.notices.text);
     buffer_release(&screen.output.text);
-    return watch_finish(&screen.watch);
+    return app_finish(&screen.app);
 }

@@ -25,12 +25,12 @@ enum view_id {
 extern const struct view_type *const view_types[VIEW_COUNT];
 
 struct screen {
-    struct watch watch;
+    struct app app;
     struct terminal *terminal; /* NULL once it has been closed */
     uv_timer_t refresh;
 
-    struct scene scene;
-    struct focus focus;
+    struct view_context context;
+    struct query query;
     bool is_frozen;
 
     void *views[VIEW_COUNT];

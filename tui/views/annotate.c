@@ -30,7 +30,7 @@ enum mode {
 };
 
 struct annotate {
-    struct spots spots;
+    struct spots hits;
     struct code code;
     struct annotation annotation;
     enum mode mode;
@@ -51,7 +51,7 @@ static void forget(struct annotate *view)
 {
     annotation_release(&view->annotation);
     code_release(&view->code);
-    spots_release(&view->spots);
+    hits_release(&view->hits);
     *view = (struct annotate){0};
 }
 
@@ -95,8 +95,8 @@ static bool assembly_says_more(const struct annotate *view)
     if (!view->code.has_listing)
         return false;
     if (!source->is_placed)
-        return view->spots.count > 0 && view->spots.items[0].offset != OFFSET_UNKNOWN;
-    return view->spots.symbol.owner != CODE_OWN && !view->code.listing.problems[LISTING_ASSEMBLY] &&
+        return view->hits.count > 0 && view->hits.items[0].offset != OFFSET_UNKNOWN;
+    return view->hits.symbol.owner != CODE_OWN && !view->code.listing.problems[LISTING_ASSEMBLY] &&
            !source->rows[annotation_hottest(source, NULL)].text;
 }
 
@@ -109,45 +109,45 @@ static void rebuild(struct annotate *view)
     view->why_no_source = NULL;
     view->shows_assembly = view->mode == MODE_ASSEMBLY;
     if (!view->shows_assembly)
-        view->annotation = annotation_of_source(&view->spots, listing);
+        view->annotation = annotation_of_source(&view->hits, listing);
     if (view->mode == MODE_BEST && assembly_says_more(view)) {
         view->why_no_source = view->annotation.problem;
         view->shows_assembly = true;
         annotation_release(&view->annotation);
     }
     if (view->shows_assembly)
-        view->annotation = annotation_of_assembly(&view->spots, listing);
+        view->annotation = annotation_of_assembly(&view->hits, listing);
     view->gutter_width = gutter_width(&view->annotation);
     view->cursor.row = annotation_counterpart(&view->annotation, &before);
 }
 
-static void update(void *state, struct scene *scene)
+static void update(void *state, struct view_context *context)
 {
     struct annotate *view = state;
-    struct spots spots = spots_collect(scene->profile, scene->selection.symbol_key);
-    if (spots.symbol.key != view->spots.symbol.key)
+    struct spots hits = hits_collect(context->profile, context->selection.symbol_key);
+    if (hits.symbol.key != view->hits.symbol.key)
         forget(view);
-    spots_release(&view->spots);
-    view->spots = spots;
-    view->code.arrived = scene->redraw;
-    view->code.context = scene->redraw_context;
-    code_want(&view->code, scene->loop, scene->request, &view->spots);
+    hits_release(&view->hits);
+    view->hits = hits;
+    view->code.arrived = context->redraw;
+    view->code.context = context->redraw_context;
+    code_want(&view->code, context->loop, context->request, &view->hits);
     rebuild(view);
 }
 
-static void draw_title(const struct annotate *view, const struct scene *scene,
+static void draw_title(const struct annotate *view, const struct view_context *context,
                        const struct canvas *canvas)
 {
-    const struct spots *spots = &view->spots;
+    const struct spots *hits = &view->hits;
     char shares[96];
     int width = snprintf(shares, sizeof shares, "  self %s  total %s",
-                         label_percent(profile_share(scene->profile, spots->self)).text,
-                         label_percent(profile_share(scene->profile, spots->total)).text);
+                         label_percent(profile_share(context->profile, hits->self)).text,
+                         label_percent(profile_share(context->profile, hits->total)).text);
     int room = canvas->columns > 2 * width ? canvas->columns - width : canvas->columns;
-    int used = canvas_name(canvas, (struct span){0, 0, room}, STYLE_BOLD, spots->symbol.name);
-    if (spots->symbol.image_name && room - used > 8)
+    int used = canvas_name(canvas, (struct span){0, 0, room}, STYLE_BOLD, hits->symbol.name);
+    if (hits->symbol.image_name && room - used > 8)
         canvas_text(canvas, (struct span){0, used + 2, room - used - 2}, STYLE_DIM,
-                    spots->symbol.image_name);
+                    hits->symbol.image_name);
     if (room < canvas->columns)
         canvas_right(canvas, (struct span){0, room}, STYLE_PLAIN, shares);
 }
@@ -166,25 +166,25 @@ static int draw_problem(const struct annotate *view, const struct canvas *canvas
     return rows < limit ? rows : limit;
 }
 
-static void draw_heading(const struct annotate *view, const struct scene *scene,
+static void draw_heading(const struct annotate *view, const struct view_context *context,
                          const struct canvas *canvas, int row)
 {
     canvas_printf(canvas, (struct span){row}, STYLE_HEADING, "%*s%*s %*s  %s%s", WEIGHT_WIDTH,
                   "Self", WEIGHT_WIDTH, "Total", view->gutter_width,
                   view->shows_assembly ? "Address" : "Line",
                   view->shows_assembly ? "Assembly" : "Source",
-                  scene->as_time ? "" : "  (shares of this function)");
+                  context->as_time ? "" : "  (shares of this function)");
     canvas_restyle(canvas, row, STYLE_HEADING);
 }
 
-static void draw_weight(const struct annotate *view, const struct scene *scene,
+static void draw_weight(const struct annotate *view, const struct view_context *context,
                         const struct canvas *canvas, struct span span, uint64_t weight)
 {
     if (weight == 0)
         return;
-    double share = (double)weight / (double)view->spots.total;
+    double share = (double)weight / (double)view->hits.total;
     struct label label =
-        scene->as_time ? label_weight(weight, scene->profile->unit) : label_percent(share);
+        context->as_time ? label_weight(weight, context->profile->unit) : label_percent(share);
     enum style style = share >= HOT_SHARE    ? STYLE_HOT
                        : share >= WARM_SHARE ? STYLE_WARM
                                              : STYLE_PLAIN;
@@ -220,14 +220,14 @@ static void draw_place(const struct canvas *canvas, struct span span, enum style
         canvas_text(canvas, span, style, row->text + strspn(row->text, " "));
 }
 
-static void draw_row(const struct annotate *view, const struct scene *scene,
+static void draw_row(const struct annotate *view, const struct view_context *context,
                      const struct canvas *canvas, int at, const struct annotation_row *row)
 {
-    draw_weight(view, scene, canvas, (struct span){at, 0, WEIGHT_WIDTH}, row->self);
-    draw_weight(view, scene, canvas, (struct span){at, WEIGHT_WIDTH, WEIGHT_WIDTH}, row->total);
+    draw_weight(view, context, canvas, (struct span){at, 0, WEIGHT_WIDTH}, row->self);
+    draw_weight(view, context, canvas, (struct span){at, WEIGHT_WIDTH, WEIGHT_WIDTH}, row->total);
     int width = view->gutter_width;
     struct span gutter = {at, GUTTER_COLUMN, width}, body = {at, GUTTER_COLUMN + width + 2};
-    bool matches = *scene->search && text_contains(row->text, scene->search);
+    bool matches = *context->search && text_contains(row->text, context->search);
     enum style style = matches ? STYLE_MATCH : STYLE_PLAIN;
 
     switch (row->kind) {
@@ -267,7 +267,7 @@ static void draw_row(const struct annotate *view, const struct scene *scene,
     }
 }
 
-/* The listing is taken only here, where the spots are sure to be valid. */
+/* The listing is taken only here, where the hits are sure to be valid. */
 static bool take_arrival(struct annotate *view)
 {
     if (!code_take_arrival(&view->code))
@@ -276,21 +276,21 @@ static bool take_arrival(struct annotate *view)
     return !view->has_moved;
 }
 
-static void draw(void *state, const struct scene *scene, const struct canvas *canvas)
+static void draw(void *state, const struct view_context *context, const struct canvas *canvas)
 {
     struct annotate *view = state;
-    if (!view->spots.symbol.name) {
+    if (!view->hits.symbol.name) {
         canvas_wrap(canvas, 0, STYLE_PLAIN, "Select a function in another view, then press a.");
         return;
     }
     bool jumps = take_arrival(view) || view->cursor.page == 0;
-    draw_title(view, scene, canvas);
-    if (view->spots.total == 0) {
+    draw_title(view, context, canvas);
+    if (view->hits.total == 0) {
         canvas_wrap(canvas, 1, STYLE_PLAIN, "It has no samples in this range, with this filter.");
         return;
     }
     int top = 1 + draw_problem(view, canvas);
-    draw_heading(view, scene, canvas, top++);
+    draw_heading(view, context, canvas, top++);
     cursor_fit(&view->cursor, view->annotation.count, canvas->rows - top);
     if (jumps) {
         centre_on(view, annotation_hottest(&view->annotation, NULL));
@@ -299,13 +299,13 @@ static void draw(void *state, const struct scene *scene, const struct canvas *ca
 
     size_t index = view->cursor.first_shown;
     for (int at = top; at < canvas->rows && index < view->annotation.count; at++, index++) {
-        draw_row(view, scene, canvas, at, &view->annotation.rows[index]);
+        draw_row(view, context, canvas, at, &view->annotation.rows[index]);
         if (index == view->cursor.row)
             canvas_restyle(canvas, at, STYLE_SELECTED);
     }
 }
 
-static enum reaction act(void *state, struct scene *scene, enum action action)
+static enum reaction act(void *state, struct view_context *context, enum action action)
 {
     struct annotate *view = state;
     if (action == ACTION_TOGGLE) {
@@ -318,7 +318,7 @@ static enum reaction act(void *state, struct scene *scene, enum action action)
         centre_on(view, annotation_hottest(&view->annotation, after));
         view->is_on_hot_row = true;
     } else if (action == ACTION_ANNOTATE) {
-        code_refresh(&view->code, scene->loop, scene->request, &view->spots);
+        code_refresh(&view->code, context->loop, context->request, &view->hits);
     } else if (cursor_move(&view->cursor, action, view->annotation.count)) {
         view->is_on_hot_row = false;
     } else {

@@ -3,19 +3,19 @@
 #include "core/base/hash.h"
 #include "tui/views/cells.h"
 
-static void set_focus(struct browser *browser, struct call *call)
+static void set_focus(struct browser *browser, struct call_node *call)
 {
     browser->focus = call;
     calltree_remember(browser->tree, call, &browser->focus_trail);
 }
 
-static void announce(struct browser *browser, struct scene *scene)
+static void announce(struct browser *browser, struct view_context *context)
 {
-    select_symbol(scene, browser->selected->symbol);
-    browser->announced_key = scene->selection.symbol_key;
+    select_symbol(context, browser->selected->symbol);
+    browser->announced_key = context->selection.symbol_key;
 }
 
-void browser_select(struct browser *browser, struct scene *scene, struct call *call)
+void browser_select(struct browser *browser, struct view_context *context, struct call_node *call)
 {
     if (!call || !call->parent)
         return;
@@ -24,21 +24,21 @@ void browser_select(struct browser *browser, struct scene *scene, struct call *c
                   call_is_under(browser->focus, call) ? call : calltree_root(browser->tree));
     browser->selected = call;
     calltree_remember(browser->tree, call, &browser->selected_trail);
-    announce(browser, scene);
+    announce(browser, context);
 }
 
 /* Takes note of the search, and returns the symbol that the selection has to go to, if any. */
-static uint32_t find_destination(struct browser *browser, const struct scene *scene)
+static uint32_t find_destination(struct browser *browser, const struct view_context *context)
 {
     const struct branches *branches = calltree_branches(browser->tree);
-    uint64_t key = scene->selection.symbol_key;
+    uint64_t key = context->selection.symbol_key;
     bool was_chosen = key != browser->announced_key;
     uint32_t symbol = was_chosen ? branches_find_symbol(branches, key) : SYMBOL_NONE;
-    bool is_new_search = hash_text(scene->search) != browser->search_hash;
-    browser->search_hash = hash_text(scene->search);
+    bool is_new_search = hash_text(context->search) != browser->search_hash;
+    browser->search_hash = hash_text(context->search);
     browser->matched_weight = 0;
-    if (*scene->search) {
-        struct matcher matcher = matcher_make(branches->catalog, scene->search);
+    if (*context->search) {
+        struct matcher matcher = matcher_make(branches->catalog, context->search);
         browser->matched_weight = branches_matched_weight(branches, &matcher);
         if (is_new_search && symbol == SYMBOL_NONE)
             symbol = branches_best_match(branches, &matcher);
@@ -47,56 +47,58 @@ static uint32_t find_destination(struct browser *browser, const struct scene *sc
     return symbol;
 }
 
-void browser_update(struct browser *browser, struct scene *scene)
+void browser_update(struct browser *browser, struct view_context *context)
 {
     struct calltree_options options = {
         .inverted = browser->is_inverted,
-        .branches = {browser->collapses_recursion, browser->search_filters ? scene->search : NULL},
+        .branches = {browser->collapses_recursion,
+                     browser->search_filters ? context->search : NULL},
     };
     calltree_free(browser->tree);
-    browser->tree = calltree_new(scene->profile, options);
+    browser->tree = calltree_new(context->profile, options);
     /* The trails stay as they are, so a call that misses one refresh is found again in the next. */
     browser->focus = calltree_follow(browser->tree, &browser->focus_trail);
-    struct call *call = calltree_follow(browser->tree, &browser->selected_trail);
+    struct call_node *call = calltree_follow(browser->tree, &browser->selected_trail);
     browser->selected = call->parent ? call : calltree_children(browser->tree, call);
 
-    struct call *destination = calltree_locate(browser->tree, find_destination(browser, scene));
+    struct call_node *destination =
+        calltree_locate(browser->tree, find_destination(browser, context));
     if (destination)
-        browser_select(browser, scene, destination);
+        browser_select(browser, context, destination);
     else if (browser->selected)
-        announce(browser, scene);
+        announce(browser, context);
 }
 
 /* In a tree of another shape the trails lead nowhere, so only the symbol is kept. */
-static void reshape(struct browser *browser, struct scene *scene)
+static void reshape(struct browser *browser, struct view_context *context)
 {
     browser->focus_trail.count = 0;
     browser->selected_trail.count = 0;
     browser->announced_key = 0;
-    browser_update(browser, scene);
+    browser_update(browser, context);
 }
 
-enum reaction browser_act(struct browser *browser, struct scene *scene, enum action action)
+enum reaction browser_act(struct browser *browser, struct view_context *context, enum action action)
 {
-    struct call *root = calltree_root(browser->tree);
-    struct call *selected = browser->selected;
+    struct call_node *root = calltree_root(browser->tree);
+    struct call_node *selected = browser->selected;
     if (action == ACTION_INVERT) {
         browser->is_inverted = !browser->is_inverted;
-        reshape(browser, scene);
+        reshape(browser, context);
     } else if (action == ACTION_RECURSION) {
         browser->collapses_recursion = !browser->collapses_recursion;
-        reshape(browser, scene);
+        reshape(browser, context);
     } else if (action == ACTION_BACK && browser->focus != root) {
         set_focus(browser, root);
     } else if (action == ACTION_FOCUS && selected) {
-        browser_select(browser, scene, selected);
+        browser_select(browser, context, selected);
         set_focus(browser, browser->focus == selected ? root : selected);
     } else if (action == ACTION_HEAVIEST && selected) {
-        browser_select(browser, scene, calltree_heaviest_path(browser->tree, selected));
+        browser_select(browser, context, calltree_heaviest_path(browser->tree, selected));
     } else if (action == ACTION_OPEN && selected) {
         return REACTION_OPEN_SYMBOL;
     } else {
-        prepare_zoom(scene, action);
+        prepare_zoom(context, action);
         return REACTION_IGNORED;
     }
     return REACTION_REDRAW;

@@ -11,8 +11,8 @@ struct browser {
     bool search_filters; /* a search drops the stacks without a match, and does not only mark */
 
     struct calltree *tree;
-    struct call *focus;    /* the root if there is none */
-    struct call *selected; /* under the focus, and never the root; NULL in an empty tree */
+    struct call_node *focus;    /* the root if there is none */
+    struct call_node *selected; /* under the focus, and never the root; NULL in an empty tree */
     uint64_t matched_weight;
 
     struct trail focus_trail;
@@ -22,13 +22,14 @@ struct browser {
 };
 
 /* Rebuilds the tree. It jumps to a symbol that another view or a new search has chosen. */
-void browser_update(struct browser *browser, struct scene *scene);
+void browser_update(struct browser *browser, struct view_context *context);
 
 /* Does nothing for NULL and the root. The focus widens if it has to. */
-void browser_select(struct browser *browser, struct scene *scene, struct call *call);
+void browser_select(struct browser *browser, struct view_context *context, struct call_node *call);
 
 /* Inverts, collapses, focuses, follows the heaviest path, or opens the symbol. */
-enum reaction browser_act(struct browser *browser, struct scene *scene, enum action action);
+enum reaction browser_act(struct browser *browser, struct view_context *context,
+                          enum action action);
 
 /* Appends what is unusual about the tree: ", inverted, focused". */
 void browser_describe(const struct browser *browser, struct buffer *out);

@@ -45,13 +45,13 @@ void pen_image(struct pen *pen, int width, const char *name)
     free(stem);
 }
 
-void pen_weight(struct pen *pen, const struct scene *scene, uint64_t weight)
+void pen_weight(struct pen *pen, const struct view_context *context, uint64_t weight)
 {
-    double share = profile_share(scene->profile, weight);
+    double share = profile_share(context->profile, weight);
     enum style style = weight ? STYLE_PLAIN : STYLE_DIM;
     if (share >= WARM_SHARE)
         style = share >= HOT_SHARE ? STYLE_HOT : STYLE_WARM;
-    pen_number(pen, WEIGHT_WIDTH, style, label_scene_weight(scene, weight).text);
+    pen_number(pen, WEIGHT_WIDTH, style, label_context_weight(context, weight).text);
 }
 
 int pen_room(const struct pen *pen)
@@ -59,11 +59,11 @@ int pen_room(const struct pen *pen)
     return pen->canvas->columns - pen->column;
 }
 
-struct label label_scene_weight(const struct scene *scene, uint64_t weight)
+struct label label_context_weight(const struct view_context *context, uint64_t weight)
 {
-    if (scene->as_time)
-        return label_weight(weight, scene->profile->unit);
-    return label_percent(profile_share(scene->profile, weight));
+    if (context->as_time)
+        return label_weight(weight, context->profile->unit);
+    return label_percent(profile_share(context->profile, weight));
 }
 
 struct label label_part(uint64_t part, uint64_t whole)
@@ -91,39 +91,39 @@ int count_wrapped_rows(const struct canvas *canvas, const char *text)
     return canvas_wrap(&nowhere, 0, STYLE_PLAIN, text);
 }
 
-void draw_nothing_found(const struct scene *scene, const struct canvas *canvas, int row)
+void draw_nothing_found(const struct view_context *context, const struct canvas *canvas, int row)
 {
     struct span span = {row, 1};
-    if (*scene->search)
-        canvas_printf(canvas, span, STYLE_DIM, "Nothing matches \"%s\".", scene->search);
+    if (*context->search)
+        canvas_printf(canvas, span, STYLE_DIM, "Nothing matches \"%s\".", context->search);
     else
         canvas_text(canvas, span, STYLE_DIM, "No samples here.");
 }
 
-const struct symbol *scene_symbol(const struct scene *scene, uint32_t id)
+const struct symbol *view_context_symbol(const struct view_context *context, uint32_t id)
 {
-    return catalog_symbol(scene->profile->catalog, id);
+    return catalog_symbol(context->profile->catalog, id);
 }
 
-bool scene_finds(const struct scene *scene, const struct symbol *symbol)
+bool view_context_finds(const struct view_context *context, const struct symbol *symbol)
 {
-    return *scene->search && (text_contains(symbol->name, scene->search) ||
-                              text_contains(symbol->image_name, scene->search));
+    return *context->search && (text_contains(symbol->name, context->search) ||
+                                text_contains(symbol->image_name, context->search));
 }
 
-void select_symbol(struct scene *scene, uint32_t id)
+void select_symbol(struct view_context *context, uint32_t id)
 {
-    const struct symbol *symbol = scene_symbol(scene, id);
-    scene->selection = (struct selection){symbol->key, symbol->image_key};
+    const struct symbol *symbol = view_context_symbol(context, id);
+    context->selection = (struct selection){symbol->key, symbol->image_key};
 }
 
-void prepare_zoom(struct scene *scene, enum action action)
+void prepare_zoom(struct view_context *context, enum action action)
 {
-    struct selection *selection = &scene->selection;
+    struct selection *selection = &context->selection;
     if (action != ACTION_ZOOM_THREAD && action != ACTION_ZOOM_PROCESS)
         return;
     uint64_t key = selection->symbol_key ? selection->symbol_key : selection->image_key;
-    const struct catalog_thread *thread = runners_busiest_thread(scene->profile, key);
+    const struct catalog_thread *thread = thread_tree_busiest_thread(context->profile, key);
     if (thread) {
         selection->thread_key = thread->key;
         selection->process_key = thread->process_key;

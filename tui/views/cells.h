@@ -23,13 +23,13 @@ void pen_name(struct pen *pen, int width, enum style style, const char *name);
 /* Drops ".dylib" before it cuts the name. */
 void pen_image(struct pen *pen, int width, const char *name);
 
-/* As a share or in its unit, whichever the scene asks for, and coloured by its size. */
-void pen_weight(struct pen *pen, const struct scene *scene, uint64_t weight);
+/* As a share or in its unit, whichever the view context asks for, and coloured by its size. */
+void pen_weight(struct pen *pen, const struct view_context *context, uint64_t weight);
 
 /* The columns that are left. */
 int pen_room(const struct pen *pen);
 
-struct label label_scene_weight(const struct scene *scene, uint64_t weight);
+struct label label_context_weight(const struct view_context *context, uint64_t weight);
 
 /* `part` as a percentage of `whole`. */
 struct label label_part(uint64_t part, uint64_t whole);
@@ -41,15 +41,15 @@ void scroll_to_cursor(struct cursor *cursor, size_t row_count, int rows_on_scree
 int count_wrapped_rows(const struct canvas *canvas, const char *text);
 
 /* Says in a view's body why it has no rows. */
-void draw_nothing_found(const struct scene *scene, const struct canvas *canvas, int row);
+void draw_nothing_found(const struct view_context *context, const struct canvas *canvas, int row);
 
-const struct symbol *scene_symbol(const struct scene *scene, uint32_t id);
-bool scene_finds(const struct scene *scene, const struct symbol *symbol);
+const struct symbol *view_context_symbol(const struct view_context *context, uint32_t id);
+bool view_context_finds(const struct view_context *context, const struct symbol *symbol);
 
-void select_symbol(struct scene *scene, uint32_t id);
+void select_symbol(struct view_context *context, uint32_t id);
 
 /*
  * A symbol or image may run on many threads. If the action zooms into a thread or process, this
  * puts its busiest into the selection, which takes too long to do for every move.
  */
-void prepare_zoom(struct scene *scene, enum action action);
+void prepare_zoom(struct view_context *context, enum action action);

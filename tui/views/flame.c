@@ -36,10 +36,10 @@ static void flame_leave(void *view)
     browser_leave(&((struct flame_graph *)view)->browser);
 }
 
-static void flame_update(void *view, struct scene *scene)
+static void flame_update(void *view, struct view_context *context)
 {
     struct flame_graph *graph = view;
-    browser_update(&graph->browser, scene);
+    browser_update(&graph->browser, context);
 }
 
 static void lay_out(struct flame_graph *graph, uint32_t last_depth)
@@ -51,7 +51,7 @@ static void lay_out(struct flame_graph *graph, uint32_t last_depth)
 
 static void scroll_to_selection(struct flame_graph *graph)
 {
-    const struct call *selected = graph->browser.selected;
+    const struct call_node *selected = graph->browser.selected;
     int top = graph->browser.focus->parent ? (int)graph->browser.focus->depth : 1;
     int depth = (int)selected->depth;
     int below = call_has_children(selected) && graph->rows > 2 * ROWS_BELOW_SELECTION
@@ -66,15 +66,15 @@ static void scroll_to_selection(struct flame_graph *graph)
 }
 
 /* In a search, only the matches keep their colour. */
-static enum style style_of(const struct flame_graph *graph, const struct scene *scene,
-                           const struct canvas *canvas, const struct call *call)
+static enum style style_of(const struct flame_graph *graph, const struct view_context *context,
+                           const struct canvas *canvas, const struct call_node *call)
 {
-    const struct symbol *symbol = scene_symbol(scene, call->symbol);
+    const struct symbol *symbol = view_context_symbol(context, call->symbol);
     if (call == graph->browser.selected)
         return STYLE_SELECTED;
-    if (*scene->search && !scene_finds(scene, symbol))
+    if (*context->search && !view_context_finds(context, symbol))
         return STYLE_DIM;
-    if (*scene->search && !canvas->colour)
+    if (*context->search && !canvas->colour)
         return STYLE_MATCH;
     return STYLE_BLOCK + symbol->key % BLOCK_STYLE_COUNT;
 }
@@ -95,7 +95,7 @@ static void draw_box(const struct canvas *canvas, struct span span, enum style s
         canvas_name(canvas, inside, style, name);
 }
 
-static void draw_boxes(const struct flame_graph *graph, const struct scene *scene,
+static void draw_boxes(const struct flame_graph *graph, const struct view_context *context,
                        const struct canvas *canvas)
 {
     /* The selected box comes last, since a very light one borrows its column from a neighbour. */
@@ -105,23 +105,23 @@ static void draw_boxes(const struct flame_graph *graph, const struct scene *scen
             int row = (int)box->call->depth - graph->first_depth;
             if (row >= 0 && is_last == (box->call == graph->browser.selected))
                 draw_box(canvas, (struct span){row, box->column, box->width},
-                         style_of(graph, scene, canvas, box->call),
-                         scene_symbol(scene, box->call->symbol)->name);
+                         style_of(graph, context, canvas, box->call),
+                         view_context_symbol(context, box->call->symbol)->name);
         }
     }
 }
 
-static void draw_heading(const struct flame_graph *graph, const struct scene *scene,
+static void draw_heading(const struct flame_graph *graph, const struct view_context *context,
                          const struct canvas *canvas)
 {
     const struct browser *browser = &graph->browser;
     struct buffer title = {0};
     buffer_add_text(&title, " Flame graph");
-    if (browser->focus->parent || scene->as_time)
-        buffer_printf(&title, " of %s", label_scene_weight(scene, browser->focus->total).text);
-    if (*scene->search)
+    if (browser->focus->parent || context->as_time)
+        buffer_printf(&title, " of %s", label_context_weight(context, browser->focus->total).text);
+    if (*context->search)
         buffer_printf(&title, ", %s found",
-                      label_scene_weight(scene, browser->matched_weight).text);
+                      label_context_weight(context, browser->matched_weight).text);
     browser_describe(browser, &title);
     if (graph->first_depth > 1)
         buffer_printf(&title, ", from depth %d", graph->first_depth);
@@ -130,28 +130,28 @@ static void draw_heading(const struct flame_graph *graph, const struct scene *sc
     buffer_release(&title);
 }
 
-static void draw_selection(const struct browser *browser, const struct scene *scene,
+static void draw_selection(const struct browser *browser, const struct view_context *context,
                            const struct canvas *canvas)
 {
-    const struct call *call = browser->selected;
-    const struct symbol *symbol = scene_symbol(scene, call->symbol);
+    const struct call_node *call = browser->selected;
+    const struct symbol *symbol = view_context_symbol(context, call->symbol);
     struct span span = {canvas->rows - 1, 1};
     span.column += canvas_printf(canvas, span, STYLE_BOLD, "%s  ",
-                                 label_scene_weight(scene, call->total).text);
+                                 label_context_weight(context, call->total).text);
     if (!browser->is_inverted && canvas->columns >= 60)
         span.column += canvas_printf(canvas, span, STYLE_PLAIN, "self %s  ",
-                                     label_scene_weight(scene, call->self).text);
+                                     label_context_weight(context, call->self).text);
     span.column += canvas_name(canvas, span, STYLE_BOLD, symbol->name) + 2;
     if (symbol->image_name &&
         span.column + canvas_measure(canvas, symbol->image_name) <= canvas->columns)
         canvas_text(canvas, span, STYLE_DIM, symbol->image_name);
 }
 
-static void flame_draw(void *view, const struct scene *scene, const struct canvas *canvas)
+static void flame_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct flame_graph *graph = view;
     if (!graph->browser.selected) {
-        draw_nothing_found(scene, canvas, 0);
+        draw_nothing_found(context, canvas, 0);
         return;
     }
     struct canvas body = canvas_band(canvas, 1, canvas->rows > 2 ? canvas->rows - 2 : 1);
@@ -159,20 +159,20 @@ static void flame_draw(void *view, const struct scene *scene, const struct canva
     graph->columns = body.columns;
     scroll_to_selection(graph);
     lay_out(graph, (uint32_t)(graph->first_depth + graph->rows - 1));
-    draw_heading(graph, scene, canvas);
-    draw_boxes(graph, scene, &body);
+    draw_heading(graph, context, canvas);
+    draw_boxes(graph, context, &body);
     if (canvas->rows > 2)
-        draw_selection(&graph->browser, scene, canvas);
+        draw_selection(&graph->browser, context, canvas);
 }
 
-static struct call *go_up(struct call *call, int rows)
+static struct call_node *go_up(struct call_node *call, int rows)
 {
     for (; rows > 0 && call->depth > 1; rows--)
         call = call->parent;
     return call;
 }
 
-static struct call *go_down(struct calltree *tree, struct call *call, int rows)
+static struct call_node *go_down(struct calltree *tree, struct call_node *call, int rows)
 {
     for (; rows > 0 && call_has_children(call); rows--)
         call = calltree_children(tree, call);
@@ -180,20 +180,21 @@ static struct call *go_down(struct calltree *tree, struct call *call, int rows)
 }
 
 /* Past the last box come the siblings that are too light to have one. */
-static struct call *go_sideways(struct flame_graph *graph, struct call *call, int direction)
+static struct call_node *go_sideways(struct flame_graph *graph, struct call_node *call,
+                                     int direction)
 {
     lay_out(graph, call->depth);
-    struct call *next = flame_beside(&graph->flame, call, direction);
+    struct call_node *next = flame_beside(&graph->flame, call, direction);
     if (!next && direction > 0 && call != graph->browser.focus)
         next = call_next_sibling(call);
     return next ? next : call;
 }
 
 /* NULL if the action is no movement. */
-static struct call *destination_of(struct flame_graph *graph, enum action action)
+static struct call_node *destination_of(struct flame_graph *graph, enum action action)
 {
     struct browser *browser = &graph->browser;
-    struct call *call = browser->selected;
+    struct call_node *call = browser->selected;
     switch (action) {
     case ACTION_UP:
     case ACTION_PAGE_UP:
@@ -213,13 +214,14 @@ static struct call *destination_of(struct flame_graph *graph, enum action action
     }
 }
 
-static enum reaction flame_act(void *view, struct scene *scene, enum action action)
+static enum reaction flame_act(void *view, struct view_context *context, enum action action)
 {
     struct flame_graph *graph = view;
-    struct call *destination = graph->browser.selected ? destination_of(graph, action) : NULL;
+    struct call_node *destination = graph->browser.selected ? destination_of(graph, action) : NULL;
     if (!destination)
-        return browser_act(&graph->browser, scene, action == ACTION_TOGGLE ? ACTION_FOCUS : action);
-    browser_select(&graph->browser, scene, destination);
+        return browser_act(&graph->browser, context,
+                           action == ACTION_TOGGLE ? ACTION_FOCUS : action);
+    browser_select(&graph->browser, context, destination);
     return REACTION_REDRAW;
 }
 

@@ -70,18 +70,18 @@ static bool marker_matches(const struct event *marker, const char *search)
            text_contains(marker_kind_name(marker->marker.kind), search);
 }
 
-static void copy_markers(struct frames *frames, const struct scene *scene)
+static void copy_markers(struct frames *frames, const struct view_context *context)
 {
-    struct marker_list all = markers_in(scene->run->markers, RANGE_ALL);
+    struct marker_list all = markers_in(context->run->markers, RANGE_ALL);
     bool is_about_markers = false;
     for (size_t i = 0; i < all.count && !is_about_markers; i++)
-        is_about_markers = marker_matches(&all.events[i], scene->search);
-    frames->symbol_search = is_about_markers ? "" : scene->search;
+        is_about_markers = marker_matches(&all.events[i], context->search);
+    frames->symbol_search = is_about_markers ? "" : context->search;
 
     batch_free(frames->markers);
     frames->markers = batch_new();
     for (size_t i = 0; i < all.count; i++) {
-        if (is_about_markers && !marker_matches(&all.events[i], scene->search))
+        if (is_about_markers && !marker_matches(&all.events[i], context->search))
             continue;
         struct event *copy = batch_add(frames->markers, EVENT_MARKER, 0, 0);
         *copy = all.events[i];
@@ -90,62 +90,63 @@ static void copy_markers(struct frames *frames, const struct scene *scene)
 }
 
 /* The marker that is the range; else the latest that starts before the range ends. */
-static size_t row_to_select(const struct frames *frames, const struct scene *scene)
+static size_t row_to_select(const struct frames *frames, const struct view_context *context)
 {
     const struct event *markers = frames->markers->events;
     size_t row = frames->markers->event_count - 1;
-    if (scene->marker_ns < 0) {
-        while (row > 0 && !scene->is_live && markers[row].time_ns >= scene->profile->range.end_ns)
+    if (context->marker_ns < 0) {
+        while (row > 0 && !context->is_live &&
+               markers[row].time_ns >= context->profile->range.end_ns)
             row--;
         return row;
     }
-    while (row > 0 && markers[row - 1].time_ns >= scene->marker_ns &&
-           !(markers[row].time_ns == scene->marker_ns &&
+    while (row > 0 && markers[row - 1].time_ns >= context->marker_ns &&
+           !(markers[row].time_ns == context->marker_ns &&
              key_of(&markers[row]) == frames->selected_key))
         row--;
     return row;
 }
 
-static void explain_selected(struct frames *frames, struct scene *scene)
+static void explain_selected(struct frames *frames, struct view_context *context)
 {
     const struct event *marker = &frames->markers->events[frames->cursor.row];
     frames->selected_key = key_of(marker);
-    bool is_settled = frames->explained_complete_ns == scene->run->complete_ns ||
+    bool is_settled = frames->explained_complete_ns == context->run->complete_ns ||
                       frames->explained_complete_ns > event_range(marker).end_ns + SETTLING_NS;
     if (!frames->explanation || !is_settled || frames->explained_key != frames->selected_key ||
-        frames->explained_thread_key != scene->render_thread_key) {
+        frames->explained_thread_key != context->render_thread_key) {
         explanation_free(frames->explanation);
-        frames->explanation = explain(scene->run, marker, scene->render_thread_key);
+        frames->explanation = explain(context->run, marker, context->render_thread_key);
         frames->explained_key = frames->selected_key;
-        frames->explained_thread_key = scene->render_thread_key;
-        frames->explained_complete_ns = scene->run->complete_ns;
+        frames->explained_thread_key = context->render_thread_key;
+        frames->explained_complete_ns = context->run->complete_ns;
     }
     const struct explanation *explanation = frames->explanation;
-    if (scene->marker_ns >= 0 && explanation->suspects.count > 0) {
+    if (context->marker_ns >= 0 && explanation->suspects.count > 0) {
         const struct symbol *top =
             catalog_symbol(explanation->catalog, explanation->suspects.items[0].symbol);
-        scene->selection = (struct selection){top->key, top->image_key};
+        context->selection = (struct selection){top->key, top->image_key};
     }
 }
 
-static void frames_update(void *view, struct scene *scene)
+static void frames_update(void *view, struct view_context *context)
 {
     struct frames *frames = view;
-    frames->summary = frame_summary(scene->run, scene->extent);
-    copy_markers(frames, scene);
+    frames->summary = frame_summary(context->run, context->extent);
+    copy_markers(frames, context);
     if (frames->tops.count > REMEMBERED_TOPS)
         forget_tops(frames);
     if (frames->markers->event_count > 0) {
-        frames->cursor.row = row_to_select(frames, scene);
-        explain_selected(frames, scene);
+        frames->cursor.row = row_to_select(frames, context);
+        explain_selected(frames, context);
     }
 }
 
-static void draw_summary(const struct frames *frames, const struct scene *scene,
+static void draw_summary(const struct frames *frames, const struct view_context *context,
                          const struct canvas *canvas)
 {
     const struct frame_summary *summary = &frames->summary;
-    const char *source = scene->run->facts[FACT_FRAME_SOURCE].text;
+    const char *source = context->run->facts[FACT_FRAME_SOURCE].text;
     const char *const phrases[] = {
         summary->count.text,
         summary->coverage.text,
@@ -154,7 +155,7 @@ static void draw_summary(const struct frames *frames, const struct scene *scene,
         summary->rate.text,
         summary->worst.text,
         summary->hitch_time.text,
-        markers_forgotten(scene->run->markers) ? "the oldest are not listed" : "",
+        markers_forgotten(context->run->markers) ? "the oldest are not listed" : "",
     };
     struct span span = {0, 1};
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
@@ -164,7 +165,7 @@ static void draw_summary(const struct frames *frames, const struct scene *scene,
         canvas_printf(canvas, span, STYLE_DIM, "(%s)", source);
 }
 
-static void draw_no_markers(const struct scene *scene, const struct canvas *canvas)
+static void draw_no_markers(const struct view_context *context, const struct canvas *canvas)
 {
     static const char sources[] =
         "Nothing is watching frames. Any one of these will:\n"
@@ -175,22 +176,22 @@ static void draw_no_markers(const struct scene *scene, const struct canvas *canv
         "                 nanoseconds, to the file in $XCTOP_FRAMES or --frames FILE\n"
         "\n"
         "xctop --demo shows what it looks like.";
-    if (!scene->run->facts[FACT_FRAME_SOURCE].text)
+    if (!context->run->facts[FACT_FRAME_SOURCE].text)
         canvas_wrap(canvas, 2, STYLE_PLAIN, sources);
-    else if (markers_stats(scene->run->markers, RANGE_ALL).watched_ns > 0)
+    else if (markers_stats(context->run->markers, RANGE_ALL).watched_ns > 0)
         canvas_wrap(canvas, 2, STYLE_DIM, " No marker so far.");
 }
 
-/* `explainer` is made when it is first needed, which after the first drawing is seldom. */
+/* `finder` is made when it is first needed, which after the first drawing is seldom. */
 static const char *top_of(struct frames *frames, const struct run *run, const struct event *marker,
-                          struct explainer **explainer)
+                          struct suspect_finder **finder)
 {
     const char *top = map_get_pointer(&frames->tops, key_of(marker));
     if (top || marker_making(marker).end_ns > run->complete_ns)
         return top ? top : "";
-    if (!*explainer)
-        *explainer = explainer_new(run);
-    struct suspects suspects = explainer_suspects(*explainer, marker, EVERY_THREAD);
+    if (!*finder)
+        *finder = suspect_finder_new(run);
+    struct suspects suspects = suspects_find(*finder, marker, EVERY_THREAD);
     top = "";
     if (suspects.count > 0 && suspect_stands_out(suspects.items))
         top = string_pool_add(
@@ -248,48 +249,47 @@ static void draw_heading(const struct canvas *canvas)
 static void draw_list(struct frames *frames, const struct run *run, const struct canvas *canvas)
 {
     size_t count = frames->markers->event_count;
-    struct explainer *explainer = NULL;
+    struct suspect_finder *finder = NULL;
     draw_heading(canvas);
     cursor_fit(&frames->cursor, count, canvas->rows - 1);
     size_t index = frames->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < count; row++, index++) {
         const struct event *marker = &frames->markers->events[index];
-        draw_marker((struct pen){canvas, row}, run, marker,
-                    top_of(frames, run, marker, &explainer));
+        draw_marker((struct pen){canvas, row}, run, marker, top_of(frames, run, marker, &finder));
         if (index == frames->cursor.row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }
-    explainer_free(explainer);
+    suspect_finder_free(finder);
 }
 
-static void frames_draw(void *view, const struct scene *scene, const struct canvas *canvas)
+static void frames_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct frames *frames = view;
-    draw_summary(frames, scene, canvas);
+    draw_summary(frames, context, canvas);
     if (frames->markers->event_count == 0) {
-        draw_no_markers(scene, canvas);
+        draw_no_markers(context, canvas);
         return;
     }
     int list_rows = canvas->rows >= 12 ? canvas->rows / 3 + 1 : 2;
     struct canvas list = canvas_band(canvas, 1, list_rows);
     struct canvas rest = canvas_band(canvas, 1 + list_rows, canvas->rows - 1 - list_rows);
-    draw_list(frames, scene->run, &list);
-    verdict_draw(frames->explanation, scene->profile->unit, frames->symbol_search, &rest);
+    draw_list(frames, context->run, &list);
+    verdict_draw(frames->explanation, context->profile->unit, frames->symbol_search, &rest);
 }
 
-static enum reaction frames_act(void *view, struct scene *scene, enum action action)
+static enum reaction frames_act(void *view, struct view_context *context, enum action action)
 {
     struct frames *frames = view;
     size_t count = frames->markers->event_count;
     if (count == 0)
         return REACTION_IGNORED;
-    if (action == ACTION_OPEN && scene->marker_ns >= 0)
+    if (action == ACTION_OPEN && context->marker_ns >= 0)
         return frames->explanation->suspects.count ? REACTION_OPEN_SYMBOL : REACTION_REDRAW;
     if (action != ACTION_OPEN && !cursor_move(&frames->cursor, action, count))
         return REACTION_IGNORED;
     const struct event *marker = &frames->markers->events[frames->cursor.row];
     frames->selected_key = key_of(marker);
-    scene->marker_ns = marker->time_ns;
+    context->marker_ns = marker->time_ns;
     return REACTION_SHOW_MARKER;
 }
 

@@ -33,18 +33,18 @@ static void output_destroy(void *view)
     free(output);
 }
 
-static void output_update(void *view, struct scene *scene)
+static void output_update(void *view, struct view_context *context)
 {
     struct output *output = view;
     struct transcript *transcript = &output->transcript;
-    if (!scene->output)
+    if (!context->output)
         return;
     size_t number = output->dropped_lines;
     if (output->top.line < transcript->count)
         number += transcript->lines[output->top.line].number;
-    transcript_read(transcript, scene->output, scene->search);
+    transcript_read(transcript, context->output, context->search);
     map_clear(&output->heights);
-    size_t dropped = output->dropped_lines = scene->output_dropped_lines;
+    size_t dropped = output->dropped_lines = context->output_dropped_lines;
     output->top.line = transcript_find(transcript, number > dropped ? number - dropped : 0);
 }
 
@@ -95,7 +95,7 @@ static void draw_heading(const struct output *output, const struct canvas *canva
     buffer_release(&title);
 }
 
-static void output_draw(void *view, const struct scene *scene, const struct canvas *canvas)
+static void output_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct output *output = view;
     const struct transcript *transcript = &output->transcript;
@@ -104,12 +104,12 @@ static void output_draw(void *view, const struct scene *scene, const struct canv
     output->body = canvas_band(canvas, 1, canvas->rows - 1);
     settle(output);
     draw_heading(output, canvas);
-    if (!scene->output)
+    if (!context->output)
         canvas_wrap(canvas, 1, STYLE_DIM, "Only a launched command has output: xctop -- COMMAND");
-    else if (!transcript->count && !*scene->search)
+    else if (!transcript->count && !*context->search)
         canvas_wrap(canvas, 1, STYLE_DIM, "The command has written nothing.");
     else if (!transcript->count)
-        draw_nothing_found(scene, canvas, 1);
+        draw_nothing_found(context, canvas, 1);
     int row = -output->top.row;
     for (size_t line = output->top.line; line < transcript->count && row < output->body.rows;
          line++) {
@@ -118,9 +118,9 @@ static void output_draw(void *view, const struct scene *scene, const struct canv
     }
 }
 
-static enum reaction output_act(void *view, struct scene *scene, enum action action)
+static enum reaction output_act(void *view, struct view_context *context, enum action action)
 {
-    (void)scene;
+    (void)context;
     struct output *output = view;
     int rows = action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN ? output->body.rows : 1;
     if (action == ACTION_UP || action == ACTION_PAGE_UP)

@@ -51,9 +51,9 @@ struct symbol_page {
     struct calltree *tree;
     uint32_t symbol; /* SYMBOL_NONE if it did not run */
     char *name;      /* kept for when it does not */
-    struct relatives relatives;
+    struct callers calls;
 
-    struct call *leaf; /* of the heaviest stack */
+    struct call_node *leaf; /* of the heaviest stack */
     struct line *lines;
     size_t count;
     size_t capacity;
@@ -76,7 +76,7 @@ static void symbol_destroy(void *view)
 {
     struct symbol_page *page = view;
     calltree_free(page->tree);
-    relatives_release(&page->relatives);
+    callers_release(&page->calls);
     free(page->walked);
     free(page->lines);
     free(page->name);
@@ -89,8 +89,8 @@ static void add_line(struct symbol_page *page, struct line line)
     page->lines[page->count++] = line;
 }
 
-static void list_relatives(struct symbol_page *page, const struct scene *scene,
-                           enum section section, const struct relative_list *list)
+static void list_edges(struct symbol_page *page, const struct view_context *context,
+                       enum section section, const struct call_edges *list)
 {
     size_t listed = page->here.lists_all[section] || list->count <= page->most_listed + 1
                         ? list->count
@@ -98,30 +98,29 @@ static void list_relatives(struct symbol_page *page, const struct scene *scene,
     struct line more = {LINE_MORE, section, .count = list->count - listed};
     add_line(page, (struct line){LINE_HEADING, section, .count = list->count});
     for (size_t i = 0; i < list->count; i++) {
-        const struct relative *relative = &list->items[i];
-        uint64_t key = scene_symbol(scene, relative->symbol)->key;
+        const struct call_edge *edge = &list->items[i];
+        uint64_t key = view_context_symbol(context, edge->symbol)->key;
         /* The selected one stays listed when others overtake it. */
         if (i < listed || (section == page->here.section && key == page->here.line_key)) {
-            add_line(page,
-                     (struct line){LINE_SYMBOL, section, relative->symbol, relative->weight, key});
+            add_line(page, (struct line){LINE_SYMBOL, section, edge->symbol, edge->weight, key});
             more.count -= i >= listed;
         } else {
-            more.weight += relative->weight;
+            more.weight += edge->weight;
         }
     }
     if (more.count)
         add_line(page, more);
 }
 
-static void list_lines(struct symbol_page *page, const struct scene *scene)
+static void list_lines(struct symbol_page *page, const struct view_context *context)
 {
     page->count = 0;
     if (page->symbol == SYMBOL_NONE)
         return;
-    list_relatives(page, scene, SECTION_CALLERS, &page->relatives.callers);
-    list_relatives(page, scene, SECTION_CALLEES, &page->relatives.callees);
+    list_edges(page, context, SECTION_CALLERS, &page->calls.callers);
+    list_edges(page, context, SECTION_CALLEES, &page->calls.callees);
     add_line(page, (struct line){LINE_HEADING, SECTION_STACK, .weight = page->leaf->self});
-    for (const struct call *call = page->leaf; call->parent; call = call->parent)
+    for (const struct call_node *call = page->leaf; call->parent; call = call->parent)
         add_line(page,
                  (struct line){LINE_SYMBOL, SECTION_STACK, call->symbol, call->total, call->key});
 
@@ -139,21 +138,21 @@ static void list_lines(struct symbol_page *page, const struct scene *scene)
     page->cursor.row = found ? found : first;
 }
 
-static void load_symbol(struct symbol_page *page, struct scene *scene)
+static void load_symbol(struct symbol_page *page, struct view_context *context)
 {
     const struct branches *branches = calltree_branches(page->tree);
     page->symbol = branches_find_symbol(branches, page->here.symbol_key);
-    relatives_release(&page->relatives);
-    scene->selection = (struct selection){page->here.symbol_key};
+    callers_release(&page->calls);
+    context->selection = (struct selection){page->here.symbol_key};
     if (page->symbol != SYMBOL_NONE) {
-        page->relatives = relatives_build(branches, page->symbol);
+        page->calls = callers_build(branches, page->symbol);
         page->leaf =
             calltree_call_of(page->tree, branches_heaviest_stack(branches, page->symbol).branch);
         free(page->name);
-        page->name = xstrdup(scene_symbol(scene, page->symbol)->name);
-        select_symbol(scene, page->symbol);
+        page->name = xstrdup(view_context_symbol(context, page->symbol)->name);
+        select_symbol(context, page->symbol);
     }
-    list_lines(page, scene);
+    list_lines(page, context);
 }
 
 static void arrive_at(struct symbol_page *page, struct stop stop)
@@ -172,16 +171,16 @@ static void symbol_leave(void *view)
     page->tree = NULL;
 }
 
-static void symbol_update(void *view, struct scene *scene)
+static void symbol_update(void *view, struct view_context *context)
 {
     struct symbol_page *page = view;
-    if (scene->selection.symbol_key != page->here.symbol_key) {
-        arrive_at(page, (struct stop){scene->selection.symbol_key});
+    if (context->selection.symbol_key != page->here.symbol_key) {
+        arrive_at(page, (struct stop){context->selection.symbol_key});
         page->walked_count = 0;
     }
     calltree_free(page->tree);
-    page->tree = calltree_new(scene->profile, (struct calltree_options){0});
-    load_symbol(page, scene);
+    page->tree = calltree_new(context->profile, (struct calltree_options){0});
+    load_symbol(page, context);
 }
 
 static void draw_full_name(struct symbol_page *page, const struct canvas *canvas)
@@ -193,7 +192,7 @@ static void draw_full_name(struct symbol_page *page, const struct canvas *canvas
 }
 
 /* Returns the rows that it took. */
-static int draw_summary(const struct symbol_page *page, const struct scene *scene,
+static int draw_summary(const struct symbol_page *page, const struct view_context *context,
                         const struct canvas *canvas)
 {
     int row = count_wrapped_rows(canvas, page->name);
@@ -203,16 +202,16 @@ static int draw_summary(const struct symbol_page *page, const struct scene *scen
         canvas_name(canvas, (struct span){0}, STYLE_BOLD, page->name);
         row = 1;
     }
-    const char *image = scene_symbol(scene, page->symbol)->image_name;
+    const char *image = view_context_symbol(context, page->symbol)->image_name;
     canvas_printf(canvas, (struct span){row}, STYLE_PLAIN, "self %s  total %s%s%s",
-                  label_scene_weight(scene, page->relatives.self).text,
-                  label_scene_weight(scene, page->relatives.total).text, image ? "  in " : "",
+                  label_context_weight(context, page->calls.self).text,
+                  label_context_weight(context, page->calls.total).text, image ? "  in " : "",
                   image ? image : "");
     return row + 1;
 }
 
-static void draw_heading(struct pen pen, const struct scene *scene, const struct line *line,
-                         int share_width)
+static void draw_heading(struct pen pen, const struct view_context *context,
+                         const struct line *line, int share_width)
 {
     bool is_stack = line->section == SECTION_STACK;
     const char *title = line->section == SECTION_CALLERS ? "Callers" : "Callees";
@@ -221,7 +220,7 @@ static void draw_heading(struct pen pen, const struct scene *scene, const struct
     struct span rest = {pen.row, pen.column + 2};
     if (is_stack)
         rest.column += canvas_printf(pen.canvas, rest, STYLE_HEADING, "Heaviest stack: %s",
-                                     label_scene_weight(scene, line->weight).text);
+                                     label_context_weight(context, line->weight).text);
     else
         rest.column += canvas_printf(pen.canvas, rest, STYLE_HEADING, "%s%s", title,
                                      line->count ? "" : ": none");
@@ -229,19 +228,19 @@ static void draw_heading(struct pen pen, const struct scene *scene, const struct
         canvas_text(pen.canvas, rest, STYLE_DIM, canvas_glyph(pen.canvas, "─", "-"));
 }
 
-static void draw_line(struct pen pen, const struct symbol_page *page, const struct scene *scene,
-                      const struct line *line)
+static void draw_line(struct pen pen, const struct symbol_page *page,
+                      const struct view_context *context, const struct line *line)
 {
     int columns = pen.canvas->columns;
     int share_width = columns >= COLUMNS_FOR_SHARE ? WEIGHT_WIDTH : 0;
     if (line->kind == LINE_HEADING) {
-        draw_heading(pen, scene, line, share_width);
+        draw_heading(pen, context, line, share_width);
         return;
     }
     bool is_stack = line->section == SECTION_STACK;
-    pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN, label_scene_weight(scene, line->weight).text);
+    pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN, label_context_weight(context, line->weight).text);
     pen_number(&pen, share_width, STYLE_PLAIN,
-               is_stack ? "" : label_part(line->weight, page->relatives.total).text);
+               is_stack ? "" : label_part(line->weight, page->calls.total).text);
     bool is_subject = line->kind == LINE_SYMBOL && is_stack && line->symbol == page->symbol;
     pen_text(&pen, 1, STYLE_ACCENT, is_subject ? canvas_glyph(pen.canvas, "▸", ">") : "");
     if (line->kind == LINE_MORE) {
@@ -249,21 +248,21 @@ static void draw_line(struct pen pen, const struct symbol_page *page, const stru
                       line->count);
         return;
     }
-    const struct symbol *symbol = scene_symbol(scene, line->symbol);
+    const struct symbol *symbol = view_context_symbol(context, line->symbol);
     enum style style = is_stack && symbol->owner == CODE_OWN ? STYLE_BOLD : STYLE_PLAIN;
     int image_width = columns >= COLUMNS_FOR_IMAGE ? columns / 5 + 1 : 0;
-    pen_name(&pen, pen_room(&pen) - image_width, scene_finds(scene, symbol) ? STYLE_MATCH : style,
-             symbol->name);
+    pen_name(&pen, pen_room(&pen) - image_width,
+             view_context_finds(context, symbol) ? STYLE_MATCH : style, symbol->name);
     pen_image(&pen, pen_room(&pen), symbol->image_name);
 }
 
-static void draw_lines(struct symbol_page *page, const struct scene *scene,
+static void draw_lines(struct symbol_page *page, const struct view_context *context,
                        const struct canvas *canvas)
 {
     size_t most_listed = canvas->rows / 4 > FEWEST_LISTED ? canvas->rows / 4 : FEWEST_LISTED;
     if (most_listed != page->most_listed) {
         page->most_listed = most_listed;
-        list_lines(page, scene);
+        list_lines(page, context);
     }
     struct cursor *cursor = &page->cursor;
     scroll_to_cursor(cursor, page->count, canvas->rows);
@@ -273,13 +272,13 @@ static void draw_lines(struct symbol_page *page, const struct scene *scene,
         cursor->first_shown--;
     size_t index = cursor->first_shown;
     for (int row = 0; row < canvas->rows && index < page->count; row++, index++) {
-        draw_line((struct pen){canvas, row}, page, scene, &page->lines[index]);
+        draw_line((struct pen){canvas, row}, page, context, &page->lines[index]);
         if (index == cursor->row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }
 }
 
-static void symbol_draw(void *view, const struct scene *scene, const struct canvas *canvas)
+static void symbol_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct symbol_page *page = view;
     if (page->shows_full_name) {
@@ -288,9 +287,9 @@ static void symbol_draw(void *view, const struct scene *scene, const struct canv
         canvas_name(canvas, (struct span){0}, STYLE_BOLD, page->name ? page->name : "This symbol");
         canvas_text(canvas, (struct span){1}, STYLE_DIM, "has no samples here.");
     } else {
-        int used = draw_summary(page, scene, canvas);
+        int used = draw_summary(page, context, canvas);
         struct canvas rest = canvas_band(canvas, used, canvas->rows - used);
-        draw_lines(page, scene, &rest);
+        draw_lines(page, context, &rest);
     }
 }
 
@@ -312,13 +311,13 @@ static bool move(struct symbol_page *page, enum action action)
 }
 
 /* The next page opens in the same list, so that Enter after Enter goes on in one direction. */
-static void open_line(struct symbol_page *page, struct scene *scene)
+static void open_line(struct symbol_page *page, struct view_context *context)
 {
     struct line line = page->lines[page->cursor.row];
     if (line.kind == LINE_MORE) {
         size_t row = page->cursor.row;
         page->here.lists_all[line.section] = true;
-        list_lines(page, scene);
+        list_lines(page, context);
         page->cursor.row = row;
         page->here.line_key = page->lines[row].key;
     } else if (line.symbol != page->symbol) {
@@ -326,12 +325,12 @@ static void open_line(struct symbol_page *page, struct scene *scene)
                                 sizeof *page->walked);
         page->walked[page->walked_count++] = page->here;
         enum section section = line.section == SECTION_STACK ? SECTION_CALLERS : line.section;
-        arrive_at(page, (struct stop){scene_symbol(scene, line.symbol)->key, section});
-        load_symbol(page, scene);
+        arrive_at(page, (struct stop){view_context_symbol(context, line.symbol)->key, section});
+        load_symbol(page, context);
     }
 }
 
-static enum reaction symbol_act(void *view, struct scene *scene, enum action action)
+static enum reaction symbol_act(void *view, struct view_context *context, enum action action)
 {
     struct symbol_page *page = view;
     if (page->shows_full_name ? cursor_move(&page->name_cursor, action, page->name_positions)
@@ -342,14 +341,14 @@ static enum reaction symbol_act(void *view, struct scene *scene, enum action act
         page->shows_full_name = !page->shows_full_name;
         page->name_cursor = (struct cursor){0};
     } else if (action == ACTION_OPEN && page->count && !page->shows_full_name) {
-        open_line(page, scene);
+        open_line(page, context);
     } else if (action == ACTION_BACK && page->walked_count) {
         arrive_at(page, page->walked[--page->walked_count]);
-        load_symbol(page, scene);
+        load_symbol(page, context);
     } else {
         if (action >= ACTION_VIEW_TOP && action <= ACTION_VIEW_OUTPUT)
             page->here.symbol_key = 0; /* The next visit starts a new walk. */
-        prepare_zoom(scene, action);
+        prepare_zoom(context, action);
         return REACTION_IGNORED;
     }
     return REACTION_REDRAW;

@@ -30,7 +30,7 @@ struct top {
     enum table_group group;
     enum table_group group_before_zoom; /* comes back when the zoom ends */
     bool counters_toggled;
-    bool ignores_change; /* the order is the scene's, although there is a baseline */
+    bool ignores_change; /* the order is the view context's, although there is a baseline */
 
     struct table table;
     struct comparison comparison;
@@ -63,10 +63,10 @@ static void top_destroy(void *view)
     free(view);
 }
 
-static struct table compare_with_baseline(struct top *top, const struct scene *scene)
+static struct table compare_with_baseline(struct top *top, const struct view_context *context)
 {
-    struct compare_side now = {scene->profile, scene->run, scene->is_whole_run};
-    struct compare_side before = {scene->baseline, scene->baseline_run, true};
+    struct compare_side now = {context->profile, context->run, context->is_whole_run};
+    struct compare_side before = {context->baseline, context->baseline_run, true};
     top->comparison = comparison_build(now, before, top->group);
     size_t count = top->comparison.count;
     struct table table = {xcalloc(count, sizeof *table.rows), count};
@@ -87,51 +87,51 @@ static void measure_columns(struct top *top, const struct profile *profile)
 {
     struct lengths lengths = {0, (int)strlen("Image"), (int)strlen("Process")};
     for (size_t i = 0; i < top->table.count; i++) {
-        const struct row *row = &top->table.rows[i];
+        const struct table_row *row = &top->table.rows[i];
         lengths.name = longer(lengths.name, row->name);
         lengths.image = longer(lengths.image, row->image_name);
         lengths.process = longer(lengths.process, row->process_name);
     }
     top->lengths = lengths;
     top->has_core_kinds = false;
-    for (size_t i = 0; i < profile->path_count && !top->has_core_kinds; i++)
-        top->has_core_kinds = profile->paths[i].core_kind != 0;
+    for (size_t i = 0; i < profile->stack_total_count && !top->has_core_kinds; i++)
+        top->has_core_kinds = profile->stack_totals[i].core_kind != 0;
 }
 
-static bool has_vanished(const struct top *top, const struct row *row)
+static bool has_vanished(const struct top *top, const struct table_row *row)
 {
     const struct change *change = map_get_pointer(&top->change_of_key, row->key);
     return change && change->has_vanished;
 }
 
-static void announce(struct top *top, struct scene *scene)
+static void announce(struct top *top, struct view_context *context)
 {
-    struct selection selection = {.symbol_key = scene->selection.symbol_key};
-    const struct row *row = top->table.count ? &top->table.rows[top->cursor.row] : NULL;
+    struct selection selection = {.symbol_key = context->selection.symbol_key};
+    const struct table_row *row = top->table.count ? &top->table.rows[top->cursor.row] : NULL;
     if (row && top->group == GROUP_SYMBOL) {
         selection.symbol_key = row->key;
         if (!has_vanished(top, row))
-            selection.image_key = scene_symbol(scene, row->id)->image_key;
+            selection.image_key = view_context_symbol(context, row->id)->image_key;
     } else if (row && top->group == GROUP_IMAGE) {
         selection = (struct selection){.image_key = row->key};
     } else if (row && !has_vanished(top, row)) {
         selection = (struct selection){
             .thread_key = top->group == GROUP_THREAD ? row->key : 0,
-            .process_key = catalog_thread(scene->profile->catalog, row->id)->process_key,
+            .process_key = catalog_thread(context->profile->catalog, row->id)->process_key,
         };
     }
-    scene->selection = selection;
+    context->selection = selection;
     top->announced_key = selection.symbol_key;
 }
 
-static void find_selection(struct top *top, struct scene *scene)
+static void find_selection(struct top *top, struct view_context *context)
 {
-    uint64_t chosen_elsewhere = scene->selection.symbol_key;
+    uint64_t chosen_elsewhere = context->selection.symbol_key;
     if (top->group == GROUP_SYMBOL && chosen_elsewhere != top->announced_key)
         top->pinned_key = chosen_elsewhere;
-    const struct row *row = table_find(&top->table, top->pinned_key);
+    const struct table_row *row = table_find(&top->table, top->pinned_key);
     top->cursor.row = row ? (size_t)(row - top->table.rows) : 0;
-    announce(top, scene);
+    announce(top, context);
 }
 
 static uint64_t zoom_into(const struct filter *filter, enum table_group group)
@@ -141,28 +141,28 @@ static uint64_t zoom_into(const struct filter *filter, enum table_group group)
     return group == GROUP_THREAD ? filter->thread_key : filter->process_key;
 }
 
-static void top_update(void *view, struct scene *scene)
+static void top_update(void *view, struct view_context *context)
 {
     struct top *top = view;
-    if (top->group_before_zoom && !zoom_into(&scene->profile->filter, top->group_before_zoom)) {
+    if (top->group_before_zoom && !zoom_into(&context->profile->filter, top->group_before_zoom)) {
         top->group = top->group_before_zoom;
         top->group_before_zoom = GROUP_SYMBOL;
     }
     /* A new baseline is there to show what changed most, which is in the first rows. */
-    if (scene->baseline && !top->comparison.changes) {
+    if (context->baseline && !top->comparison.changes) {
         top->pinned_key = 0;
         top->ignores_change = false;
     }
     release_model(top);
-    top->table = scene->baseline ? compare_with_baseline(top, scene)
-                                 : table_build(scene->profile, top->group);
-    table_search(&top->table, scene->search);
-    if (!scene->baseline || top->ignores_change)
-        table_sort(&top->table, scene->order);
-    if (scene->previous)
-        top->trend = trend_build(scene->previous, top->group);
-    measure_columns(top, scene->profile);
-    find_selection(top, scene);
+    top->table = context->baseline ? compare_with_baseline(top, context)
+                                   : table_build(context->profile, top->group);
+    table_search(&top->table, context->search);
+    if (!context->baseline || top->ignores_change)
+        table_sort(&top->table, context->order);
+    if (context->previous)
+        top->trend = trend_build(context->previous, top->group);
+    measure_columns(top, context->profile);
+    find_selection(top, context);
 }
 
 /* The widths of the columns; 0 for those that are left out. */
@@ -184,30 +184,30 @@ static int at_most(int value, int limit)
     return value < limit ? value : limit;
 }
 
-static struct layout lay_out(const struct top *top, const struct scene *scene, int columns)
+static struct layout lay_out(const struct top *top, const struct view_context *context, int columns)
 {
     struct layout layout = {0};
     bool is_wide = columns >= WIDE_SCREEN;
     bool is_by_code = top->group == GROUP_SYMBOL || top->group == GROUP_IMAGE;
     int room = columns - (WEIGHT_WIDTH + 1) - 2;
-    if (scene->baseline)
+    if (context->baseline)
         layout.change = take(&room, CHANGE_WIDTH, 0);
     if (top->counters_toggled != is_wide) {
         /* Whoever asks for these is told that they are unknown. */
-        if (!is_wide || scene->profile->tally.cycles)
+        if (!is_wide || context->profile->tally.cycles)
             layout.ipc = take(&room, IPC_WIDTH, 0);
         if (!is_wide || top->has_core_kinds)
             layout.efficiency = take(&room, EFFICIENCY_WIDTH, 0);
     }
     if (is_by_code)
         layout.total = take(&room, WEIGHT_WIDTH, NARROWEST_NAME);
-    if (top->group == GROUP_THREAD || (is_by_code && scene->has_many_processes))
+    if (top->group == GROUP_THREAD || (is_by_code && context->has_many_processes))
         layout.process = take(&room, at_most(top->lengths.process, columns / 6), USUAL_NAME);
     if (top->group == GROUP_SYMBOL)
         layout.image =
             take(&room, at_most(top->lengths.image, layout.process ? columns / 6 : columns / 5 + 2),
                  USUAL_NAME);
-    if (scene->baseline && is_wide)
+    if (context->baseline && is_wide)
         layout.before = take(&room, CHANGE_WIDTH, USUAL_NAME);
     int wanted = top->lengths.name > ROOMY_NAME ? top->lengths.name + 1 : ROOMY_NAME;
     layout.name = layout.image || layout.process ? at_most(room, wanted) : room;
@@ -223,22 +223,22 @@ static struct label title(const struct canvas *canvas, const char *text, bool is
 }
 
 /* The caller frees it. */
-static char *describe_rows(const struct top *top, const struct scene *scene)
+static char *describe_rows(const struct top *top, const struct view_context *context)
 {
     static const char *const names[] = {"Symbol", "Image", "Thread", "Process"};
-    if (!scene->baseline)
+    if (!context->baseline)
         return xstrdup(names[top->group]);
     double change = top->comparison.now - top->comparison.before;
     return xasprintf("%s (%s in all)", names[top->group],
-                     label_change(change, scene->profile->unit).text);
+                     label_change(change, context->profile->unit).text);
 }
 
-static void draw_heading(const struct top *top, const struct scene *scene,
+static void draw_heading(const struct top *top, const struct view_context *context,
                          const struct canvas *canvas, const struct layout *layout)
 {
     const enum style style = STYLE_HEADING;
-    bool by_change = scene->baseline && !top->ignores_change;
-    int order = by_change ? -1 : (int)scene->order;
+    bool by_change = context->baseline && !top->ignores_change;
+    int order = by_change ? -1 : (int)context->order;
     bool per_run = top->comparison.basis == PER_RUN;
     struct pen pen = {canvas};
     canvas_fill(canvas, (struct span){0}, style);
@@ -251,7 +251,7 @@ static void draw_heading(const struct top *top, const struct scene *scene,
     pen_number(&pen, layout->ipc, style, "IPC");
     pen_number(&pen, layout->efficiency, style, "E-core");
     pen_text(&pen, 1, style, order == ORDER_NAME ? title(canvas, "", true).text : "");
-    char *name = describe_rows(top, scene);
+    char *name = describe_rows(top, context);
     pen_text(&pen, layout->name, style, name);
     free(name);
     pen_text(&pen, layout->image, style, "Image");
@@ -272,7 +272,7 @@ static void draw_change(struct pen *pen, const struct layout *layout, const stru
 }
 
 static void draw_counters(struct pen *pen, const struct top *top, const struct layout *layout,
-                          const struct row *row)
+                          const struct table_row *row)
 {
     char ipc[32] = "n/a";
     if (!isnan(tally_ipc(&row->self)))
@@ -292,15 +292,15 @@ static void draw_trend(struct pen *pen, int direction)
         pen_text(pen, 1, STYLE_GOOD, direction ? canvas_glyph(pen->canvas, "↓", "v") : "");
 }
 
-static void draw_name(struct pen *pen, const struct top *top, const struct scene *scene, int width,
-                      const struct row *row, enum style style)
+static void draw_name(struct pen *pen, const struct top *top, const struct view_context *context,
+                      int width, const struct table_row *row, enum style style)
 {
     if (top->group == GROUP_SYMBOL) {
         pen_name(pen, width, style, row->name);
     } else if (top->group == GROUP_IMAGE || has_vanished(top, row)) {
         pen_text(pen, width, style, row->name);
     } else {
-        const struct catalog_thread *thread = catalog_thread(scene->profile->catalog, row->id);
+        const struct catalog_thread *thread = catalog_thread(context->profile->catalog, row->id);
         int64_t number = top->group == GROUP_THREAD ? (int64_t)thread->tid : thread->pid;
         char *name = xasprintf(number > 0 ? "%s (%" PRId64 ")" : "%s", row->name, number);
         pen_text(pen, width, style, name);
@@ -308,48 +308,49 @@ static void draw_name(struct pen *pen, const struct top *top, const struct scene
     }
 }
 
-static void draw_row(struct pen pen, const struct top *top, const struct scene *scene,
-                     const struct layout *layout, const struct row *row)
+static void draw_row(struct pen pen, const struct top *top, const struct view_context *context,
+                     const struct layout *layout, const struct table_row *row)
 {
     const struct change *change = map_get_pointer(&top->change_of_key, row->key);
     if (change)
-        draw_change(&pen, layout, change, scene->profile->unit);
-    pen_weight(&pen, scene, row->self.weight);
-    pen_number(&pen, layout->total, STYLE_PLAIN, label_scene_weight(scene, row->total).text);
+        draw_change(&pen, layout, change, context->profile->unit);
+    pen_weight(&pen, context, row->self.weight);
+    pen_number(&pen, layout->total, STYLE_PLAIN, label_context_weight(context, row->total).text);
     draw_counters(&pen, top, layout, row);
-    draw_trend(&pen, trend_of(&top->trend, scene->profile, row));
-    draw_name(&pen, top, scene, layout->name, row,
+    draw_trend(&pen, trend_of(&top->trend, context->profile, row));
+    draw_name(&pen, top, context, layout->name, row,
               change && change->is_noise ? STYLE_DIM : STYLE_PLAIN);
     pen_image(&pen, layout->image, row->image_name);
     pen_text(&pen, layout->process, STYLE_DIM, row->process_name ? row->process_name : "several");
 }
 
-static void top_draw(void *view, const struct scene *scene, const struct canvas *canvas)
+static void top_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct top *top = view;
-    struct layout layout = lay_out(top, scene, canvas->columns);
-    draw_heading(top, scene, canvas, &layout);
+    struct layout layout = lay_out(top, context, canvas->columns);
+    draw_heading(top, context, canvas, &layout);
     if (!top->table.count)
-        draw_nothing_found(scene, canvas, 1);
+        draw_nothing_found(context, canvas, 1);
     scroll_to_cursor(&top->cursor, top->table.count, canvas->rows - 1);
     size_t index = top->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < top->table.count; row++, index++) {
-        draw_row((struct pen){canvas, row}, top, scene, &layout, &top->table.rows[index]);
+        draw_row((struct pen){canvas, row}, top, context, &layout, &top->table.rows[index]);
         if (index == top->cursor.row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }
 }
 
 /* With a baseline, the size of the change is one more order, and the first. */
-static void sort_with_baseline(struct top *top, struct scene *scene)
+static void sort_with_baseline(struct top *top, struct view_context *context)
 {
     bool was_by_change = !top->ignores_change;
-    top->ignores_change = was_by_change || scene->order != ORDER_NAME;
-    scene->order = was_by_change || scene->order == ORDER_NAME ? ORDER_SELF : scene->order + 1;
+    top->ignores_change = was_by_change || context->order != ORDER_NAME;
+    context->order =
+        was_by_change || context->order == ORDER_NAME ? ORDER_SELF : context->order + 1;
 }
 
 /* Zoomed into one of its own rows, a table by image, thread or process goes over to symbols. */
-static enum reaction open_row(struct top *top, struct scene *scene)
+static enum reaction open_row(struct top *top, struct view_context *context)
 {
     static const enum reaction reactions[] = {
         [GROUP_SYMBOL] = REACTION_OPEN_SYMBOL,
@@ -363,13 +364,13 @@ static enum reaction open_row(struct top *top, struct scene *scene)
         return reactions[group];
     top->group_before_zoom = group;
     top->group = GROUP_SYMBOL;
-    if (!zoom_into(&scene->profile->filter, group))
+    if (!zoom_into(&context->profile->filter, group))
         return reactions[group];
-    top_update(top, scene);
+    top_update(top, context);
     return REACTION_REDRAW;
 }
 
-static bool opens_row(const struct top *top, const struct scene *scene, enum action action)
+static bool opens_row(const struct top *top, const struct view_context *context, enum action action)
 {
     static const enum action zooms[] = {
         [GROUP_SYMBOL] = ACTION_OPEN,
@@ -381,30 +382,30 @@ static bool opens_row(const struct top *top, const struct scene *scene, enum act
         (top->group != GROUP_SYMBOL && has_vanished(top, &top->table.rows[top->cursor.row])))
         return false;
     return action == ACTION_OPEN ||
-           (action == zooms[top->group] && !zoom_into(&scene->profile->filter, top->group));
+           (action == zooms[top->group] && !zoom_into(&context->profile->filter, top->group));
 }
 
-static enum reaction top_act(void *view, struct scene *scene, enum action action)
+static enum reaction top_act(void *view, struct view_context *context, enum action action)
 {
     struct top *top = view;
     size_t count = top->table.count;
     if (count && cursor_move(&top->cursor, action, count)) {
         top->pinned_key = action == ACTION_FIRST ? 0 : top->table.rows[top->cursor.row].key;
-        announce(top, scene);
-    } else if (opens_row(top, scene, action)) {
-        return open_row(top, scene);
+        announce(top, context);
+    } else if (opens_row(top, context, action)) {
+        return open_row(top, context);
     } else if (action == ACTION_GROUP) {
         top->group = (top->group + 1) % (GROUP_PROCESS + 1);
         top->group_before_zoom = GROUP_SYMBOL;
-        top_update(top, scene);
-    } else if (action == ACTION_SORT && scene->baseline) {
-        sort_with_baseline(top, scene);
-        top_update(top, scene);
+        top_update(top, context);
+    } else if (action == ACTION_SORT && context->baseline) {
+        sort_with_baseline(top, context);
+        top_update(top, context);
     } else if (action == ACTION_COUNTERS) {
         top->counters_toggled = !top->counters_toggled;
     } else {
         if (top->group == GROUP_SYMBOL || top->group == GROUP_IMAGE)
-            prepare_zoom(scene, action);
+            prepare_zoom(context, action);
         return REACTION_IGNORED;
     }
     return REACTION_REDRAW;

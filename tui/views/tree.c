@@ -14,7 +14,7 @@ enum {
 struct tree {
     struct browser browser;
     struct map unfolded; /* the keys of calls */
-    struct call **rows;
+    struct call_node **rows;
     size_t count;
     size_t capacity;
     uint32_t deepest;
@@ -42,7 +42,7 @@ static void tree_leave(void *view)
     browser_leave(&((struct tree *)view)->browser);
 }
 
-static bool is_unfolded(const struct tree *tree, const struct call *call)
+static bool is_unfolded(const struct tree *tree, const struct call_node *call)
 {
     return call_has_children(call) && map_get(&tree->unfolded, call->key);
 }
@@ -51,11 +51,12 @@ static bool is_unfolded(const struct tree *tree, const struct call *call)
 static void list_rows(struct tree *tree)
 {
     const struct browser *browser = &tree->browser;
-    for (const struct call *call = browser->selected; call && call->parent; call = call->parent)
+    for (const struct call_node *call = browser->selected; call && call->parent;
+         call = call->parent)
         map_put(&tree->unfolded, call->parent->key, true);
     tree->count = 0;
     tree->deepest = 0;
-    for (struct call *call = browser->focus; call;
+    for (struct call_node *call = browser->focus; call;
          call = calltree_next(browser->tree, browser->focus, call, is_unfolded(tree, call))) {
         if (!call->parent)
             continue;
@@ -63,15 +64,16 @@ static void list_rows(struct tree *tree)
             tree->cursor.row = tree->count;
         if (call->depth > tree->deepest)
             tree->deepest = call->depth;
-        tree->rows = xreserve(tree->rows, &tree->capacity, tree->count + 1, sizeof(struct call *));
+        tree->rows =
+            xreserve(tree->rows, &tree->capacity, tree->count + 1, sizeof(struct call_node *));
         tree->rows[tree->count++] = call;
     }
 }
 
-static void tree_update(void *view, struct scene *scene)
+static void tree_update(void *view, struct view_context *context)
 {
     struct tree *tree = view;
-    browser_update(&tree->browser, scene);
+    browser_update(&tree->browser, context);
     list_rows(tree);
 }
 
@@ -101,7 +103,7 @@ static struct indentation plan_indentation(const struct tree *tree, int rows, in
 }
 
 static const char *fold_mark(const struct tree *tree, const struct canvas *canvas,
-                             const struct call *call)
+                             const struct call_node *call)
 {
     if (!call_has_children(call))
         return canvas_glyph(canvas, "·", ".");
@@ -109,10 +111,10 @@ static const char *fold_mark(const struct tree *tree, const struct canvas *canva
                                    : canvas_glyph(canvas, "▸", "+");
 }
 
-static void draw_call(struct pen *pen, const struct tree *tree, const struct scene *scene,
-                      const struct call *call, struct indentation indentation, int width)
+static void draw_call(struct pen *pen, const struct tree *tree, const struct view_context *context,
+                      const struct call_node *call, struct indentation indentation, int width)
 {
-    const struct symbol *symbol = scene_symbol(scene, call->symbol);
+    const struct symbol *symbol = view_context_symbol(context, call->symbol);
     int indent = ((int)call->depth - indentation.first_depth) * indentation.step;
     const char *mark = fold_mark(tree, pen->canvas, call);
     if (indent < 0) {
@@ -125,7 +127,7 @@ static void draw_call(struct pen *pen, const struct tree *tree, const struct sce
     enum style style = symbol->owner == CODE_OWN ? STYLE_PLAIN : STYLE_DIM;
     pen->column += indent;
     pen_text(pen, 1, STYLE_ACCENT, mark);
-    pen_name(pen, width - indent - 2, scene_finds(scene, symbol) ? STYLE_MATCH : style,
+    pen_name(pen, width - indent - 2, view_context_finds(context, symbol) ? STYLE_MATCH : style,
              symbol->name);
     pen_image(pen, pen_room(pen), symbol->image_name);
 }
@@ -149,43 +151,44 @@ static int draw_heading(const struct tree *tree, const struct canvas *canvas)
 }
 
 /* In an inverted tree, all of a leaf's weight is its own and none is its callers'. */
-static uint64_t self_of(const struct tree *tree, const struct call *call)
+static uint64_t self_of(const struct tree *tree, const struct call_node *call)
 {
     if (!tree->browser.is_inverted)
         return call->self;
     return call->depth == 1 ? call->total : 0;
 }
 
-static void tree_draw(void *view, const struct scene *scene, const struct canvas *canvas)
+static void tree_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct tree *tree = view;
     int width = draw_heading(tree, canvas);
     if (!tree->count) {
-        draw_nothing_found(scene, canvas, 1);
+        draw_nothing_found(context, canvas, 1);
         return;
     }
     scroll_to_cursor(&tree->cursor, tree->count, canvas->rows - 1);
     struct indentation indentation = plan_indentation(tree, canvas->rows - 1, width);
     size_t index = tree->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < tree->count; row++, index++) {
-        const struct call *call = tree->rows[index];
+        const struct call_node *call = tree->rows[index];
         struct pen pen = {canvas, row};
-        pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN, label_scene_weight(scene, call->total).text);
+        pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN,
+                   label_context_weight(context, call->total).text);
         if (canvas->columns >= COLUMNS_FOR_SELF && self_of(tree, call))
-            pen_weight(&pen, scene, self_of(tree, call));
+            pen_weight(&pen, context, self_of(tree, call));
         else if (canvas->columns >= COLUMNS_FOR_SELF)
             pen.column += WEIGHT_WIDTH + 1;
-        draw_call(&pen, tree, scene, call, indentation, width);
+        draw_call(&pen, tree, context, call, indentation, width);
         if (index == tree->cursor.row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }
 }
 
 /* Left and Right fold and unfold; where that is done already, they step out and in. */
-static void fold(struct tree *tree, struct scene *scene, enum action action)
+static void fold(struct tree *tree, struct view_context *context, enum action action)
 {
     struct browser *browser = &tree->browser;
-    struct call *call = browser->selected;
+    struct call_node *call = browser->selected;
     bool is_open = is_unfolded(tree, call);
     if (action == ACTION_LEFT && !is_open)
         call = call->parent;
@@ -193,22 +196,22 @@ static void fold(struct tree *tree, struct scene *scene, enum action action)
         call = calltree_children(browser->tree, call);
     else
         map_put(&tree->unfolded, call->key, !is_open);
-    browser_select(browser, scene, call);
+    browser_select(browser, context, call);
 }
 
-static enum reaction tree_act(void *view, struct scene *scene, enum action action)
+static enum reaction tree_act(void *view, struct view_context *context, enum action action)
 {
     struct tree *tree = view;
     struct browser *browser = &tree->browser;
     if (tree->count && cursor_move(&tree->cursor, action, tree->count)) {
-        browser_select(browser, scene, tree->rows[tree->cursor.row]);
+        browser_select(browser, context, tree->rows[tree->cursor.row]);
         return REACTION_REDRAW;
     }
     enum reaction reaction = REACTION_REDRAW;
     if (tree->count && (action == ACTION_TOGGLE || action == ACTION_LEFT || action == ACTION_RIGHT))
-        fold(tree, scene, action);
+        fold(tree, context, action);
     else
-        reaction = browser_act(browser, scene, action);
+        reaction = browser_act(browser, context, action);
     if (action == ACTION_FOCUS && browser->selected)
         map_put(&tree->unfolded, browser->selected->key, true);
     if (reaction == REACTION_REDRAW)

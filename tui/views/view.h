@@ -8,11 +8,11 @@
 enum reaction {
     REACTION_IGNORED, /* the screen gives the action its general meaning */
     REACTION_REDRAW,
-    REACTION_OPEN_SYMBOL, /* show the Symbol view on scene->selection.symbol_key */
+    REACTION_OPEN_SYMBOL, /* show the Symbol view on view context->selection.symbol_key */
     REACTION_ZOOM_IMAGE,  /* these three do what d, t and p do */
     REACTION_ZOOM_THREAD,
     REACTION_ZOOM_PROCESS,
-    REACTION_SHOW_MARKER, /* make the frame of the marker at scene->marker_ns the range */
+    REACTION_SHOW_MARKER, /* make the frame of the marker at view context->marker_ns the range */
 };
 
 struct view_type {
@@ -25,20 +25,20 @@ struct view_type {
     void (*destroy)(void *view);
 
     /*
-     * Rebuilds the view's model, and sets scene->selection. Called when the view comes to the
-     * front, and whenever the scene changes while it is there. Whatever the view kept of an earlier
-     * profile is no longer valid, except keys.
+     * Rebuilds the view's model, and sets view context->selection. Called when the view comes to
+     * the front, and whenever the view context changes while it is there. Whatever the view kept of
+     * an earlier profile is no longer valid, except keys.
      */
-    void (*update)(void *view, struct scene *scene);
+    void (*update)(void *view, struct view_context *context);
 
     /* Optional. Another view has come to the front: what the next update rebuilds can go. */
     void (*leave)(void *view);
 
     /* The canvas is blank. Drawing is cheap: it follows every key. */
-    void (*draw)(void *view, const struct scene *scene, const struct canvas *canvas);
+    void (*draw)(void *view, const struct view_context *context, const struct canvas *canvas);
 
-    /* The view is offered every action first. It keeps scene->selection up to date. */
-    enum reaction (*act)(void *view, struct scene *scene, enum action action);
+    /* The view is offered every action first. It keeps view context->selection up to date. */
+    enum reaction (*act)(void *view, struct view_context *context, enum action action);
 };
 
 extern const struct view_type top_view;

@@ -16,7 +16,7 @@ struct selection {
     uint64_t process_key; /* a process_key or a program_key */
 };
 
-struct scene {
+struct view_context {
     uv_loop_t *loop;
     const struct request *request;
     const struct run *run;

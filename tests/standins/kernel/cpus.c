@@ -25,7 +25,7 @@ struct spot {
 };
 
 /* A thread and the CPU that it has for one step of the clock. */
-struct runner {
+struct thread_node {
     const struct task *task;
     struct script *script;
 };
@@ -52,52 +52,51 @@ static void say_stack(struct script *script, uint32_t header, uint32_t flags, co
     }
 }
 
-static struct spot spot_of(const struct task *task)
+static struct spot hit_of(const struct task *task)
 {
     uint64_t phase = task->ticks_taken % 20;
     return (struct spot){.is_in_kernel = phase == 8 || phase == 9, .stays_in_kernel = phase == 8};
 }
 
-static void say_user_half(struct runner runner, uint32_t action_id, const uint64_t *stack,
+static void say_user_half(struct thread_node row, uint32_t action_id, const uint64_t *stack,
                           uint64_t skid)
 {
     uint64_t words[1 + 256];
     memcpy(words, stack, (1 + stack[0]) * sizeof *words);
     if (stack[0])
         words[1] += skid;
-    say(runner.script, 0x25000000 | START, 0x9, action_id, 0, 0);
-    say_stack(runner.script, 0x25020018, 0x45, words);
-    say(runner.script, 0x25010004, (uint64_t)runner.task->is.pid, runner.script->tid, 0,
-        0xfffc0003);
-    say(runner.script, 0x25000000 | END, 0x9, 0, 0, 0);
+    say(row.script, 0x25000000 | START, 0x9, action_id, 0, 0);
+    say_stack(row.script, 0x25020018, 0x45, words);
+    say(row.script, 0x25010004, (uint64_t)row.task->is.pid, row.script->tid, 0, 0xfffc0003);
+    say(row.script, 0x25000000 | END, 0x9, 0, 0, 0);
 }
 
-static void say_sample(const struct state *state, struct runner runner, uint32_t action_id,
-                       struct spot spot, const uint64_t *stack)
+static void say_sample(const struct state *state, struct thread_node row, uint32_t action_id,
+                       struct spot hit, const uint64_t *stack)
 {
     static const uint64_t in_user[] = {0};
     static const uint64_t in_kernel[] = {3, 0xfffffe0007a01000, 0xfffffe0007a02004, 0};
     if (action_id > (uint32_t)state->kperf.action_count)
         return;
     const struct action *action = &state->kperf.actions[action_id - 1];
-    struct script *script = runner.script;
+    struct script *script = row.script;
     uint32_t samplers = action->samplers;
-    if (action->pid_filter != -1 && action->pid_filter != runner.task->is.pid)
+    if (action->pid_filter != -1 && action->pid_filter != row.task->is.pid)
         return;
     if (samplers & ~0x208U) {
         say(script, 0x25000000 | START, samplers, action_id, 0, script->cpu ? 0x1 : 0x21);
         if (samplers & 0x1)
-            say(script, 0x25010004, (uint64_t)runner.task->is.pid, script->tid, 0, 0xfffe0001);
+            say(script, 0x25010004, (uint64_t)row.task->is.pid, script->tid, 0, 0xfffe0001);
         if (samplers & 0x4)
-            say_stack(script, 0x25020014, 0x4c, spot.is_in_kernel ? in_kernel : in_user);
+            say_stack(script, 0x25020014, 0x4c, hit.is_in_kernel ? in_kernel : in_user);
         uint64_t cycles = state->clock * CYCLES_PER_TICK;
         if (samplers & 0x1000 && state->knobs.counters)
             say(script, 0x25010044, 2 * cycles, cycles, 0, 0);
-        bool was_pending = spot.is_in_kernel && runner.task->ticks_taken % 20 == 9;
+        bool was_pending = hit.is_in_kernel && row.task->ticks_taken % 20 == 9;
         say(script, 0x25000000 | END, samplers, was_pending ? 0 : 2, 0, 0);
     }
-    if (samplers & 0x8 && !spot.stays_in_kernel)
-        say_user_half(runner, action_id, stack, spot.skid);
+    if (samplers & 0x8 && !hit.stays_in_kernel)
+        say_user_half(row, action_id, stack, hit.skid);
 }
 
 static void say_commit(struct script *script, uint64_t tick)
@@ -108,14 +107,14 @@ static void say_commit(struct script *script, uint64_t tick)
         say(script, 0x31ca0004 | END, 0, 0, 0, 0);
 }
 
-static void say_timer(struct state *state, struct runner runner, struct timer timer)
+static void say_timer(struct state *state, struct thread_node row, struct timer timer)
 {
-    struct spot spot = spot_of(runner.task);
-    if (runner.script->cpu == 0)
-        say(runner.script, 0x25030000, 0, 0, timer.period, timer.action);
-    say(runner.script, 0x25030008 | START, 0, 0, 0, 0);
-    say_sample(state, runner, timer.action, spot,
-               spot.stays_in_kernel ? NULL : task_next_stack(state, runner.task));
+    struct spot hit = hit_of(row.task);
+    if (row.script->cpu == 0)
+        say(row.script, 0x25030000, 0, 0, timer.period, timer.action);
+    say(row.script, 0x25030008 | START, 0, 0, 0, 0);
+    say_sample(state, row, timer.action, hit,
+               hit.stays_in_kernel ? NULL : task_next_stack(state, row.task));
     state->knobs.ticks++;
 }
 
@@ -124,20 +123,20 @@ static void say_timer(struct state *state, struct runner runner, struct timer ti
  * to 7 capture the pc, of which 48 bits are kept, so that unsliding it in the kernel gives 0. The
  * record is logged before the action's pid filter is asked.
  */
-static void say_overflow(struct state *state, struct runner runner, struct counter counter)
+static void say_overflow(struct state *state, struct thread_node row, struct counter counter)
 {
-    struct spot spot = spot_of(runner.task);
-    spot.is_in_kernel |= runner.task->ticks_taken % 20 == 7;
-    spot.skid = spot.is_in_kernel ? 0 : SKID;
-    const uint64_t *stack = task_next_stack(state, runner.task);
+    struct spot hit = hit_of(row.task);
+    hit.is_in_kernel |= row.task->ticks_taken % 20 == 7;
+    hit.skid = hit.is_in_kernel ? 0 : SKID;
+    const uint64_t *stack = task_next_stack(state, row.task);
     bool captures = counter.number >= 5 && counter.number <= 7;
     uint64_t pc =
-        spot.is_in_kernel ? (captures ? 0 : 0xfffffe0007a01000) : stack[1] + (captures ? 0 : SKID);
+        hit.is_in_kernel ? (captures ? 0 : 0xfffffe0007a01000) : stack[1] + (captures ? 0 : SKID);
     uint64_t flags = COUNTS_USER | (counter.counts_kernel ? COUNTS_KERNEL : 0) |
-                     (spot.is_in_kernel ? PC_IS_KERNEL : 0) | (captures ? PC_IS_CAPTURED : 0);
-    say(runner.script, 0x25060000 | START, counter.event | counter.number << 32 | flags << 48,
-        state->counted[runner.script->cpu].at_overflow, pc, 0);
-    say_sample(state, runner, counter.action, spot, stack);
+                     (hit.is_in_kernel ? PC_IS_KERNEL : 0) | (captures ? PC_IS_CAPTURED : 0);
+    say(row.script, 0x25060000 | START, counter.event | counter.number << 32 | flags << 48,
+        state->counted[row.script->cpu].at_overflow, pc, 0);
+    say_sample(state, row, counter.action, hit, stack);
 }
 
 static struct timer find_timer(const struct state *state)
@@ -169,21 +168,21 @@ static struct counter find_counter(const struct state *state)
     return (struct counter){0};
 }
 
-static void count(struct state *state, struct runner runner, struct counter counter, uint64_t ticks)
+static void count(struct state *state, struct thread_node row, struct counter counter,
+                  uint64_t ticks)
 {
     uint64_t events = counter.per_s * ticks / TICKS_PER_S;
-    if (spot_of(runner.task).is_in_kernel && !counter.counts_kernel)
+    if (hit_of(row.task).is_in_kernel && !counter.counts_kernel)
         return;
-    uint32_t cpu = runner.script->cpu;
-    state->counted[cpu].since +=
-        runner.task->is.pid == state->knobs.quiet_pid ? events / 16 : events;
+    uint32_t cpu = row.script->cpu;
+    state->counted[cpu].since += row.task->is.pid == state->knobs.quiet_pid ? events / 16 : events;
     while (state->counted[cpu].since >= counter.period) {
         state->counted[cpu].since -= counter.period;
         state->counted[cpu].at_overflow += counter.period;
         /* A script has room for one sample. */
-        log_scripts(state, runner.script, 1);
-        runner.script->count = 0;
-        say_overflow(state, runner, counter);
+        log_scripts(state, row.script, 1);
+        row.script->count = 0;
+        say_overflow(state, row, counter);
     }
 }
 
@@ -195,19 +194,19 @@ static void step(struct state *state, struct timer timer, struct counter counter
         if (task->state != TASK_RUNNING || task->is.ticks == 0)
             continue;
         for (int i = 0; i < task->is.threads && busy < state->knobs.cpus; i++) {
-            struct runner runner = {task, &scripts[busy]};
-            runner.script->count = 0;
-            runner.script->cpu = busy++;
-            runner.script->tid = task->first_tid + i;
+            struct thread_node row = {task, &scripts[busy]};
+            row.script->count = 0;
+            row.script->cpu = busy++;
+            row.script->tid = task->first_tid + i;
             if (counter.period)
-                count(state, runner, counter, ticks);
+                count(state, row, counter, ticks);
             if (timer.period) {
-                log_scripts(state, runner.script, 1);
-                runner.script->count = 0;
-                say_timer(state, runner, timer);
+                log_scripts(state, row.script, 1);
+                row.script->count = 0;
+                say_timer(state, row, timer);
             }
             if (task->is.commits && i == 0)
-                say_commit(runner.script, task->ticks_taken);
+                say_commit(row.script, task->ticks_taken);
         }
         task_tick(state, task);
     }

@@ -199,7 +199,8 @@ static int set_filter(struct state *state, const void *bitmap, size_t size)
     return 0;
 }
 
-int kdebug_sysctl(struct state *state, const int *name, unsigned length, const struct call *call)
+int kdebug_sysctl(struct state *state, const int *name, unsigned length,
+                  const struct sysctl_call *call)
 {
     int operation = name[0];
     bool needs_value = operation >= 1 && operation <= 4;

@@ -94,7 +94,7 @@ static int set_of_timer(struct state *state, const char *name, uint32_t id, uint
     return 0;
 }
 
-static int set_pair(struct state *state, const char *name, const struct call *call)
+static int set_pair(struct state *state, const char *name, const struct sysctl_call *call)
 {
     uint64_t pair[2];
     if (!call->fresh || call->fresh_size < sizeof pair)
@@ -110,7 +110,7 @@ static int set_pair(struct state *state, const char *name, const struct call *ca
     return ENOENT;
 }
 
-int kperf_sysctl(struct state *state, const char *name, const struct call *call)
+int kperf_sysctl(struct state *state, const char *name, const struct sysctl_call *call)
 {
     if (strcmp(name, "limits.timer_min_period_ns") == 0)
         return call_answer(call, &(uint64_t){50000}, sizeof(uint64_t));
@@ -148,7 +148,7 @@ static size_t configurable_count(const struct state *state)
     return state->kpc.forced_by ? PMC_MAX : PMC_MAX - POWER_COUNTERS;
 }
 
-static int force_all(struct state *state, const struct call *call)
+static int force_all(struct state *state, const struct sysctl_call *call)
 {
     int32_t value = state->kpc.forced_by != 0;
     int failure = call_int(call, &value);
@@ -161,7 +161,8 @@ static int force_all(struct state *state, const struct call *call)
 }
 
 /* Of the classes, only the configurable one is modelled. */
-static int set_array(const struct state *state, const struct call *call, void *array, size_t width)
+static int set_array(const struct state *state, const struct sysctl_call *call, void *array,
+                     size_t width)
 {
     uint64_t classes;
     size_t size = configurable_count(state) * width;
@@ -174,7 +175,7 @@ static int set_array(const struct state *state, const struct call *call, void *a
     return 0;
 }
 
-static int set_config(struct state *state, const struct call *call)
+static int set_config(struct state *state, const struct sysctl_call *call)
 {
     uint64_t words[PMC_MAX] = {0};
     int failure = set_array(state, call, words, sizeof *words);
@@ -186,7 +187,7 @@ static int set_config(struct state *state, const struct call *call)
     return failure;
 }
 
-static int tell_count(const struct state *state, const struct call *call, bool with_fixed)
+static int tell_count(const struct state *state, const struct sysctl_call *call, bool with_fixed)
 {
     int32_t classes;
     if (!call->fresh || call->fresh_size < sizeof classes)
@@ -197,7 +198,7 @@ static int tell_count(const struct state *state, const struct call *call, bool w
     return call_answer(call, &count, sizeof count);
 }
 
-int kpc_sysctl(struct state *state, const char *name, const struct call *call)
+int kpc_sysctl(struct state *state, const char *name, const struct sysctl_call *call)
 {
     if (!state->knobs.counters)
         return ENOENT;

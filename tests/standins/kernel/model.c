@@ -172,7 +172,7 @@ bool model_is_alive(int pid)
     return pid > 0 && process_find_live(pid, &process);
 }
 
-int call_answer(const struct call *call, const void *value, size_t size)
+int call_answer(const struct sysctl_call *call, const void *value, size_t size)
 {
     if (call->old && *call->old_size < size)
         return ENOMEM;
@@ -183,7 +183,7 @@ int call_answer(const struct call *call, const void *value, size_t size)
     return 0;
 }
 
-int call_int(const struct call *call, int32_t *value)
+int call_int(const struct sysctl_call *call, int32_t *value)
 {
     int failure = call_answer(call, value, sizeof *value);
     if (failure || !call->fresh)
@@ -194,7 +194,7 @@ int call_int(const struct call *call, int32_t *value)
     return 0;
 }
 
-static int read_only(struct state *state, const char *name, const struct call *call)
+static int read_only(struct state *state, const char *name, const struct sysctl_call *call)
 {
     const struct {
         const char *name;
@@ -250,7 +250,7 @@ static int return_from_kernel(int failure)
 static int by_name(const char *name, void *old, size_t *old_size, void *fresh, size_t fresh_size)
 {
     struct state *state = enter();
-    const struct call call = {old, old_size, fresh, fresh_size};
+    const struct sysctl_call call = {old, old_size, fresh, fresh_size};
     int failure = name[0] == 'k' && !text_starts_with(name, "kern.") ? count_call(state) : 0;
     if (failure)
         return return_from_kernel(failure);
@@ -265,7 +265,7 @@ static int by_number(int *name, unsigned length, void *old, size_t *old_size, vo
                      size_t fresh_size)
 {
     struct state *state = enter();
-    const struct call call = {old, old_size, fresh, fresh_size};
+    const struct sysctl_call call = {old, old_size, fresh, fresh_size};
     if (length < 3 || name[0] != 1 || name[1] != 24)
         return return_from_kernel(ENOENT);
     int failure = count_call(state);

@@ -67,7 +67,7 @@ void ownership_reset(struct state *state, int parts)
         ownership_give_to_background(state);
 }
 
-int ownership_bless(struct state *state, const struct call *call)
+int ownership_bless(struct state *state, const struct sysctl_call *call)
 {
     bool is_allowed = (state->ktrace.may_preempt || state->ktrace.keeps_owner) && state->knobs.root;
     int failure = !call->fresh ? ownership_check_read(state)

@@ -77,7 +77,7 @@ struct state {
     struct task tasks[MODEL_TASK_LIMIT];
 };
 
-struct call {
+struct sysctl_call {
     void *old;
     size_t *old_size;
     const void *fresh;
@@ -87,8 +87,8 @@ struct call {
 /* model.c. The functions that return int here and below return 0 or an errno value. */
 uint64_t model_now(void);
 bool model_is_alive(int pid);
-int call_answer(const struct call *call, const void *value, size_t size);
-int call_int(const struct call *call, int32_t *value);
+int call_answer(const struct sysctl_call *call, const void *value, size_t size);
+int call_int(const struct sysctl_call *call, int32_t *value);
 
 /* knobs.c. An unknown name aborts. */
 int64_t *find_knob(struct knobs *knobs, const char *name);
@@ -99,7 +99,7 @@ int ownership_check_read(const struct state *state);
 int ownership_live_owner(struct state *state);
 void ownership_reset(struct state *state, int parts);
 void ownership_give_to_background(struct state *state);
-int ownership_bless(struct state *state, const struct call *call);
+int ownership_bless(struct state *state, const struct sysctl_call *call);
 
 /* kdebug.c */
 struct record {
@@ -107,14 +107,15 @@ struct record {
     uint32_t debugid, cpu;
     uint64_t unused;
 };
-int kdebug_sysctl(struct state *state, const int *name, unsigned length, const struct call *call);
+int kdebug_sysctl(struct state *state, const int *name, unsigned length,
+                  const struct sysctl_call *call);
 void kdebug_reset(struct state *state);
 void kdebug_log(struct state *state, const struct record *record);
 
 /* kperf.c */
-int kperf_sysctl(struct state *state, const char *name, const struct call *call);
+int kperf_sysctl(struct state *state, const char *name, const struct sysctl_call *call);
 void kperf_reset(struct state *state);
-int kpc_sysctl(struct state *state, const char *name, const struct call *call);
+int kpc_sysctl(struct state *state, const char *name, const struct sysctl_call *call);
 
 /* cpus.c: runs the tasks from the state's clock up to now. */
 void cpus_run(struct state *state);

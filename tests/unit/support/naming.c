@@ -52,7 +52,7 @@ struct rig *rig_new(enum address_origin origin)
 
 void rig_free(struct rig *rig)
 {
-    namer_free(rig->namer);
+    symbolizer_free(rig->symbolizer);
     batch_free(rig->pending);
     batch_free(rig->named);
     buffer_release(&rig->text);
@@ -88,13 +88,13 @@ struct raw_sample_event *rig_sample(struct rig *rig, int pid, const uint64_t *st
 
 void rig_name(struct rig *rig)
 {
-    if (!rig->namer)
-        rig->namer = namer_new(&rig->request);
+    if (!rig->symbolizer)
+        rig->symbolizer = symbolizer_new(&rig->request);
     batch_free(rig->named);
     rig->named = rig->pending;
     rig->pending = batch_new();
     rig->named->origin = rig->origin;
-    namer_name(rig->namer, rig->named);
+    symbolizer_name_batch(rig->symbolizer, rig->named);
 }
 
 static const struct sample_event *last_sample(const struct rig *rig)
@@ -145,11 +145,11 @@ int enter_scratch_folder(void **state)
     (void)state;
     char pattern[] = "/tmp/xt names é-XXXXXX";
     const char *fixtures = getenv("XCTOP_FIXTURES");
-    char *relative = xasprintf("%s/../standins", fixtures ? fixtures : "tests/data");
-    char *standins = realpath(relative, NULL);
+    char *edge = xasprintf("%s/../standins", fixtures ? fixtures : "tests/data");
+    char *standins = realpath(edge, NULL);
     scratch_folder = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
     int result = standins && scratch_folder ? setenv("STANDINS", standins, 1) : -1;
-    free(relative);
+    free(edge);
     free(standins);
     return result;
 }

@@ -1,4 +1,5 @@
-/* What the namer's tests share: a namer with a batch that is being filled, and scratch files. */
+/* What the symbolizer's tests share: a symbolizer with a batch that is being filled, and scratch
+ * files. */
 #pragma once
 
 #include "collectors/symbols/symbolizer.h"
@@ -11,7 +12,7 @@ struct rig {
     struct request request; /* may be changed until the first batch is named */
     enum address_origin origin;
     int64_t now_ns; /* the time of the events that are added */
-    struct namer *namer;
+    struct namer *symbolizer;
     struct batch *pending, *named;
     struct buffer text;
 };

@@ -16,7 +16,7 @@ enum {
 
 struct owned_rig {
     struct rig rig;
-    struct scratch scratch;
+    struct tempdir scratch;
     char *program;
     uv_timer_t watcher;
     uint64_t start_ms;
@@ -26,7 +26,7 @@ int rig_open(void **state)
 {
     struct owned_rig *owned = xcalloc(1, sizeof *owned);
     struct rig *rig = &owned->rig;
-    assert_int_equal(scratch_open(&owned->scratch, "/tmp", &rig->error), 0);
+    assert_int_equal(tempdir_open(&owned->scratch, "/tmp", &rig->error), 0);
     rig->folder = owned->scratch.path;
     setenv("TMPDIR", rig->folder, 1);
     rig->ktrace_folder = xasprintf("%s/T", rig->folder);
@@ -40,7 +40,7 @@ int rig_open(void **state)
 
     rig->policy = xctrace_default_policy;
     rig->policy.first_window_ns = rig->policy.window_ns = 100 * NS_PER_MS;
-    rig->policy.retry_pause_ns = rig->policy.leak_pause_ns = 0;
+    rig->policy.retry_pause_ns = rig->policy.stray_pause_ns = 0;
     rig->policy.disk_reserve_bytes = 0;
     *state = rig;
     return 0;
@@ -50,7 +50,7 @@ int rig_close(void **state)
 {
     struct owned_rig *owned = *state;
     struct rig *rig = &owned->rig;
-    scratch_close(&owned->scratch);
+    tempdir_close(&owned->scratch);
     buffer_release(&rig->leaves);
     buffer_release(&rig->notices);
     buffer_release(&rig->phases);

@@ -13,7 +13,7 @@
 
 enum {
     BATCH_SAMPLES = 10000,
-    MANY_BATCHES = 70, /* more than a spool holds and is writing */
+    MANY_BATCHES = 70, /* more than a writer holds and is writing */
 };
 
 struct rig {

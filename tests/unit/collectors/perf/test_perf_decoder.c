@@ -101,7 +101,7 @@ static const struct event *drain(struct machine *machine, int64_t until_ns, size
     batch_free(machine->batch);
     machine->batch = batch_new();
     perf_decoder_drain(&machine->decoder, machine->rings, 2, until_ns, machine->batch);
-    roster_sweep(&machine->decoder.roster, until_ns, machine->batch);
+    perf_threads_sweep(&machine->decoder.threads, until_ns, machine->batch);
     assert_int_equal(machine->batch->event_count, event_count);
     return machine->batch->events;
 }
@@ -215,7 +215,7 @@ static void an_exit_is_told_only_when_the_process_has_vanished(void **state)
     assert_int_equal(events[1].kind, EVENT_EXIT);
     assert_int_equal(events[1].task.pid, VANISHED_PID);
     drain(machine, 300, 0);
-    assert_int_equal(machine->decoder.roster.members.count, 1);
+    assert_int_equal(machine->decoder.threads.members.count, 1);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

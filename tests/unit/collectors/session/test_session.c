@@ -163,7 +163,7 @@ static void a_file_is_complete_where_it_breaks_off(void **state)
     assert_int_equal(rig->run->complete_ns, rig->run->seen.end_ns);
 }
 
-static void silence_about_a_busy_target_moves_on(void **state)
+static void sampler_watchdog_about_a_busy_target_moves_on(void **state)
 {
     struct rig *rig = *state;
     scripts = (struct scripts){.kperf = SCRIPT_SILENT, .perf = SCRIPT_WORKS};
@@ -176,19 +176,19 @@ static void silence_about_a_busy_target_moves_on(void **state)
 /* Ten seconds in which a sampler covers everything and sees nothing. */
 static bool is_suspect(const struct request *request, int64_t idle_s, int64_t cpu_ms_per_s)
 {
-    struct silence silence = {0};
+    struct sampler_watchdog watchdog = {0};
     for (int64_t second = 1; second <= 10; second++) {
         int64_t busy_s = second > idle_s ? second - idle_s : 0;
-        silence_note_cpu(&silence, second * NS_PER_S, busy_s * cpu_ms_per_s * NS_PER_MS);
+        sampler_watchdog_note_cpu(&watchdog, second * NS_PER_S, busy_s * cpu_ms_per_s * NS_PER_MS);
         struct batch *late = batch_new();
         batch_add(late, EVENT_COVERED, (second - 5) * NS_PER_S, second > 5 ? NS_PER_S : 0);
-        silence_hear(&silence, late);
+        sampler_watchdog_hear(&watchdog, late);
         batch_free(late);
     }
-    return silence_is_suspect(&silence, request);
+    return sampler_watchdog_is_suspect(&watchdog, request);
 }
 
-static void silence_is_fine_where_no_sample_is_due(void **state)
+static void sampler_watchdog_is_fine_where_no_sample_is_due(void **state)
 {
     (void)state;
     assert_true(is_suspect(&(struct request){0}, 0, 500));
@@ -323,8 +323,8 @@ int main(int argc, char **argv)
         SESSION_TEST(a_source_that_was_asked_for_is_not_replaced),
         SESSION_TEST(a_source_that_has_given_samples_is_not_replaced),
         SESSION_TEST(a_file_is_complete_where_it_breaks_off),
-        SESSION_TEST(silence_about_a_busy_target_moves_on),
-        SESSION_TEST(silence_is_fine_where_no_sample_is_due),
+        SESSION_TEST(sampler_watchdog_about_a_busy_target_moves_on),
+        SESSION_TEST(sampler_watchdog_is_fine_where_no_sample_is_due),
         SESSION_TEST(a_failing_monitor_is_only_a_notice),
         SESSION_TEST(each_run_is_held_until_the_sampler_is_ready),
         SESSION_TEST(a_command_never_runs_unsampled),

@@ -1,4 +1,5 @@
-/* The queue before the namer. This program has a namer of its own, which can be made to stall. */
+/* The queue before the symbolizer. This program has a symbolizer of its own, which can be made to
+ * stall. */
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -8,20 +9,20 @@
 
 static pthread_mutex_t stall = PTHREAD_MUTEX_INITIALIZER;
 
-struct namer *namer_new(const struct request *request)
+struct namer *symbolizer_new(const struct request *request)
 {
     (void)request;
     return NULL;
 }
 
-void namer_free(struct namer *namer)
+void symbolizer_free(struct namer *symbolizer)
 {
-    (void)namer;
+    (void)symbolizer;
 }
 
-void namer_name(struct namer *namer, struct batch *batch)
+void symbolizer_name_batch(struct namer *symbolizer, struct batch *batch)
 {
-    (void)namer, (void)batch;
+    (void)symbolizer, (void)batch;
     pthread_mutex_lock(&stall);
     pthread_mutex_unlock(&stall);
 }
@@ -29,7 +30,7 @@ void namer_name(struct namer *namer, struct batch *batch)
 struct rig {
     uv_loop_t loop;
     struct request request;
-    struct pipeline *pipeline;
+    struct symbolize_queue *queue;
     struct buffer seen;
 };
 
@@ -50,7 +51,7 @@ static void open_stalled(struct rig *rig, enum target_kind target)
 {
     *rig = (struct rig){.request.target = target};
     uv_loop_init(&rig->loop);
-    rig->pipeline = pipeline_new(&rig->loop, &rig->request, take, &rig->seen);
+    rig->queue = symbolize_queue_new(&rig->loop, &rig->request, take, &rig->seen);
     pthread_mutex_lock(&stall);
 }
 
@@ -61,7 +62,7 @@ static void add(struct rig *rig, int time_ns, size_t bytes)
     add_sample(batch, time_ns, 100, "main");
     batch_add(batch, EVENT_MAP, time_ns, 0)->mapping.path = batch_text(batch, "lib");
     arena_alloc(&batch->arena, bytes);
-    pipeline_add(rig->pipeline, batch);
+    symbolize_queue_add(rig->queue, batch);
 }
 
 static void next_turn(struct rig *rig)
@@ -73,10 +74,10 @@ static void next_turn(struct rig *rig)
 static void drain(struct rig *rig)
 {
     pthread_mutex_unlock(&stall);
-    while (!pipeline_is_empty(rig->pipeline))
+    while (!symbolize_queue_is_empty(rig->queue))
         uv_run(&rig->loop, UV_RUN_ONCE);
-    assert_false(pipeline_is_full(rig->pipeline));
-    pipeline_close(rig->pipeline);
+    assert_false(symbolize_queue_is_full(rig->queue));
+    symbolize_queue_close(rig->queue);
     uv_run(&rig->loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&rig->loop), 0);
 }
@@ -93,7 +94,7 @@ static void an_overflow_loses_samples_and_keeps_mappings(void **state)
     (void)state;
     struct rig rig;
     open_stalled(&rig, TARGET_MACHINE);
-    add(&rig, 1, PIPELINE_OVERFLOW_BYTES);
+    add(&rig, 1, SYMBOLIZE_QUEUE_OVERFLOW_BYTES);
     add(&rig, 2, 8);
     next_turn(&rig);
     add(&rig, 3, 8);
@@ -105,7 +106,7 @@ static void far_past_the_limit_only_the_loss_is_kept(void **state)
     (void)state;
     struct rig rig;
     open_stalled(&rig, TARGET_MACHINE);
-    add(&rig, 1, 2 * (size_t)PIPELINE_OVERFLOW_BYTES);
+    add(&rig, 1, 2 * (size_t)SYMBOLIZE_QUEUE_OVERFLOW_BYTES);
     next_turn(&rig);
     add(&rig, 2, 8);
     add(&rig, 3, 8);
@@ -118,9 +119,9 @@ static void a_file_is_told_to_wait_and_loses_nothing(void **state)
     struct rig rig;
     open_stalled(&rig, TARGET_FILE);
     add(&rig, 1, 8);
-    assert_false(pipeline_is_full(rig.pipeline));
-    add(&rig, 2, PIPELINE_OVERFLOW_BYTES);
-    assert_true(pipeline_is_full(rig.pipeline));
+    assert_false(symbolize_queue_is_full(rig.queue));
+    add(&rig, 2, SYMBOLIZE_QUEUE_OVERFLOW_BYTES);
+    assert_true(symbolize_queue_is_full(rig.queue));
     next_turn(&rig);
     add(&rig, 3, 8);
     expect(&rig, "s1 lib s2 lib s3 lib ");
@@ -133,7 +134,7 @@ static void a_hurry_gives_up_what_still_waits(void **state)
     open_stalled(&rig, TARGET_MACHINE);
     add(&rig, 1, 8);
     add(&rig, 2, 8);
-    pipeline_hurry(rig.pipeline);
+    symbolize_queue_hurry(rig.queue);
     drain(&rig);
     assert_contains(buffer_text(&rig.seen), "lib lost2 ");
     buffer_release(&rig.seen);

@@ -165,7 +165,7 @@ static void a_flood_of_forks_is_bounded(void **state)
     for (int pid = 8; pid < 2000; pid++)
         rig_task(rig, EVENT_FORK, (struct task_event){pid, 7});
     assert_string_equal(rig_stack(rig, 8, STACK(0x1010)), "app+0x10");
-    assert_in_range(namer_bytes(rig->namer), 1, 64 << 20);
+    assert_in_range(symbolizer_bytes(rig->symbolizer), 1, 64 << 20);
 }
 
 /* Every other process is a program never seen before, and every tenth exit is lost. */
@@ -186,7 +186,7 @@ static size_t peak_over_a_build(struct rig *rig, int seconds)
             free(path);
         }
         assert_contains(rig_last_stack(rig), "+0x10;conftest");
-        peak = namer_bytes(rig->namer) > peak ? namer_bytes(rig->namer) : peak;
+        peak = symbolizer_bytes(rig->symbolizer) > peak ? symbolizer_bytes(rig->symbolizer) : peak;
     }
     return peak;
 }

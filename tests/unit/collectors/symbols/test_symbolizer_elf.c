@@ -56,24 +56,24 @@ static struct loaded load(const char *name, const char *then)
         xasprintf("L=%s && cc -shared -fPIC -Wl,--build-id lib.c -o $L && %s", name, then);
     assert_int_equal(run_in_scratch(command), 0);
     free(command);
-    void *library = dlopen(scratch_path(name), RTLD_NOW);
-    void *(*find_hidden)(void) = dlsym(library, "find_hidden");
+    void *images = dlopen(scratch_path(name), RTLD_NOW);
+    void *(*find_hidden)(void) = dlsym(images, "find_hidden");
     Dl_info info;
     assert_true(dladdr(find_hidden(), &info));
-    return (struct loaded){(uintptr_t)dlsym(library, "shown"), (uintptr_t)find_hidden(),
+    return (struct loaded){(uintptr_t)dlsym(images, "shown"), (uintptr_t)find_hidden(),
                            (uintptr_t)info.dli_fbase};
 }
 
 static void a_running_process_is_scanned(void **state)
 {
     struct rig *rig = *state;
-    struct loaded library = load("plain.so", "true");
+    struct loaded images = load("plain.so", "true");
     assert_string_equal(
-        rig_stack(rig, getpid(), STACK(library.hidden, library.shown, library.shown + 1, 1)),
+        rig_stack(rig, getpid(), STACK(images.hidden, images.shown, images.shown + 1, 1)),
         "hidden;hidden;shown;0x0");
     assert_string_equal(rig_image(rig, 0)->path, scratch_path("plain.so"));
     assert_int_equal(strlen(rig_image(rig, 0)->id), 40);
-    assert_int_equal(rig_frame(rig, 0)->offset, library.hidden - library.base);
+    assert_int_equal(rig_frame(rig, 0)->offset, images.hidden - images.base);
     assert_string_equal(rig_thread(rig)->process_name, "test_namer_elf");
     assert_true(rig_thread(rig)->is_main);
     assert_string_equal(rig_stack(rig, getpid(), STACK((uintptr_t)load)), "load");
@@ -81,28 +81,28 @@ static void a_running_process_is_scanned(void **state)
 
 static void a_stripped_function_shows_as_its_start(void **state)
 {
-    struct loaded library = load("stripped.so", "strip $L");
-    char *wanted = xasprintf("stripped.so+0x%" PRIx64 ";shown", library.hidden - library.base);
-    assert_string_equal(rig_stack(*state, getpid(), STACK(library.shown - 1, library.shown + 5)),
+    struct loaded images = load("stripped.so", "strip $L");
+    char *wanted = xasprintf("stripped.so+0x%" PRIx64 ";shown", images.hidden - images.base);
+    assert_string_equal(rig_stack(*state, getpid(), STACK(images.shown - 1, images.shown + 5)),
                         wanted);
     free(wanted);
 }
 
 static void a_separate_debug_file_is_used(void **state)
 {
-    struct loaded library = load("split.so", "objcopy --only-keep-debug $L $L.debug && strip $L && "
-                                             "objcopy --add-gnu-debuglink=$L.debug $L");
-    assert_string_equal(rig_stack(*state, getpid(), STACK(library.hidden)), "hidden");
+    struct loaded images = load("split.so", "objcopy --only-keep-debug $L $L.debug && strip $L && "
+                                            "objcopy --add-gnu-debuglink=$L.debug $L");
+    assert_string_equal(rig_stack(*state, getpid(), STACK(images.hidden)), "hidden");
 }
 
 static void stubs_have_names(void **state)
 {
-    struct loaded library = load("stubs.so", "objdump -d $L | grep '<puts@plt>:' > stub");
+    struct loaded images = load("stubs.so", "objdump -d $L | grep '<puts@plt>:' > stub");
     uint64_t offset = 0;
     FILE *file = fopen(scratch_path("stub"), "r");
     assert_int_equal(fscanf(file, "%" SCNx64, &offset), 1);
     fclose(file);
-    assert_string_equal(rig_stack(*state, getpid(), STACK(library.base + offset)), "puts@plt");
+    assert_string_equal(rig_stack(*state, getpid(), STACK(images.base + offset)), "puts@plt");
 }
 
 static void the_vdso_has_names(void **state)
@@ -120,87 +120,85 @@ static void the_vdso_has_names(void **state)
 
 static void a_fork_gets_the_images_of_a_parent_never_sampled(void **state)
 {
-    struct loaded library = load("parent.so", "true");
+    struct loaded images = load("parent.so", "true");
     rig_task(*state, EVENT_FORK, (struct task_event){INT32_MAX, getpid()});
-    assert_string_equal(rig_stack(*state, INT32_MAX, STACK(library.hidden)), "hidden");
+    assert_string_equal(rig_stack(*state, INT32_MAX, STACK(images.hidden)), "hidden");
     assert_string_equal(rig_thread(*state)->process_name, "test_namer_elf");
 }
 
 /* As perf reports it of a process that is gone by now. The linker puts code at its file offset. */
-static void announce(struct rig *rig, const char *name, struct loaded library)
+static void announce(struct rig *rig, const char *name, struct loaded images)
 {
     struct stat status;
-    uint64_t page = (library.hidden - library.base) & ~UINT64_C(0xfff);
+    uint64_t page = (images.hidden - images.base) & ~UINT64_C(0xfff);
     assert_int_equal(stat(scratch_path(name), &status), 0);
     rig_task(rig, EVENT_EXEC, (struct task_event){INT32_MAX, .name = "brief"});
     rig_mapping(rig, EVENT_MAP,
-                (struct mapping_event){MAPPING_ELF, INT32_MAX, library.base + page, 0x1000, page,
+                (struct mapping_event){MAPPING_ELF, INT32_MAX, images.base + page, 0x1000, page,
                                        status.st_ino, scratch_path(name)});
 }
 
 static void a_replaced_file_is_noticed(void **state)
 {
     struct rig *rig = *state;
-    struct loaded library = load("old.so", "cp $L app");
-    announce(rig, "app", library);
+    struct loaded images = load("old.so", "cp $L app");
+    announce(rig, "app", images);
     assert_int_equal(
         run_in_scratch("sed s/hidden/others/g lib.c | cc -shared -fPIC -xc - -o new && "
                        "mv new app"),
         0);
-    assert_contains(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "app+0x");
+    assert_contains(rig_stack(rig, INT32_MAX, STACK(images.hidden)), "app+0x");
     assert_contains(rig->named->events[1].notice, "app has changed on disk");
-    announce(rig, "app", library);
-    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "others");
+    announce(rig, "app", images);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(images.hidden)), "others");
 }
 
 static void a_large_table_survives_deletion_but_not_overwriting(void **state)
 {
     struct rig *rig = *state;
-    struct loaded library =
+    struct loaded images =
         load("large.so", "seq -f '--add-symbol %0200g=0' 2000 > many && objcopy @many $L && "
                          "cp $L deleted && cp $L overwritten && echo >> overwritten");
-    announce(rig, "deleted", library);
-    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.shown)), "shown");
+    announce(rig, "deleted", images);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(images.shown)), "shown");
     assert_int_equal(run_in_scratch("rm deleted"), 0);
-    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "hidden");
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(images.hidden)), "hidden");
 
-    announce(rig, "overwritten", library);
-    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.shown)), "shown");
+    announce(rig, "overwritten", images);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(images.shown)), "shown");
     assert_int_equal(run_in_scratch("tr h x < large.so > overwritten"), 0);
-    assert_contains(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "overwritten+0x");
+    assert_contains(rig_stack(rig, INT32_MAX, STACK(images.hidden)), "overwritten+0x");
 }
 
 static void a_pipe_or_a_cut_off_file_gives_no_names(void **state)
 {
-    struct loaded library = load("whole.so", "mkfifo pipe && head -c 300 $L > cut");
-    announce(*state, "pipe", library);
-    assert_contains(rig_stack(*state, INT32_MAX, STACK(library.hidden)), "pipe+0x");
-    announce(*state, "cut", library);
-    assert_contains(rig_stack(*state, INT32_MAX, STACK(library.hidden)), "cut+0x");
+    struct loaded images = load("whole.so", "mkfifo pipe && head -c 300 $L > cut");
+    announce(*state, "pipe", images);
+    assert_contains(rig_stack(*state, INT32_MAX, STACK(images.hidden)), "pipe+0x");
+    announce(*state, "cut", images);
+    assert_contains(rig_stack(*state, INT32_MAX, STACK(images.hidden)), "cut+0x");
 }
 
 static void a_table_in_use_outlasts_the_budget_and_an_idle_one_does_not(void **state)
 {
     struct rig *rig = *state;
-    struct loaded library = load("busy.so", "cp $L compiler");
+    struct loaded images = load("busy.so", "cp $L compiler");
     rig->request.symbol_budget_bytes = 1;
-    announce(rig, "compiler", library);
-    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "hidden");
+    announce(rig, "compiler", images);
+    assert_string_equal(rig_stack(rig, INT32_MAX, STACK(images.hidden)), "hidden");
     assert_int_equal(run_in_scratch("rm compiler"), 0);
     for (int i = 0; i < 100; i++, rig->now_ns += NS_PER_S)
-        assert_string_equal(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "hidden");
+        assert_string_equal(rig_stack(rig, INT32_MAX, STACK(images.hidden)), "hidden");
     for (int i = 0; i < 30; i++, rig->now_ns += NS_PER_S)
         rig_stack(rig, INT32_MAX, STACK(1));
-    assert_contains(rig_stack(rig, INT32_MAX, STACK(library.hidden)), "compiler+0x");
+    assert_contains(rig_stack(rig, INT32_MAX, STACK(images.hidden)), "compiler+0x");
 }
 
-static void assert_kernel_name(const struct function_table *table, uint64_t address,
-                               const char *wanted)
+static void assert_kernel_name(const struct symtab *table, uint64_t address, const char *wanted)
 {
     struct buffer name = {0};
     uint64_t start;
-    bool found =
-        function_table_find(table, address, &start) && function_table_name(table, start, &name);
+    bool found = symtab_find(table, address, &start) && symtab_name(table, start, &name);
     assert_string_equal(found ? name.data : "", wanted);
     buffer_release(&name);
 }
@@ -216,13 +214,13 @@ static void kallsyms_is_read_with_its_modules(void **state)
                               "ffffffff82000000 D jiffies\n"
                               "ffffffffc0002000 t late\t[ext4]\n"
                               "ffffffffc0001000 t early\t[ext4]\n");
-    struct function_table *table = kallsyms_load(scratch_path("kallsyms"));
+    struct symtab *table = kallsyms_load(scratch_path("kallsyms"));
     assert_kernel_name(table, 0xffffffff81000000, "entry");
     assert_kernel_name(table, 0xffffffff81000111, "schedule");
     assert_kernel_name(table, 0xffffffff82000004, "");
     assert_kernel_name(table, 0xffffffffc0001fff, "early");
     assert_kernel_name(table, 0x1000, "");
-    function_table_release(table);
+    symtab_release(table);
     write_scratch("kallsyms", "0000000000000000 T schedule\n");
     assert_null(kallsyms_load(scratch_path("kallsyms")));
 }

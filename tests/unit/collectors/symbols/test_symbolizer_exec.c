@@ -1,4 +1,4 @@
-/* kperf's records through the decoder and the namer, with libproc ahead of them. */
+/* kperf's records through the decoder and the symbolizer, with libproc ahead of them. */
 #include <stdio.h>
 #include <string.h>
 

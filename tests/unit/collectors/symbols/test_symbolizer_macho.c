@@ -26,7 +26,7 @@ struct listing {
     struct listed {
         uint64_t start, end;
         char name[80];
-    } functions[16];
+    } symtab[16];
     size_t count;
 };
 
@@ -40,8 +40,8 @@ static struct listing listing_of(const char *name)
     FILE *file = fopen(scratch_path(file_name), "r");
     free(file_name);
     assert_int_equal(fscanf(file, "%32s", listing.id), 1);
-    for (struct listed *next = listing.functions; fscanf(file, "%" SCNx64 " %" SCNx64 " %79[^\n]",
-                                                         &next->start, &next->end, next->name) == 3;
+    for (struct listed *next = listing.symtab; fscanf(file, "%" SCNx64 " %" SCNx64 " %79[^\n]",
+                                                      &next->start, &next->end, next->name) == 3;
          next++)
         listing.count++;
     fclose(file);
@@ -54,8 +54,8 @@ static uint64_t inside(const char *file, const char *function)
 {
     struct listing listing = listing_of(file);
     for (size_t i = 0; i < listing.count; i++)
-        if (strcmp(listing.functions[i].name, function) == 0)
-            return listing.functions[i].start + 4;
+        if (strcmp(listing.symtab[i].name, function) == 0)
+            return listing.symtab[i].start + 4;
     abort();
 }
 
@@ -104,7 +104,7 @@ static struct rig *start(void **state, const char *file, unsigned slice)
 static void check_every_function(struct rig *rig, uint64_t header, const char *file)
 {
     struct listing listing = listing_of(file);
-    for (const struct listed *f = listing.functions; f < listing.functions + listing.count; f++) {
+    for (const struct listed *f = listing.symtab; f < listing.symtab + listing.count; f++) {
         assert_string_equal(rig_stack(rig, PID, STACK(header + f->start)), f->name);
         assert_string_equal(rig_stack(rig, PID, STACK(header + f->end - 1)), f->name);
         assert_int_equal(rig_frame(rig, 0)->offset, f->end - 1);
@@ -143,11 +143,10 @@ static void names_are_demangled_and_stubs_named(void **state)
     struct rig *rig = start(state, "arm64", 0);
     struct listing listing = listing_of("arm64");
     rig->request.keep_mangled = false;
-    assert_string_equal(
-        rig_stack(rig, PID,
-                  STACK(BASE + listing.functions[7].end, BASE + listing.functions[4].end,
-                        BASE + listing.functions[5].end)),
-        "DYLD-STUB$$puts;Canvas::draw(int);Renderer.drawTiles(in:)");
+    assert_string_equal(rig_stack(rig, PID,
+                                  STACK(BASE + listing.symtab[7].end, BASE + listing.symtab[4].end,
+                                        BASE + listing.symtab[5].end)),
+                        "DYLD-STUB$$puts;Canvas::draw(int);Renderer.drawTiles(in:)");
 }
 
 static void stubs_that_share_a_huge_name_cost_little(void **state)
@@ -161,16 +160,16 @@ static void stubs_that_share_a_huge_name_cost_little(void **state)
     char *bytes = xcalloc(SLOTS_SIZE + STRINGS_SIZE, 1);
     memset(bytes + SLOTS_SIZE, 'x', STRINGS_SIZE - 1);
     struct macho macho = {
-        .linkedit = extent_of_memory(bytes, SLOTS_SIZE + STRINGS_SIZE),
+        .linkedit = byte_range_of_memory(bytes, SLOTS_SIZE + STRINGS_SIZE),
         .symbols = {0, 16},
         .strings = {SLOTS_SIZE, STRINGS_SIZE},
         .indirect = {0, SLOTS_SIZE},
         .sections = {{.size = SLOTS_SIZE, .stub_size = 4}},
         .section_count = 1,
     };
-    struct function_table *table = macho_functions(&macho, NULL);
-    assert_in_range(function_table_bytes(table), STRINGS_SIZE, 8 << 20);
-    function_table_release(table);
+    struct symtab *table = macho_symtab(&macho, NULL);
+    assert_in_range(symtab_bytes(table), STRINGS_SIZE, 8 << 20);
+    symtab_release(table);
     free(bytes);
 }
 
@@ -178,7 +177,7 @@ static void a_stripped_function_never_gets_its_neighbours_name(void **state)
 {
     struct rig *rig = start(state, "stripped", 0);
     struct listing listing = listing_of("arm64");
-    for (const struct listed *f = listing.functions; f < listing.functions + listing.count; f++) {
+    for (const struct listed *f = listing.symtab; f < listing.symtab + listing.count; f++) {
         bool is_static = strstr(f->name, "hidden") || f->name[0] == '-';
         char *name = is_static ? xasprintf("stripped+0x%" PRIx64, f->start) : xstrdup(f->name);
         assert_string_equal(rig_stack(rig, PID, STACK(BASE + f->start)), name);
@@ -246,13 +245,13 @@ static void a_table_is_loaded_once_for_a_uuid(void **state)
 {
     struct rig *rig = start(state, "grid", 0);
     assert_string_equal(rig_stack(rig, PID, STACK(BASE + 0x100000)), "f4093");
-    size_t before = namer_bytes(rig->namer);
+    size_t before = symbolizer_bytes(rig->symbolizer);
     assert_int_equal(run_in_scratch("cp grid copy"), 0);
     assert_true(libproc_map_image(PID, scratch_path("copy"), 0, 2 * BASE));
     rig->now_ns += NS_PER_S;
     assert_string_equal(rig_stack(rig, PID, STACK(2 * BASE + 0x100000)), "f4093");
     assert_string_equal(rig_image(rig, 0)->name, "copy");
-    assert_in_range(namer_bytes(rig->namer) - before, 0, 8192);
+    assert_in_range(symbolizer_bytes(rig->symbolizer) - before, 0, 8192);
 }
 
 static void dyld_events_name_a_process_that_is_gone(void **state)
@@ -289,11 +288,11 @@ static void what_xctrace_left_unnamed_is_named_from_a_dsym(void **state)
 {
     struct rig *rig = start(state, NULL, 0);
     const char *given = scratch_path("Viewer.app.dSYM");
-    struct listing app = listing_of("arm64"), library = listing_of("libarm64.dylib");
+    struct listing app = listing_of("arm64"), images = listing_of("libarm64.dylib");
     rig->request.keep_mangled = false;
     rig->request.dsyms = (struct string_list){&given, 1};
     batch_add_image(rig->pending, &(struct image){"Viewer", "/var/containers/Viewer", app.id});
-    batch_add_image(rig->pending, &(struct image){"libdraw", "/usr/lib/libdraw.dylib", library.id});
+    batch_add_image(rig->pending, &(struct image){"libdraw", "/usr/lib/libdraw.dylib", images.id});
     const struct batch_frame frames[] = {
         {"0x100000624", 0, .offset = inside("arm64", "_ZN6Canvas4drawEi")},
         {"inlined", 0, .offset = inside("arm64", "main")},

@@ -41,15 +41,15 @@ static struct rig *enter(void **state)
 static void our_leak_is_emptied_even_though_it_is_held_open(void **state)
 {
     struct rig *rig = enter(state);
-    struct leak leak;
+    struct stray_ktrace leak;
     write_file("instrumentsOlder.ktrace");
-    leak_expect(&leak);
+    stray_ktrace_expect(&leak);
     write_file("instrumentsOurs.ktrace");
     FILE *service = fopen("instrumentsOurs.ktrace", "r");
-    leak_claim(&leak);
+    stray_ktrace_claim(&leak);
     write_file("instrumentsLater.ktrace");
-    leak_claim(&leak);
-    leak_remove(&leak, 0);
+    stray_ktrace_claim(&leak);
+    stray_ktrace_remove(&leak, 0);
     assert_int_equal(fgetc(service), EOF);
     fclose(service);
     assert_int_equal(count_entries(rig->ktrace_folder, "instruments"), 2);
@@ -85,12 +85,12 @@ static void quitting_during_the_start_leaves_no_leak(void **state)
 static void a_killed_runs_folder_goes_and_a_live_ones_stays(void **state)
 {
     setenv("TMPDIR", enter(state)->ktrace_folder, 1);
-    struct scratch live, killed, own;
+    struct tempdir live, killed, own;
     struct error error;
     assert_int_equal(mkdir("kept", 0700) | link("precious", "kept/file"), 0);
     assert_int_equal(symlink("kept", "xctop-scratch.linked"), 0);
-    assert_int_equal(scratch_open(&live, NULL, &error) | scratch_open(&killed, NULL, &error) |
-                         scratch_open(&own, NULL, &error),
+    assert_int_equal(tempdir_open(&live, NULL, &error) | tempdir_open(&killed, NULL, &error) |
+                         tempdir_open(&own, NULL, &error),
                      0);
     assert_int_equal(mkdirat(killed.descriptor, "1.trace", 0700) |
                          symlinkat("../../kept", killed.descriptor, "1.trace/link"),
@@ -98,46 +98,46 @@ static void a_killed_runs_folder_goes_and_a_live_ones_stays(void **state)
     close(killed.descriptor);
 
     struct stat status;
-    scratch_sweep(&own);
+    tempdir_sweep(&own);
     assert_int_equal(size_of(killed.path), -1);
     assert_int_equal(size_of("kept/file"), 8);
     assert_int_equal(stat(live.path, &status) | stat(own.path, &status), 0);
     assert_int_equal(status.st_mode & 0777, 0700);
     free(killed.path);
-    scratch_close(&live);
-    scratch_close(&own);
+    tempdir_close(&live);
+    tempdir_close(&own);
 }
 
 static void our_files_follow_tmpdir_and_xctraces_leak_does_not(void **state)
 {
     struct rig *rig = *state;
-    struct scratch scratch;
-    struct leak leak;
-    assert_int_equal(scratch_open(&scratch, NULL, &rig->error), 0);
+    struct tempdir tempdir;
+    struct stray_ktrace leak;
+    assert_int_equal(tempdir_open(&tempdir, NULL, &rig->error), 0);
     assert_int_equal(count_entries(rig->folder, "xctop-scratch."), 1);
-    scratch_close(&scratch);
+    tempdir_close(&tempdir);
 
     char *per_user = os_user_temp_folder();
     unsetenv("XCTOP_KTRACE_DIR");
-    leak_expect(&leak);
+    stray_ktrace_expect(&leak);
     assert_string_equal(leak.folder, per_user);
     assert_string_not_equal(leak.folder, rig->folder);
-    leak_remove(&leak, 0);
+    stray_ktrace_remove(&leak, 0);
     free(per_user);
 }
 
 static void root_keeps_out_of_another_users_tmpdir(void **state)
 {
     struct rig *rig = *state;
-    struct scratch scratch;
+    struct tempdir tempdir;
     if (geteuid() != 0) {
         print_message("skip: this needs root\n");
         skip();
     }
     assert_int_equal(chown(rig->folder, 4242, 4242), 0);
-    assert_int_equal(scratch_open(&scratch, NULL, &rig->error), 0);
+    assert_int_equal(tempdir_open(&tempdir, NULL, &rig->error), 0);
     assert_int_equal(count_entries(rig->folder, "xctop-scratch."), 0);
-    scratch_close(&scratch);
+    tempdir_close(&tempdir);
 }
 
 /* The least of each, over the windows around a checkpoint: what is in flight comes and goes. */
@@ -176,7 +176,7 @@ static void measure(struct rig *rig)
     lower(&usage->descriptors, count_entries("/dev/fd", ""));
     lower(&usage->children, count_children());
     lower(&usage->leaks, count_entries(rig->ktrace_folder, "instruments"));
-    lower(&usage->disk_bytes, scratch_size(rig->folder));
+    lower(&usage->disk_bytes, tempdir_size(rig->folder));
     lower(&usage->resident_bytes, resident_bytes);
 }
 

@@ -238,42 +238,45 @@ static void every_known_message_has_a_cause_and_a_fix(void **state)
     (void)state;
     static const struct {
         const char *text;
-        enum verdict verdict;
+        enum complaint_kind verdict;
         const char *fix;
     } cases[] = {
-        {"xcode-select: error: tool 'xctrace' requires Xcode, but active", VERDICT_FATAL,
+        {"xcode-select: error: tool 'xctrace' requires Xcode, but active", COMPLAINT_FATAL,
          "select -s"},
-        {"xcrun: error: unable to find utility \"xctrace\", not a", VERDICT_FATAL, "Install it"},
-        {"_lockKPerf: could not lock kperf. Likely another session", VERDICT_BUSY, "Stop its"},
-        {"required kernel recording resources are in use by another document", VERDICT_BUSY,
+        {"xcrun: error: unable to find utility \"xctrace\", not a", COMPLAINT_FATAL, "Install it"},
+        {"_lockKPerf: could not lock kperf. Likely another session", COMPLAINT_BUSY, "Stop its"},
+        {"required kernel recording resources are in use by another document", COMPLAINT_BUSY,
          "Stop"},
-        {"Failed to start the recording: Failed starting ktrace session.", VERDICT_RETRY,
+        {"Failed to start the recording: Failed starting ktrace session.", COMPLAINT_RETRY,
          "restart"},
-        {"Cannot find process for provided pid: 7", VERDICT_NO_TARGET, "--device"},
-        {"Cannot find process matching name: X", VERDICT_NO_TARGET, "Start it"},
-        {"Provided process 'X' is ambiguous\n7\n8", VERDICT_FATAL, "is ambiguous 7 8"},
-        {"Trace file already exists at path: P.", VERDICT_FATAL, "Start xctop again"},
-        {"Mutually exclusive options provided: target-stdout, attach", VERDICT_FATAL, "wrapper"},
-        {"Instrument with name 'X' cannot be found", VERDICT_FATAL, "list instruments"},
-        {"Provided template parameter is ambiguous", VERDICT_FATAL, ".tracetemplate"},
-        {"No devices found matching X", VERDICT_PROMPT, "--device list"},
-        {"Hitches is not supported on this platform.", VERDICT_NO_HITCHES, "--frames"},
-        {"Instruments wants permission to analyze other processes.", VERDICT_PROMPT, "_developer"},
-        {"Failed to gain authorization", VERDICT_FATAL, "get-task-allow"},
-        {"Target binary needs to be debuggable and signed with", VERDICT_FATAL, "debug build"},
-        {"Target process is marked restricted and cannot be traced", VERDICT_FATAL,
+        {"Cannot find process for provided pid: 7", COMPLAINT_NO_TARGET, "--device"},
+        {"Cannot find process matching name: X", COMPLAINT_NO_TARGET, "Start it"},
+        {"Provided process 'X' is ambiguous\n7\n8", COMPLAINT_FATAL, "is ambiguous 7 8"},
+        {"Trace file already exists at path: P.", COMPLAINT_FATAL, "Start xctop again"},
+        {"Mutually exclusive options provided: target-stdout, attach", COMPLAINT_FATAL, "wrapper"},
+        {"Instrument with name 'X' cannot be found", COMPLAINT_FATAL, "list instruments"},
+        {"Provided template parameter is ambiguous", COMPLAINT_FATAL, ".tracetemplate"},
+        {"No devices found matching X", COMPLAINT_PROMPT, "--device list"},
+        {"Hitches is not supported on this platform.", COMPLAINT_NO_HITCHES, "--frames"},
+        {"Instruments wants permission to analyze other processes.", COMPLAINT_PROMPT,
+         "_developer"},
+        {"Failed to gain authorization", COMPLAINT_FATAL, "get-task-allow"},
+        {"Target binary needs to be debuggable and signed with", COMPLAINT_FATAL, "debug build"},
+        {"Target process is marked restricted and cannot be traced", COMPLAINT_FATAL,
          "Time Profiler"},
-        {"Failed to attach to target: Failed to attach to target process.", VERDICT_RETRY,
+        {"Failed to attach to target: Failed to attach to target process.", COMPLAINT_RETRY,
          "Sign it"},
-        {"Fatal logging system error: The log archive is corrupt or", VERDICT_HARMLESS, "Restart"},
-        {"Transferred trace file is malformed", VERDICT_RETRY, "cable"},
-        {"Export failed: Document Missing Template Error", VERDICT_RETRY, "Record again"},
-        {"Export failed: Trace is malformed - run data is missing.", VERDICT_RETRY, "Record again"},
-        {"* [Error] No allocated PMI record", VERDICT_FATAL, "--template"},
+        {"Fatal logging system error: The log archive is corrupt or", COMPLAINT_HARMLESS,
+         "Restart"},
+        {"Transferred trace file is malformed", COMPLAINT_RETRY, "cable"},
+        {"Export failed: Document Missing Template Error", COMPLAINT_RETRY, "Record again"},
+        {"Export failed: Trace is malformed - run data is missing.", COMPLAINT_RETRY,
+         "Record again"},
+        {"* [Error] No allocated PMI record", COMPLAINT_FATAL, "--template"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error;
-        struct call_result result = {.status = 2, .text = cases[i].text};
+        struct tool_run_result result = {.status = 2, .text = cases[i].text};
         assert_int_equal(messages_explain(&result, "xctrace", &error), cases[i].verdict);
         const char *second_sentence = strstr(error.text, ". ");
         assert_non_null(second_sentence);
@@ -286,8 +289,8 @@ static void a_real_recordings_log_holds_no_complaint(void **state)
     (void)state;
     struct buffer log = read_corpus("xctrace/sekai-record.log");
     struct error error;
-    struct call_result result = {.status = 54, .text = log.data};
-    assert_int_equal(messages_explain(&result, "it", &error), VERDICT_UNKNOWN);
+    struct tool_run_result result = {.status = 54, .text = log.data};
+    assert_int_equal(messages_explain(&result, "it", &error), COMPLAINT_UNKNOWN);
     assert_string_equal(error.text, "it failed (status 54)");
     buffer_release(&log);
 }

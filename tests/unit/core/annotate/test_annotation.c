@@ -26,7 +26,7 @@ static void place(struct batch *batch, const char *id, const uint64_t offsets[3]
     }
 }
 
-static void spots_count_each_sample_once_in_the_heaviest_build(void **state)
+static void hits_count_each_sample_once_in_the_heaviest_build(void **state)
 {
     (void)state;
     struct batch *batch = batch_new();
@@ -40,22 +40,22 @@ static void spots_count_each_sample_once_in_the_heaviest_build(void **state)
     run_add(run, batch);
     struct profile *all = run_totals(run);
 
-    struct spots spots = spots_collect(all, key_named(all, "walk"));
-    assert_string_equal(spots.image.id, "aa");
-    assert_int_equal(spots.total, 3 * NS_PER_MS);
-    assert_int_equal(spots.count, 2);
-    assert_int_equal(spots.items[0].offset, 0x10);
-    assert_int_equal(spots.items[0].self, NS_PER_MS);
-    assert_int_equal(spots.items[0].total, 2 * NS_PER_MS);
-    assert_int_equal(spots.items[1].offset, OFFSET_UNKNOWN);
-    spots_release(&spots);
+    struct spots hits = hits_collect(all, key_named(all, "walk"));
+    assert_string_equal(hits.image.id, "aa");
+    assert_int_equal(hits.total, 3 * NS_PER_MS);
+    assert_int_equal(hits.count, 2);
+    assert_int_equal(hits.items[0].offset, 0x10);
+    assert_int_equal(hits.items[0].self, NS_PER_MS);
+    assert_int_equal(hits.items[0].total, 2 * NS_PER_MS);
+    assert_int_equal(hits.items[1].offset, OFFSET_UNKNOWN);
+    hits_release(&hits);
 
     struct profile *user = profile_filter(all, &(struct filter){.hide_kernel = true});
-    spots = spots_collect(user, key_named(all, "walk"));
-    assert_int_equal(spots.items[0].self, 2 * NS_PER_MS);
-    spots_release(&spots);
-    assert_int_equal(spots_collect(user, key_named(all, "read")).count, 0);
-    assert_null(spots_collect(user, 0).symbol.name);
+    hits = hits_collect(user, key_named(all, "walk"));
+    assert_int_equal(hits.items[0].self, 2 * NS_PER_MS);
+    hits_release(&hits);
+    assert_int_equal(hits_collect(user, key_named(all, "read")).count, 0);
+    assert_null(hits_collect(user, 0).symbol.name);
 
     profile_free(user);
     profile_free(all);
@@ -81,7 +81,7 @@ static struct spot weights[] = {
     {64, .self = 6, .total = 6},
     {OFFSET_UNKNOWN, .self = 4, .total = 4},
 };
-static const struct spots spots = {{"draw"}, .items = weights, COUNT_OF(weights), 75, 100};
+static const struct spots hits = {{"draw"}, .items = weights, COUNT_OF(weights), 75, 100};
 
 static void assert_rows(const struct annotation *annotation, const char *wanted)
 {
@@ -100,7 +100,7 @@ static void assert_rows(const struct annotation *annotation, const char *wanted)
 static void source_nests_inlined_lines_and_loses_no_weight(void **state)
 {
     (void)state;
-    struct annotation source = annotation_of_source(&spots, &listing);
+    struct annotation source = annotation_of_source(&hits, &listing);
     assert_rows(&source, "H0 L8 L9 L10 L11=65/65 I3=65/65 I8=50/50 G0 L90=0/25 U0=10/10");
 
     const struct annotation_row *row = NULL;
@@ -115,7 +115,7 @@ static void source_nests_inlined_lines_and_loses_no_weight(void **state)
 static void assembly_charges_a_return_address_to_its_call(void **state)
 {
     (void)state;
-    struct annotation assembly = annotation_of_assembly(&spots, &listing);
+    struct annotation assembly = annotation_of_assembly(&hits, &listing);
     assert_rows(&assembly, "H0 O9 A0 O3 A4=15/15 O8 A8=50/50 O11 A12 O90 A16=0/25 A64=6/6 U0=4/4");
     annotation_release(&assembly);
 }
@@ -123,8 +123,8 @@ static void assembly_charges_a_return_address_to_its_call(void **state)
 static void switching_stays_on_the_same_code(void **state)
 {
     (void)state;
-    struct annotation source = annotation_of_source(&spots, &listing);
-    struct annotation assembly = annotation_of_assembly(&spots, &listing);
+    struct annotation source = annotation_of_source(&hits, &listing);
+    struct annotation assembly = annotation_of_assembly(&hits, &listing);
     static const struct {
         size_t source_row;
         const char *instruction;
@@ -141,7 +141,7 @@ static void switching_stays_on_the_same_code(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(spots_count_each_sample_once_in_the_heaviest_build),
+        cmocka_unit_test(hits_count_each_sample_once_in_the_heaviest_build),
         cmocka_unit_test(source_nests_inlined_lines_and_loses_no_weight),
         cmocka_unit_test(assembly_charges_a_return_address_to_its_call),
         cmocka_unit_test(switching_stays_on_the_same_code),

@@ -107,10 +107,10 @@ static const char *conclude(struct story *story, enum cause wanted)
 
 static void assert_top(const struct story *story, const char *wanted)
 {
-    struct explainer *explainer = explainer_new(story->run);
-    const char *top = explainer_top(explainer, &story->marker);
+    struct suspect_finder *finder = suspect_finder_new(story->run);
+    const char *top = suspects_top(finder, &story->marker);
     assert_string_equal(top ? top : "(null)", wanted);
-    explainer_free(explainer);
+    suspect_finder_free(finder);
 }
 
 static void a_function_that_overruns(void **state)
@@ -284,9 +284,9 @@ static void a_part_of_a_busy_machines_samples_tells_the_usual(void **state)
     work(story, LATE_AT_MS, 55, MAIN, "main;frame;decode", 'P');
     conclude(story, CAUSE_FUNCTION);
     assert_near((double)story->explanation->usual_on_cpu_ns, USUAL_MS * MS, MS);
-    struct explainer *explainer = explainer_new(story->run);
-    assert_in_range(explainer_usual_ns(explainer, &story->marker), NS_PER_S, 3 * NS_PER_S);
-    explainer_free(explainer);
+    struct suspect_finder *finder = suspect_finder_new(story->run);
+    assert_in_range(suspects_usual_ns(finder, &story->marker), NS_PER_S, 3 * NS_PER_S);
+    suspect_finder_free(finder);
     assert_top(story, "decode");
 }
 

@@ -19,9 +19,9 @@ static void assert_tree(const struct profile *profile, struct calltree_options o
                         const char *wanted)
 {
     struct calltree *tree = calltree_new(profile, options);
-    struct call *root = calltree_root(tree);
+    struct call_node *root = calltree_root(tree);
     struct buffer text = {0};
-    for (struct call *call = root; (call = calltree_next(tree, root, call, true));)
+    for (struct call_node *call = root; (call = calltree_next(tree, root, call, true));)
         buffer_printf(&text, "%s%.*s%s %d/%d", text.size ? " " : "", (int)call->depth - 1,
                       "........", name_of(profile, call->symbol), (int)(call->total / NS_PER_MS),
                       (int)(call->self / NS_PER_MS));
@@ -69,7 +69,7 @@ static void finds_a_call_again_in_another_catalog(void **state)
     struct profile *third = profile_from_folded("m;a;d 1");
     struct calltree *trees[] = {calltree_new(first, TOP_DOWN), calltree_new(second, TOP_DOWN),
                                 calltree_new(third, TOP_DOWN)};
-    struct call *call = calltree_locate(trees[0], symbol_named(first, "c"));
+    struct call_node *call = calltree_locate(trees[0], symbol_named(first, "c"));
     assert_string_equal(name_of(first, call->parent->symbol), "a");
     struct trail trail = {0};
     calltree_remember(trees[0], call, &trail);
@@ -89,7 +89,7 @@ static void the_heaviest_path_stops_where_the_time_is_spent(void **state)
     (void)state;
     struct profile *profile = profile_from_folded("m;a 6, m;a;b;c 2, m;d 3");
     struct calltree *tree = calltree_new(profile, TOP_DOWN);
-    struct call *call = calltree_heaviest_path(tree, calltree_root(tree));
+    struct call_node *call = calltree_heaviest_path(tree, calltree_root(tree));
     assert_string_equal(name_of(profile, call->symbol), "a");
     assert_string_equal(name_of(profile, calltree_heaviest_path(tree, call)->symbol), "c");
     calltree_free(tree);
@@ -140,25 +140,25 @@ static struct profile *random_profile(uint64_t *seed)
 /* The symbols of a path, leaf first, and SYMBOL_NONE after them. */
 static size_t symbols_of(const struct profile *profile, size_t path, uint32_t *symbols)
 {
-    size_t depth = profile_frames(profile, &profile->paths[path], symbols);
+    size_t depth = profile_frames(profile, &profile->stack_totals[path], symbols);
     for (size_t i = 0; i < depth; i++)
         symbols[i] = catalog_frame(profile->catalog, symbols[i])->symbol;
     symbols[depth] = SYMBOL_NONE;
     return depth;
 }
 
-static uint64_t total_by_brute_force(const struct profile *profile, const struct call *call,
+static uint64_t total_by_brute_force(const struct profile *profile, const struct call_node *call,
                                      bool inverted)
 {
     uint64_t total = 0;
     uint32_t symbols[STACK_DEPTH_LIMIT];
-    for (size_t i = 0; i < profile->path_count; i++) {
+    for (size_t i = 0; i < profile->stack_total_count; i++) {
         size_t depth = symbols_of(profile, i, symbols);
-        const struct call *at = call;
+        const struct call_node *at = call;
         while (at->depth && at->depth <= depth &&
                symbols[inverted ? at->depth - 1 : depth - at->depth] == at->symbol)
             at = at->parent;
-        total += at->depth ? 0 : profile->paths[i].tally.weight;
+        total += at->depth ? 0 : profile->stack_totals[i].tally.weight;
     }
     return total;
 }
@@ -166,19 +166,19 @@ static uint64_t total_by_brute_force(const struct profile *profile, const struct
 static void check_sums(const struct profile *profile, struct calltree_options options)
 {
     struct calltree *tree = calltree_new(profile, options);
-    struct call *root = calltree_root(tree);
+    struct call_node *root = calltree_root(tree);
     uint64_t all_self = 0;
-    for (struct call *call = root; call; call = calltree_next(tree, root, call, true)) {
+    for (struct call_node *call = root; call; call = calltree_next(tree, root, call, true)) {
         uint64_t sum = call->self;
-        for (struct call *child = calltree_children(tree, call); child;
+        for (struct call_node *child = calltree_children(tree, call); child;
              child = call_next_sibling(child))
             sum += child->total;
         assert_int_equal(call->total, sum);
         all_self += call->self;
         if (!options.branches.collapse_recursion)
             assert_int_equal(call->total, total_by_brute_force(profile, call, options.inverted));
-        for (const struct call *above = call->parent; above && options.branches.collapse_recursion;
-             above = above->parent)
+        for (const struct call_node *above = call->parent;
+             above && options.branches.collapse_recursion; above = above->parent)
             assert_int_not_equal(above->symbol, call->symbol);
     }
     assert_int_equal(all_self, profile->tally.weight);
@@ -201,16 +201,16 @@ static uint64_t edge_by_brute_force(const struct profile *profile, uint32_t call
 {
     uint64_t weight = 0;
     uint32_t symbols[STACK_DEPTH_LIMIT];
-    for (size_t i = 0; i < profile->path_count; i++) {
+    for (size_t i = 0; i < profile->stack_total_count; i++) {
         bool found = false;
         for (size_t at = symbols_of(profile, i, symbols); at-- > 0;)
             found |= symbols[at] == callee && symbols[at + 1] == caller;
-        weight += found ? profile->paths[i].tally.weight : 0;
+        weight += found ? profile->stack_totals[i].tally.weight : 0;
     }
     return weight;
 }
 
-static uint64_t weight_in(const struct relative_list *list, uint32_t symbol)
+static uint64_t weight_in(const struct call_edges *list, uint32_t symbol)
 {
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].symbol == symbol)
@@ -226,17 +226,17 @@ static void callers_and_callees_count_each_sample_once(void **state)
         struct profile *profile = random_profile(&seed);
         struct branches branches = branches_build(profile, (struct branch_options){0});
         struct table table = table_build(profile, GROUP_SYMBOL);
-        for (const struct row *row = table.rows; row < table.rows + table.count; row++) {
-            struct relatives relatives = relatives_build(&branches, row->id);
-            assert_int_equal(relatives.self, row->self.weight);
-            assert_int_equal(relatives.total, row->total);
+        for (const struct table_row *row = table.rows; row < table.rows + table.count; row++) {
+            struct callers calls = callers_build(&branches, row->id);
+            assert_int_equal(calls.self, row->self.weight);
+            assert_int_equal(calls.total, row->total);
             for (uint32_t other = 0; other < profile->catalog->symbols.count; other++) {
-                assert_int_equal(weight_in(&relatives.callers, other),
+                assert_int_equal(weight_in(&calls.callers, other),
                                  edge_by_brute_force(profile, other, row->id));
-                assert_int_equal(weight_in(&relatives.callees, other),
+                assert_int_equal(weight_in(&calls.callees, other),
                                  edge_by_brute_force(profile, row->id, other));
             }
-            relatives_release(&relatives);
+            callers_release(&calls);
         }
         table_release(&table);
         branches_release(&branches);

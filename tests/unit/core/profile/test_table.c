@@ -44,12 +44,13 @@ static void assert_table(struct profile *all, struct filter filter, enum table_g
     profile_free(profile);
 }
 
-static struct row row_named(const struct profile *profile, enum table_group group, const char *name)
+static struct table_row row_named(const struct profile *profile, enum table_group group,
+                                  const char *name)
 {
     struct table table = table_build(profile, group);
     table_search(&table, name);
     assert_int_equal(table.count, 1);
-    struct row row = table.rows[0];
+    struct table_row row = table.rows[0];
     table_release(&table);
     return row;
 }

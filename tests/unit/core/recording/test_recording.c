@@ -114,13 +114,13 @@ static struct batch *batch_of_every_event(void)
 
 /* A recording with a block for each batch. */
 struct tape {
-    struct recorder *recorder;
+    struct recording_encoder *encoder;
     struct buffer file;
 };
 
 static struct tape tape_start(void)
 {
-    struct tape tape = {recorder_new()};
+    struct tape tape = {recording_encoder_new()};
     recording_add_header(&tape.file);
     return tape;
 }
@@ -130,10 +130,10 @@ static void tape_add(struct tape *tape, struct batch *batch)
 {
     struct buffer records = {0};
     if (batch) {
-        recorder_add(tape->recorder, batch, &records);
+        recording_encoder_add(tape->encoder, batch, &records);
     } else {
-        recorder_end(tape->recorder, &records);
-        recorder_free(tape->recorder);
+        recording_encoder_end(tape->encoder, &records);
+        recording_encoder_free(tape->encoder);
     }
     for (size_t at = 0; at < records.size; at += BLOCK_SIZE_LIMIT)
         recording_add_block(&tape->file, records.data + at,

@@ -57,7 +57,7 @@ static void add_sums(struct truth *sums, struct profile *profile)
 {
     struct table table = table_build(profile, GROUP_SYMBOL);
     uint64_t self = 0;
-    for (const struct row *row = table.rows; row < table.rows + table.count; row++) {
+    for (const struct table_row *row = table.rows; row < table.rows + table.count; row++) {
         self += row->self.weight;
         if (strcmp(row->name, NAME_FORGOTTEN_CALLERS) == 0)
             continue;

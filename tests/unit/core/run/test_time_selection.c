@@ -26,57 +26,57 @@ static int free_run(void **state)
 
 static void moving_back_pins_and_moving_on_returns_to_live(void **state)
 {
-    struct lens lens = {LENS_RECENT, 10 * NS_PER_S};
-    assert_seconds(lens_range(&lens, *state), 390, 400);
-    lens_move(&lens, *state, -1);
-    lens_move(&lens, *state, -1);
-    assert_seconds(lens_range(&lens, *state), 380, 390);
-    lens_move(&lens, *state, 1);
-    assert_int_equal(lens.mode, LENS_PINNED);
-    lens_move(&lens, *state, 1);
-    assert_int_equal(lens.mode, LENS_RECENT);
+    struct time_selection time_selection = {TIME_RECENT, 10 * NS_PER_S};
+    assert_seconds(time_selection_range(&time_selection, *state), 390, 400);
+    time_selection_move(&time_selection, *state, -1);
+    time_selection_move(&time_selection, *state, -1);
+    assert_seconds(time_selection_range(&time_selection, *state), 380, 390);
+    time_selection_move(&time_selection, *state, 1);
+    assert_int_equal(time_selection.mode, TIME_PINNED);
+    time_selection_move(&time_selection, *state, 1);
+    assert_int_equal(time_selection.mode, TIME_RECENT);
 }
 
 static void the_range_stops_at_the_start_and_the_axis_follows_it(void **state)
 {
-    struct lens lens = {LENS_RECENT, 10 * NS_PER_S};
-    assert_seconds(lens_timeline(&lens, *state), 340, 400);
+    struct time_selection time_selection = {TIME_RECENT, 10 * NS_PER_S};
+    assert_seconds(time_selection_timeline(&time_selection, *state), 340, 400);
     for (int i = 0; i < 100; i++)
-        lens_move(&lens, *state, -1);
-    assert_seconds(lens_range(&lens, *state), 100, 110);
-    assert_seconds(lens_timeline(&lens, *state), 100, 160);
+        time_selection_move(&time_selection, *state, -1);
+    assert_seconds(time_selection_range(&time_selection, *state), 100, 110);
+    assert_seconds(time_selection_timeline(&time_selection, *state), 100, 160);
 }
 
 static void widening_ends_at_the_whole_run(void **state)
 {
-    struct lens lens = {LENS_RECENT, 10 * NS_PER_S};
+    struct time_selection time_selection = {TIME_RECENT, 10 * NS_PER_S};
     static const int64_t spans[] = {20, 50, 100, 200};
     for (size_t i = 0; i < COUNT_OF(spans); i++) {
-        lens_resize(&lens, *state, 1);
-        assert_int_equal(lens.span_ns, spans[i] * NS_PER_S);
+        time_selection_resize(&time_selection, *state, 1);
+        assert_int_equal(time_selection.span_ns, spans[i] * NS_PER_S);
     }
-    lens_resize(&lens, *state, 1);
-    assert_true(lens_is_whole_run(&lens));
-    lens_resize(&lens, *state, -1);
-    assert_seconds(lens_range(&lens, *state), 200, 400);
+    time_selection_resize(&time_selection, *state, 1);
+    assert_true(time_selection_is_whole_run(&time_selection));
+    time_selection_resize(&time_selection, *state, -1);
+    assert_seconds(time_selection_range(&time_selection, *state), 200, 400);
 }
 
 static void a_finished_run_narrows_about_its_middle(void **state)
 {
-    struct lens lens = {LENS_WHOLE, .is_over = true};
-    lens_resize(&lens, *state, -1);
-    assert_seconds(lens_range(&lens, *state), 150, 350);
-    lens_release(&lens);
-    lens_move(&lens, *state, 1);
-    assert_seconds(lens_range(&lens, *state), 100, 150);
+    struct time_selection time_selection = {TIME_WHOLE, .is_over = true};
+    time_selection_resize(&time_selection, *state, -1);
+    assert_seconds(time_selection_range(&time_selection, *state), 150, 350);
+    time_selection_release(&time_selection);
+    time_selection_move(&time_selection, *state, 1);
+    assert_seconds(time_selection_range(&time_selection, *state), 100, 150);
 }
 
 static void after_a_reset_nothing_earlier_counts(void **state)
 {
-    struct lens lens = {LENS_WHOLE};
-    lens_reset(&lens, *state);
-    assert_false(lens_is_whole_run(&lens));
-    assert_seconds(lens_range(&lens, *state), 400, 400);
+    struct time_selection time_selection = {TIME_WHOLE};
+    time_selection_reset(&time_selection, *state);
+    assert_false(time_selection_is_whole_run(&time_selection));
+    assert_seconds(time_selection_range(&time_selection, *state), 400, 400);
 }
 
 int main(void)

@@ -50,66 +50,66 @@ static struct run *make_run(struct scenario scenario)
     return run;
 }
 
-static void expect_finding(const struct findings *findings, const char *name, enum verdict verdict,
-                           const char *part)
+static void expect_finding(const struct findings *findings, const char *name,
+                           enum finding_status status, const char *part)
 {
     const struct finding *finding = findings_find(findings, name);
     assert_contains(finding ? finding->detail : NULL, part);
-    assert_true(finding && finding->verdict == verdict);
+    assert_true(finding && finding->status == status);
 }
 
 /* The named finding is the only one that may be other than ok. */
-static void expect(struct scenario scenario, const char *name, enum verdict verdict,
+static void expect(struct scenario scenario, const char *name, enum finding_status status,
                    const char *part)
 {
     struct run *run = make_run(scenario);
     struct findings findings = {0};
-    judge_profile(run, &findings);
-    judge_readings(run, &findings);
-    expect_finding(&findings, name, verdict, part);
-    assert_int_equal(findings_count(&findings, VERDICT_OK),
-                     findings.count - (verdict != VERDICT_OK));
+    check_profile(run, &findings);
+    check_readings(run, &findings);
+    expect_finding(&findings, name, status, part);
+    assert_int_equal(findings_count(&findings, FINDING_OK),
+                     findings.count - (status != FINDING_OK));
     findings_release(&findings);
     run_free(run);
 }
 
-#define EXPECT_WITH(field, value, name, verdict, part) \
-    do {                                               \
-        struct scenario changed = sound;               \
-        changed.field = (value);                       \
-        expect(changed, name, verdict, part);          \
+#define EXPECT_WITH(field, value, name, status, part) \
+    do {                                              \
+        struct scenario changed = sound;              \
+        changed.field = (value);                      \
+        expect(changed, name, status, part);          \
     } while (0)
 
 static void each_check_of_a_profile_can_fail(void **state)
 {
     (void)state;
-    expect(sound, "shares", VERDICT_OK, "60.0/30.0/10.0");
-    EXPECT_WITH(samples, 10, "samples", VERDICT_WRONG, "only 11 in 4.0 s");
-    EXPECT_WITH(covered_ns, 167 * NS_PER_S, "samples", VERDICT_WRONG, "0.01 cores");
-    EXPECT_WITH(collisions, "0x1f40", "names", VERDICT_WRONG, "detect_collisions");
-    EXPECT_WITH(caller, "start", "stacks", VERDICT_WRONG, "only 0%");
-    EXPECT_WITH(collisions_percent, 56, "shares", VERDICT_OK, "56.0/34.0");
-    EXPECT_WITH(collisions_percent, 50, "shares", VERDICT_WRONG, "50.0/40.0");
-    EXPECT_WITH(late_frame_ns, 0, "frames", VERDICT_WRONG, "has no marker");
-    EXPECT_WITH(late_frame_ns, 2 * NS_PER_S, "frames", VERDICT_WRONG, "clocks differ");
-    EXPECT_WITH(clock_error_ns, NS_PER_S / 2, "frames", VERDICT_WRONG, "too uncertain");
+    expect(sound, "shares", FINDING_OK, "60.0/30.0/10.0");
+    EXPECT_WITH(samples, 10, "samples", FINDING_WRONG, "only 11 in 4.0 s");
+    EXPECT_WITH(covered_ns, 167 * NS_PER_S, "samples", FINDING_WRONG, "0.01 cores");
+    EXPECT_WITH(collisions, "0x1f40", "names", FINDING_WRONG, "detect_collisions");
+    EXPECT_WITH(caller, "start", "stacks", FINDING_WRONG, "only 0%");
+    EXPECT_WITH(collisions_percent, 56, "shares", FINDING_OK, "56.0/34.0");
+    EXPECT_WITH(collisions_percent, 50, "shares", FINDING_WRONG, "50.0/40.0");
+    EXPECT_WITH(late_frame_ns, 0, "frames", FINDING_WRONG, "has no marker");
+    EXPECT_WITH(late_frame_ns, 2 * NS_PER_S, "frames", FINDING_WRONG, "clocks differ");
+    EXPECT_WITH(clock_error_ns, NS_PER_S / 2, "frames", FINDING_WRONG, "too uncertain");
 }
 
 static void each_check_of_the_readings_can_fail(void **state)
 {
     (void)state;
-    EXPECT_WITH(load, 0.001f, "load", VERDICT_WRONG, "idle");
-    EXPECT_WITH(load, NAN, "load", VERDICT_WRONG, "no core's load");
-    EXPECT_WITH(mhz, 3.2f, "clocks", VERDICT_WRONG, "3 to 3 MHz");
-    EXPECT_WITH(mhz, 3200000, "clocks", VERDICT_WRONG, "no core runs at");
-    EXPECT_WITH(mhz, NAN, "clocks", VERDICT_UNAVAILABLE, "virtual machine");
-    EXPECT_WITH(watts, 4000, "power", VERDICT_WRONG, "4000 W");
-    EXPECT_WITH(watts, NAN, "power", VERDICT_UNAVAILABLE, "Apple silicon");
+    EXPECT_WITH(load, 0.001f, "load", FINDING_WRONG, "idle");
+    EXPECT_WITH(load, NAN, "load", FINDING_WRONG, "no core's load");
+    EXPECT_WITH(mhz, 3.2f, "clocks", FINDING_WRONG, "3 to 3 MHz");
+    EXPECT_WITH(mhz, 3200000, "clocks", FINDING_WRONG, "no core runs at");
+    EXPECT_WITH(mhz, NAN, "clocks", FINDING_UNAVAILABLE, "virtual machine");
+    EXPECT_WITH(watts, 4000, "power", FINDING_WRONG, "4000 W");
+    EXPECT_WITH(watts, NAN, "power", FINDING_UNAVAILABLE, "Apple silicon");
 }
 
 /* What each program of the chain is called, and the stack of its samples. */
 struct chain {
-    const char *workload_name, *own_stack, *library_stack;
+    const char *demo_name, *own_stack, *library_stack;
     const char *next_name, *next_stack;
 };
 
@@ -121,11 +121,11 @@ static void add_samples(struct batch *batch, const char *process, const char *st
     }
 }
 
-static void expect_of_chain(struct chain chain, const char *name, enum verdict verdict,
+static void expect_of_chain(struct chain chain, const char *name, enum finding_status status,
                             const char *part)
 {
     struct batch *batch = batch_new();
-    const char *workload = chain.workload_name ? chain.workload_name : "xctop";
+    const char *workload = chain.demo_name ? chain.demo_name : "xctop";
     add_samples(batch, workload, chain.own_stack ? chain.own_stack : "work_before_exec");
     add_samples(batch, workload, chain.library_stack ? chain.library_stack : "libc!rand_r");
     add_samples(batch, chain.next_name ? chain.next_name : "dd",
@@ -133,8 +133,8 @@ static void expect_of_chain(struct chain chain, const char *name, enum verdict v
     struct run *run = run_new(8 << 20);
     run_add(run, batch);
     struct findings findings = {0};
-    judge_exec_chain(run, &findings);
-    expect_finding(&findings, name, verdict, part);
+    check_exec_chain(run, &findings);
+    expect_finding(&findings, name, status, part);
     findings_release(&findings);
     run_free(run);
     batch_free(batch);
@@ -143,24 +143,24 @@ static void expect_of_chain(struct chain chain, const char *name, enum verdict v
 static void each_check_of_an_exec_chain_can_fail(void **state)
 {
     (void)state;
-    expect_of_chain((struct chain){0}, "execs", VERDICT_OK, "its own names");
-    expect_of_chain((struct chain){.workload_name = "dd"}, "execs", VERDICT_WRONG, "60 samples");
-    expect_of_chain((struct chain){.workload_name = "env"}, "execs", VERDICT_WRONG, "60 samples");
-    expect_of_chain((struct chain){.own_stack = "dd!main"}, "execs", VERDICT_WRONG, "did not run");
-    expect_of_chain((struct chain){.own_stack = "0x1f40"}, "execs", VERDICT_WRONG, "only 0");
+    expect_of_chain((struct chain){0}, "execs", FINDING_OK, "its own names");
+    expect_of_chain((struct chain){.demo_name = "dd"}, "execs", FINDING_WRONG, "60 samples");
+    expect_of_chain((struct chain){.demo_name = "env"}, "execs", FINDING_WRONG, "60 samples");
+    expect_of_chain((struct chain){.own_stack = "dd!main"}, "execs", FINDING_WRONG, "did not run");
+    expect_of_chain((struct chain){.own_stack = "0x1f40"}, "execs", FINDING_WRONG, "only 0");
     expect_of_chain((struct chain){.next_name = "xctop", .next_stack = "kernel!vn_read"}, "execs",
-                    VERDICT_WRONG, "stand under dd");
+                    FINDING_WRONG, "stand under dd");
 
-    expect_of_chain((struct chain){0}, "library", VERDICT_OK, "rand_r is named, in libc");
-    expect_of_chain((struct chain){.library_stack = "libc!qsort"}, "library", VERDICT_WRONG,
+    expect_of_chain((struct chain){0}, "library", FINDING_OK, "rand_r is named, in libc");
+    expect_of_chain((struct chain){.library_stack = "libc!qsort"}, "library", FINDING_WRONG,
                     "is qsort");
 
-    expect_of_chain((struct chain){0}, "kernel", VERDICT_OK, "are named");
-    expect_of_chain((struct chain){.next_stack = "kernel!thread_call"}, "kernel", VERDICT_WRONG,
+    expect_of_chain((struct chain){0}, "kernel", FINDING_OK, "are named");
+    expect_of_chain((struct chain){.next_stack = "kernel!thread_call"}, "kernel", FINDING_WRONG,
                     "only 0 of 60");
-    expect_of_chain((struct chain){.next_stack = "kernel![kernel]"}, "kernel", VERDICT_UNAVAILABLE,
+    expect_of_chain((struct chain){.next_stack = "kernel![kernel]"}, "kernel", FINDING_UNAVAILABLE,
                     "no names");
-    expect_of_chain((struct chain){.next_stack = "dd!main"}, "kernel", VERDICT_UNAVAILABLE, "sudo");
+    expect_of_chain((struct chain){.next_stack = "dd!main"}, "kernel", FINDING_UNAVAILABLE, "sudo");
 }
 
 static struct mac {
@@ -199,7 +199,8 @@ static bool mac_is_root(void)
     return mac.is_root;
 }
 
-static void expect_of(struct mac given, const char *name, enum verdict verdict, const char *part)
+static void expect_of(struct mac given, const char *name, enum finding_status status,
+                      const char *part)
 {
     static const struct xnu xnu = {.sysctlbyname = mac_sysctlbyname, .is_root = mac_is_root};
     char *path = xasprintf("%s/../standins/developer_tools", getenv("XCTOP_FIXTURES"));
@@ -209,28 +210,28 @@ static void expect_of(struct mac given, const char *name, enum verdict verdict, 
     mac = given;
     struct findings findings = {0};
     machine_examine(&(struct request){.xnu = &xnu}, &findings);
-    expect_finding(&findings, name, verdict, part);
+    expect_finding(&findings, name, status, part);
     findings_release(&findings);
 }
 
 static void each_check_of_a_mac_can_fail(void **state)
 {
     (void)state;
-    expect_of((struct mac){0}, "system", VERDICT_OK, "macOS 15.1 (unknown)");
-    expect_of((struct mac){.translated = 1}, "chip", VERDICT_WRONG, "Rosetta");
-    expect_of((struct mac){.is_root = true}, "rights", VERDICT_OK, "root");
-    expect_of((struct mac){0}, "rights", VERDICT_UNAVAILABLE, "sudo xctop --doctor");
-    expect_of((struct mac){0}, "xcode", VERDICT_OK, "16.0 (17F42), at /Applications/Xcode.app");
-    expect_of((struct mac){.tools = "none"}, "xcode", VERDICT_UNAVAILABLE, "none is selected");
-    expect_of((struct mac){.tools = "clt"}, "xcode", VERDICT_UNAVAILABLE, "xcode-select -s");
-    expect_of((struct mac){.tools = "unlicensed"}, "xcode", VERDICT_WRONG, "license");
-    expect_of((struct mac){0}, "developer mode", VERDICT_OK, "on");
-    expect_of((struct mac){.tools = "clt"}, "developer mode", VERDICT_UNAVAILABLE, "-enable");
-    expect_of((struct mac){0}, "ktrace owner", VERDICT_OK, "nobody");
-    expect_of((struct mac){.ktrace_state = 2}, "ktrace owner", VERDICT_OK, "background");
+    expect_of((struct mac){0}, "system", FINDING_OK, "macOS 15.1 (unknown)");
+    expect_of((struct mac){.translated = 1}, "chip", FINDING_WRONG, "Rosetta");
+    expect_of((struct mac){.is_root = true}, "rights", FINDING_OK, "root");
+    expect_of((struct mac){0}, "rights", FINDING_UNAVAILABLE, "sudo xctop --doctor");
+    expect_of((struct mac){0}, "xcode", FINDING_OK, "16.0 (17F42), at /Applications/Xcode.app");
+    expect_of((struct mac){.tools = "none"}, "xcode", FINDING_UNAVAILABLE, "none is selected");
+    expect_of((struct mac){.tools = "clt"}, "xcode", FINDING_UNAVAILABLE, "xcode-select -s");
+    expect_of((struct mac){.tools = "unlicensed"}, "xcode", FINDING_WRONG, "license");
+    expect_of((struct mac){0}, "developer mode", FINDING_OK, "on");
+    expect_of((struct mac){.tools = "clt"}, "developer mode", FINDING_UNAVAILABLE, "-enable");
+    expect_of((struct mac){0}, "ktrace owner", FINDING_OK, "nobody");
+    expect_of((struct mac){.ktrace_state = 2}, "ktrace owner", FINDING_OK, "background");
     expect_of((struct mac){.ktrace_state = 1, .ktrace_pid = getpid()}, "ktrace owner",
-              VERDICT_WRONG, "test_doctor (");
-    expect_of((struct mac){.ktrace_state = 1, .ktrace_pid = INT_MAX}, "ktrace owner", VERDICT_WRONG,
+              FINDING_WRONG, "test_doctor (");
+    expect_of((struct mac){.ktrace_state = 1, .ktrace_pid = INT_MAX}, "ktrace owner", FINDING_WRONG,
               "sudo ktrace reset");
 }
 

@@ -11,7 +11,7 @@
 struct stage {
     const struct view_type *type;
     void *view;
-    struct scene scene;
+    struct view_context context;
     struct profile *profile;
 };
 
@@ -19,21 +19,21 @@ struct stage {
 static void show(struct stage *stage, const char *folded)
 {
     profile_free(stage->profile);
-    stage->scene.profile = stage->profile = profile_from_folded(folded);
+    stage->context.profile = stage->profile = profile_from_folded(folded);
     if (!stage->view)
         stage->view = stage->type->create();
-    stage->type->update(stage->view, &stage->scene);
+    stage->type->update(stage->view, &stage->context);
 }
 
 static enum reaction press(struct stage *stage, enum action action)
 {
-    return stage->type->act(stage->view, &stage->scene, action);
+    return stage->type->act(stage->view, &stage->context, action);
 }
 
 static void assert_selected(const struct stage *stage, const char *name)
 {
     const struct profile *profile = stage->profile;
-    assert_int_equal(stage->scene.selection.symbol_key,
+    assert_int_equal(stage->context.selection.symbol_key,
                      catalog_symbol(profile->catalog, symbol_named(profile, name))->key);
 }
 
@@ -70,7 +70,7 @@ static void assert_drawn(struct stage *stage, int columns, int rows, const char 
     SCREEN *screen = newterm("vt100", nowhere, nowhere);
     assert_non_null(screen);
     resize_term(rows, columns);
-    stage->type->draw(stage->view, &stage->scene,
+    stage->type->draw(stage->view, &stage->context,
                       &(struct canvas){0, rows, columns, .ascii = true});
     struct buffer text = {0};
     for (int cell = 0; cell < rows * columns; cell++) {
@@ -89,7 +89,7 @@ static void top_marks_what_rises_and_falls(void **state)
 {
     (void)state;
     struct profile *previous = profile_from_folded("up 200, down 500, flat 300");
-    struct stage stage = {&top_view, .scene.previous = previous};
+    struct stage stage = {&top_view, .context.previous = previous};
     show(&stage, "up 500, flat 300, down 200");
     assert_drawn(&stage, 40, 4,
                  "*Self Total Symbol 50.0% 50.0% ^ up 30.0% 30.0% flat 20.0% 20.0% v down ");
@@ -102,12 +102,12 @@ static void top_shows_counters_where_they_are_known(void **state)
     (void)state;
     struct stage stage = {&top_view};
     show(&stage, "f 3 @100P, f 1 @100E");
-    for (size_t i = 0; i < stage.profile->path_count; i++) {
+    for (size_t i = 0; i < stage.profile->stack_total_count; i++) {
         struct tally counters = {.instructions = 100 + 400 * i, .cycles = 100 + 100 * i};
-        tally_add(&stage.profile->paths[i].tally, &counters);
+        tally_add(&stage.profile->stack_totals[i].tally, &counters);
         tally_add(&stage.profile->tally, &counters);
     }
-    top_view.update(stage.view, &stage.scene);
+    top_view.update(stage.view, &stage.context);
     assert_drawn(&stage, 120, 2,
                  "*Self Total IPC E-core Symbol Image 100.0% 100.0% 2.00 25.0% f app ");
     press(&stage, ACTION_COUNTERS);
@@ -141,9 +141,9 @@ static void symbol_keeps_its_caller_and_walks_back(void **state)
     (void)state;
     struct stage stage = {&top_view};
     show(&stage, "a;s 5, b;s 3");
-    struct selection selection = stage.scene.selection;
+    struct selection selection = stage.context.selection;
     leave(&stage);
-    stage = (struct stage){&symbol_view, .scene.selection = selection};
+    stage = (struct stage){&symbol_view, .context.selection = selection};
     show(&stage, "a;s 5, b;s 3");
     press(&stage, ACTION_DOWN);
     show(&stage, "c;s 9, d;s 9, e;s 9, f;s 9, a;s 5, b;s 1");
@@ -162,29 +162,30 @@ static void threads_keeps_its_thread(void **state)
     show(&stage, "a 5 @100, b 3 @101");
     press(&stage, ACTION_LAST);
     press(&stage, ACTION_RENDER_THREAD);
-    assert_int_equal(stage.scene.render_thread_key, catalog_thread(stage.profile->catalog, 1)->key);
+    assert_int_equal(stage.context.render_thread_key,
+                     catalog_thread(stage.profile->catalog, 1)->key);
     show(&stage, "c 1 @102, a 5 @100, d 9 @101");
-    assert_int_equal(stage.scene.selection.thread_key, stage.scene.render_thread_key);
+    assert_int_equal(stage.context.selection.thread_key, stage.context.render_thread_key);
     assert_int_equal(press(&stage, ACTION_OPEN), REACTION_OPEN_SYMBOL);
     assert_selected(&stage, "d");
     leave(&stage);
 }
 
-static void runners_add_up_at_each_level(void **state)
+static void thread_tree_add_up_at_each_level(void **state)
 {
     (void)state;
     struct profile *profile =
         profile_from_folded("a 4 @100P, b 3 @100E, b 2 @101E, a 1 @200P, c 5 @200P, a 9 @300");
-    struct runners runners = runners_build(profile, false);
+    struct thread_tree tree = thread_tree_build(profile, false);
     struct buffer text = {0};
-    for (const struct runner *row = runners.rows; row < runners.rows + runners.count; row++)
+    for (const struct thread_node *row = tree.rows; row < tree.rows + tree.count; row++)
         buffer_printf(&text, "%u:%d E%d %s, ", row->depth, (int)row->tally.samples,
                       (int)(row->kind_weights[0] / NS_PER_MS),
                       catalog_symbol(profile->catalog, row->hottest_symbol)->name);
     assert_string_equal(text.data, "0:24 E5 a, 1:9 E5 b, 2:7 E3 a, 2:2 E2 b, "
                                    "1:9 E0 a, 2:9 E0 a, 1:6 E0 c, 2:6 E0 c, ");
     buffer_release(&text);
-    runners_release(&runners);
+    thread_tree_release(&tree);
     profile_free(profile);
 }
 
@@ -222,7 +223,7 @@ int main(void)
         cmocka_unit_test(tree_and_flame_keep_their_call),
         cmocka_unit_test(symbol_keeps_its_caller_and_walks_back),
         cmocka_unit_test(threads_keeps_its_thread),
-        cmocka_unit_test(runners_add_up_at_each_level),
+        cmocka_unit_test(thread_tree_add_up_at_each_level),
         cmocka_unit_test(output_becomes_plain_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
