@@ -1,8 +1,7 @@
 AM_CPPFLAGS = -I$(srcdir) $(SYSTEM_CPPFLAGS) $(UV_CFLAGS) $(XML_CFLAGS) $(CURSES_CFLAGS) \
 	$(ZLIB_CFLAGS) $(JANSSON_CFLAGS) $(ELF_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fno-omit-frame-pointer -Wall -Wextra -Wshadow -Wformat=2 -Wvla \
-	-Wstrict-prototypes -Wmissing-prototypes -Wundef -Wno-format-nonliteral \
-	-Wno-missing-field-initializers $(WERROR)
+	-Wstrict-prototypes -Wmissing-prototypes -Wundef -Wno-format-nonliteral $(WERROR)
 ARFLAGS = cr
 
 ## The program

@@ -58,7 +58,7 @@ static json_t *pack_excerpt(const struct excerpt *excerpt)
 
 int answer_write(const struct listing *listing, FILE *out)
 {
-    struct dictionary dictionary = {json_array()};
+    struct dictionary dictionary = {.texts = json_array()};
     json_t *instructions = json_array(), *excerpts = json_array();
     for (size_t i = 0; i < listing->instruction_count; i++)
         json_array_append_new(instructions,

@@ -171,7 +171,7 @@ static int ask_each_tool(struct chains *chains, const struct build *build,
                            build->is_mach_o ? "llvm-addr2line" : "addr2line"};
     error_set(error, "%s is not installed", build->is_mach_o ? "atos" : "addr2line");
     for (size_t i = 0; i < COUNT_OF(tools); i++) {
-        *chains = (struct chains){chains->listing, chains->demangler};
+        *chains = (struct chains){.listing = chains->listing, .demangler = chains->demangler};
         if (ask(tools[i], chains, build, addresses, error) == SUBPROCESS_SUCCEEDED)
             return chains->found_any ? 0 : explain_absence(build, query, error);
     }
@@ -193,7 +193,7 @@ int find_lines(struct listing *listing, const struct build *build, const struct 
     for (size_t i = 0; i < listing->instruction_count; i++)
         fprintf(addresses, "0x%" PRIx64 "\n", build->base + listing->instructions[i].offset);
 
-    struct chains chains = {listing, demangler_new(&query->request)};
+    struct chains chains = {.listing = listing, .demangler = demangler_new(&query->request)};
     int result = ask_each_tool(&chains, build, query, addresses, error);
     for (size_t i = 0; result < 0 && i < listing->instruction_count; i++)
         listing->instructions[i].depth = 0;

@@ -91,7 +91,8 @@ struct lookup *lookup_start(uv_loop_t *loop, const struct request *request,
     const char **argv = split_arguments(program, &arguments);
 
     struct lookup *lookup = xmalloc(sizeof *lookup);
-    *lookup = (struct lookup){done, context, .loop = loop, .reading.data = lookup};
+    *lookup =
+        (struct lookup){.done = done, .context = context, .loop = loop, .reading.data = lookup};
     /* The helper gives up root itself, which keeps the user's groups. */
     struct child_options options = {
         .argv = argv, .context = lookup, .output = take_output, .exited = on_exited};

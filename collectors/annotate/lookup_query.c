@@ -53,7 +53,8 @@ static struct spot read_hit(const char *value, const char *file)
 {
     char *rest;
     uint64_t offset = strtoull(value, &rest, 10);
-    return (struct spot){offset, *file ? file : NULL, (uint32_t)strtoul(rest, NULL, 10)};
+    return (struct spot){
+        .offset = offset, .file = *file ? file : NULL, .line = (uint32_t)strtoul(rest, NULL, 10)};
 }
 
 struct lookup_query lookup_query_read(char **arguments)

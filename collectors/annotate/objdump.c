@@ -57,8 +57,10 @@ static void parse(struct listing *listing, char *output, uint64_t base, struct s
                 last->size = (uint32_t)(offset - last->offset);
             drop_own_name(rest, function);
             last = listing_add_instruction(listing);
-            *last = (struct instruction){offset, (uint32_t)(stretch.end - offset),
-                                         .text = tidy(listing, rest + 1), .label = label};
+            *last = (struct instruction){.offset = offset,
+                                         .size = (uint32_t)(stretch.end - offset),
+                                         .text = tidy(listing, rest + 1),
+                                         .label = label};
             label = NULL;
         }
     }

@@ -299,7 +299,8 @@ static struct core_reading read_core(const struct survey *survey, size_t index)
 void chip_read_cores(const struct chip *chip, const struct channel *channels, size_t count,
                      struct core_reading *cores)
 {
-    struct survey survey = {chip, xcalloc(count + 1, sizeof *survey.channels), count};
+    struct survey survey = {
+        .chip = chip, .channels = xcalloc(count + 1, sizeof *survey.channels), .count = count};
     for (size_t i = 0; i < count; i++)
         survey.channels[i] = (struct named_channel){parse_name(channels[i].name), &channels[i]};
     qsort(survey.channels, count, sizeof *survey.channels, compare_places);

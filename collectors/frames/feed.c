@@ -52,7 +52,8 @@ static void take_time(struct feed *feed, int64_t time_ns, int64_t now_ns, struct
         return;
     if (feed->last_ns > 0 && time_ns > feed->last_ns)
         cadence_add(&feed->cadence,
-                    (struct shown_frame){{feed->last_ns, time_ns}, .pid = PID_UNKNOWN}, batch);
+                    (struct shown_frame){.interval = {feed->last_ns, time_ns}, .pid = PID_UNKNOWN},
+                    batch);
     feed->last_ns = time_ns;
 }
 

@@ -193,19 +193,24 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         return NULL;
 
     struct file *file = xmalloc(sizeof *file);
-    *file = (struct file){.sink = *sink,
-                          .path = path,
-                          .options = {path ? path : "standard input", request->keep_waiting},
-                          .status = status,
-                          .fifo_writer = -1,
-                          .percent_shown = -1};
+    *file = (struct file){
+        .sink = *sink,
+        .path = path,
+        .options = {.name = path ? path : "standard input", .keep_waiting = request->keep_waiting},
+        .status = status,
+        .fifo_writer = -1,
+        .percent_shown = -1};
     int result = uv_pipe(file->wake, 0, 0);
     if (result < 0) {
         error_set(error, "cannot read %s: %s", file->options.name, uv_strerror(result));
         free(file);
         return NULL;
     }
-    const struct sink own = {file, on_batch, is_full, .ready = on_ready, .ended = on_ended};
+    const struct sink own = {.context = file,
+                             .batch = on_batch,
+                             .is_full = is_full,
+                             .ready = on_ready,
+                             .ended = on_ended};
     return source_thread_start(loop, &own, &(struct source_thread_job){file, work, release, wake});
 }
 

@@ -66,8 +66,11 @@ struct kperf_decoder *kperf_decoder_new(const struct kperf_decoder_options *opti
     decoder->options = *options;
     decoder->covered_ns = NOT_COVERING;
     pending_stacks_init(&decoder->pending_stacks);
-    decoder->tasks = (struct kperf_tasks){options->xnu, options->subject, options->with_descendants,
-                                          &decoder->pending_stacks, &decoder->now_ns};
+    decoder->tasks = (struct kperf_tasks){.xnu = options->xnu,
+                                          .subject = options->subject,
+                                          .with_descendants = options->with_descendants,
+                                          .pending_stacks = &decoder->pending_stacks,
+                                          .now_ns = &decoder->now_ns};
     decoder->messages = kperf_messages_new();
     decoder->commits.frame_ns = options->frame_ns;
     return decoder;

@@ -42,7 +42,9 @@ void kdebug_file_begin(struct buffer *out, uint64_t ticks_per_s, const struct kd
                        size_t count)
 {
     static const char padding[FILE_PAGE_SIZE];
-    struct file_header header = {MAGIC_VERSION_2, (uint32_t)count, .is_64_bit = 1,
+    struct file_header header = {.magic = MAGIC_VERSION_2,
+                                 .thread_count = (uint32_t)count,
+                                 .is_64_bit = 1,
                                  .ticks_per_s = ticks_per_s};
     buffer_add(out, &header, sizeof header);
     buffer_add(out, map, count * sizeof *map);

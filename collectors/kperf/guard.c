@@ -51,7 +51,8 @@ static int spawn(uv_loop_t *loop, struct guard *guard, char *program, int input)
 {
     char parent[16];
     snprintf(parent, sizeof parent, "%d", (int)getpid());
-    uv_stdio_container_t stdio[] = {{UV_INHERIT_FD, {.fd = input}}, {UV_IGNORE}, {UV_IGNORE}};
+    uv_stdio_container_t stdio[] = {
+        {UV_INHERIT_FD, {.fd = input}}, {.flags = UV_IGNORE}, {.flags = UV_IGNORE}};
     return uv_spawn(loop, &guard->process,
                     &(uv_process_options_t){
                         .exit_cb = on_exit_of_guard,

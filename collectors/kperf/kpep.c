@@ -38,17 +38,17 @@ static const struct short_name {
      6000000000,
      {"INST_ALL", "INST_RETIRED.ANY_P"},
      FIXED_INSTRUCTIONS},
-    {"branch-misses",
-     "mispredicted branches",
-     UNIT_EVENTS,
-     10000000,
-     {"BRANCH_MISPRED_NONSPEC", "BRANCH_MISPREDICT", "BR_MISP_RETIRED.ALL_BRANCHES"}},
-    {"l1d-misses",
-     "loads that missed the level 1 data cache",
-     UNIT_EVENTS,
-     10000000,
-     {"L1D_CACHE_MISS_LD_NONSPEC", "L1D_CACHE_MISS_LD", "MEM_LOAD_RETIRED.L1_MISS",
-      "MEM_LOAD_UOPS_RETIRED.L1_MISS"}},
+    {.name = "branch-misses",
+     .meaning = "mispredicted branches",
+     .unit = UNIT_EVENTS,
+     .usual_per_s = 10000000,
+     .events = {"BRANCH_MISPRED_NONSPEC", "BRANCH_MISPREDICT", "BR_MISP_RETIRED.ALL_BRANCHES"}},
+    {.name = "l1d-misses",
+     .meaning = "loads that missed the level 1 data cache",
+     .unit = UNIT_EVENTS,
+     .usual_per_s = 10000000,
+     .events = {"L1D_CACHE_MISS_LD_NONSPEC", "L1D_CACHE_MISS_LD", "MEM_LOAD_RETIRED.L1_MISS",
+                "MEM_LOAD_UOPS_RETIRED.L1_MISS"}},
 };
 
 /* Apple's private framework reads the database. A call that returns a number returns 0 for good. */
@@ -126,7 +126,7 @@ static int open_database(const struct xnu *xnu, struct database *database, struc
     struct framework loaded;
     if (load_framework(xnu, &loaded, error) < 0)
         return -1;
-    *database = (struct database){loaded};
+    *database = (struct database){.apple = loaded};
     const struct framework *apple = &database->apple;
     int failure = apple->kpep_db_create(NULL, &database->handle);
     if (!failure)

@@ -37,8 +37,9 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     if (!guard)
         return NULL;
     struct job *job = xmalloc(sizeof *job);
-    *job = (struct job){request, subject, guard, {request->xnu, guard}};
-    return source_thread_start(loop, sink, &(struct source_thread_job){job, work, release});
+    *job = (struct job){request, subject, guard, {.xnu = request->xnu, .guard = guard}};
+    return source_thread_start(
+        loop, sink, &(struct source_thread_job){.context = job, .work = work, .release = release});
 }
 
 static int check_machine(const struct request *request, struct error *error)

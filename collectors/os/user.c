@@ -22,8 +22,8 @@ struct user user_invoking(void)
 {
     uint32_t uid, gid;
     if (geteuid() == 0 && read_id("SUDO_UID", &uid) && read_id("SUDO_GID", &gid) && uid != 0)
-        return (struct user){uid, gid, .through_sudo = true};
-    return (struct user){getuid(), getgid(), .through_sudo = false};
+        return (struct user){.uid = uid, .gid = gid, .through_sudo = true};
+    return (struct user){.uid = getuid(), .gid = getgid(), .through_sudo = false};
 }
 
 void user_give(int descriptor)

@@ -38,7 +38,7 @@ struct writer {
 /* A pipe that is ready takes PIPE_BUF bytes without blocking, so the wait is ours to give up. */
 static int await_reader(struct writer *writer)
 {
-    struct pollfd stream = {writer->destination->descriptor, POLLOUT};
+    struct pollfd stream = {.fd = writer->destination->descriptor, .events = POLLOUT};
     for (int waited_ms = 0; poll(&stream, 1, POLL_MS) == 0;) {
         waited_ms += POLL_MS;
         if (waited_ms >= HURRIED_PATIENCE_MS && writer->is_hurried)

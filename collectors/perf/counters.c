@@ -63,7 +63,7 @@ static int open_ring(struct counters *counters, bool whole_machine, int cpu, siz
         close(descriptor);
         return ENOMEM;
     }
-    counters->owners[counters->ring_count] = (struct pollfd){descriptor, POLLIN};
+    counters->owners[counters->ring_count] = (struct pollfd){.fd = descriptor, .events = POLLIN};
     counters->rings[counters->ring_count++] = (struct ring){
         .control = memory,
         .data = (char *)memory + page_size(),
@@ -132,7 +132,7 @@ static int open_feeder(struct counters *counters, int tid, bool after_exec, size
         return errno;
     counters->feeders = xreserve(counters->feeders, &counters->feeder_capacity,
                                  counters->feeder_count + 1, sizeof *counters->feeders);
-    counters->feeders[counters->feeder_count++] = (struct pollfd){descriptor};
+    counters->feeders[counters->feeder_count++] = (struct pollfd){.fd = descriptor};
     return ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, counters->owners[ring].fd) < 0 ? errno : 0;
 }
 

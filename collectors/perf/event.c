@@ -139,7 +139,8 @@ static int try_event(struct sampling_event *chosen, const struct named_event *ev
                      const struct request *request, struct error *error)
 {
     unsigned rate_hz = request->rate_hz ? request->rate_hz : DEFAULT_RATE_HZ;
-    *chosen = (struct sampling_event){describe(event, rate_hz), rate_hz, event->unit};
+    *chosen = (struct sampling_event){
+        .attributes = describe(event, rate_hz), .rate_hz = rate_hz, .unit = event->unit};
     int failure = negotiate(chosen);
     return failure ? explain(failure, event, rate_hz, error) : 0;
 }

@@ -54,7 +54,8 @@ static struct batch *drain(struct sampler *sampler, int64_t until_ns)
 static void drain_until_stopped(struct sampler *sampler, struct source_thread *source_thread)
 {
     struct counters *counters = &sampler->target.counters;
-    counters->owners[counters->ring_count] = (struct pollfd){sampler->stop_signal, POLLIN};
+    counters->owners[counters->ring_count] =
+        (struct pollfd){.fd = sampler->stop_signal, .events = POLLIN};
     for (int wait_ms = FIRST_WAIT_MS;; wait_ms = MIN(2 * wait_ms, LONGEST_WAIT_MS)) {
         poll(counters->owners, counters->ring_count + 1, wait_ms);
         if (!source_thread_wait(source_thread, 0))
@@ -120,7 +121,8 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         return NULL;
     }
     struct sampler *sampler = xmalloc(sizeof *sampler);
-    *sampler = (struct sampler){request, subject, event, stop_signal};
+    *sampler = (struct sampler){
+        .request = request, .subject = subject, .event = event, .stop_signal = stop_signal};
     return source_thread_start(loop, sink,
                                &(struct source_thread_job){sampler, sample, release, wake});
 }

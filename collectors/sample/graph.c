@@ -200,7 +200,9 @@ struct placed {
 static uint32_t place_image(struct placed *placed, const char *name, const struct image_line *line)
 {
     if (!map_get(&placed->images, (uintptr_t)name)) {
-        struct image image = {name, line ? line->path : NULL, line && *line->id ? line->id : NULL};
+        struct image image = {.name = name,
+                              .path = line ? line->path : NULL,
+                              .id = line && *line->id ? line->id : NULL};
         image.owner = image_owner_of_path(image.path);
         map_put(&placed->images, (uintptr_t)name, batch_add_image(placed->batch, &image) + 1);
     }
@@ -212,7 +214,11 @@ static uint32_t place_frame(const struct graph *graph, const struct node *node,
 {
     const struct frame_text *text = &node->frame;
     const struct image_line *image = map_get_pointer(&graph->images, (uintptr_t)text->image);
-    struct batch_frame frame = {text->name, IMAGE_NONE, text->line, text->file, OFFSET_UNKNOWN};
+    struct batch_frame frame = {.name = text->name,
+                                .image = IMAGE_NONE,
+                                .line = text->line,
+                                .file = text->file,
+                                .offset = OFFSET_UNKNOWN};
     uint64_t address = text->address - (node->has_children && text->address);
     char hex[sizeof "0x0123456789abcdef"];
     if (!frame.name) {

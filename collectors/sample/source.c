@@ -130,7 +130,8 @@ static int feed_file(struct graph *graph, const char *path, struct error *error)
 static void read_report(void *context)
 {
     struct sampler *sampler = context;
-    struct reader_options options = {"sample's report", sampler->request->keep_waiting};
+    struct reader_options options = {.name = "sample's report",
+                                     .keep_waiting = sampler->request->keep_waiting};
     struct graph_window window = {.start_ns = sampler->started_ns,
                                   .begins_held = sampler->begins_held,
                                   .paths = &sampler->paths};
@@ -255,8 +256,8 @@ static void run_window(struct sampler *sampler)
         tool_run_start(sampler->loop, &(struct tool_run_options){argv, sampler, on_poll, on_ended},
                        &sampler->problem);
     if (sampler->tool) {
-        tool_run_set_watchdog(sampler->tool,
-                              (struct tool_run_watchdog){length_s * NS_PER_S + PATIENCE_NS});
+        tool_run_set_watchdog(sampler->tool, (struct tool_run_watchdog){
+                                                 .patience_ns = length_s * NS_PER_S + PATIENCE_NS});
     } else {
         sampler->has_failed = true;
         go_on(sampler);
@@ -288,8 +289,12 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     if (tempdir_open(&tempdir, NULL, error) < 0)
         return NULL;
     struct sampler *sampler = xmalloc(sizeof *sampler);
-    *sampler = (struct sampler){request,     *sink,   loop,
-                                subject.pid, tempdir, xasprintf("%s/report.txt", tempdir.path)};
+    *sampler = (struct sampler){.request = request,
+                                .sink = *sink,
+                                .loop = loop,
+                                .pid = subject.pid,
+                                .tempdir = tempdir,
+                                .report_path = xasprintf("%s/report.txt", tempdir.path)};
     errand_run(loop, prepare, begin, sampler);
     return sampler;
 }

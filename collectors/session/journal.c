@@ -56,7 +56,8 @@ struct journal *journal_open(uv_loop_t *loop, const struct request *request, str
                              void *context)
 {
     struct journal *journal = xmalloc(sizeof *journal);
-    *journal = (struct journal){request, run, hooks, emptied, context};
+    *journal = (struct journal){
+        .request = request, .run = run, .hooks = hooks, .emptied = emptied, .context = context};
     journal->queue = symbolize_queue_new(loop, request, take, journal);
     return journal;
 }

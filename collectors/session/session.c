@@ -185,7 +185,12 @@ static void on_group_ended(void *context, const struct error *error)
 
 static int start_group(struct session *session, struct error *error)
 {
-    struct sink sink = {session, on_batch, is_full, set_phase, on_ready, on_group_ended};
+    struct sink sink = {.context = session,
+                        .batch = on_batch,
+                        .is_full = is_full,
+                        .phase = set_phase,
+                        .ready = on_ready,
+                        .ended = on_group_ended};
     session->watchdog = (struct sampler_watchdog){0};
     session->group = source_group_start(session->loop, session->choice.source, &session->request,
                                         (struct subject){session->target->pid}, &sink, error);

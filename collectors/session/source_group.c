@@ -91,7 +91,12 @@ static void on_ended(void *context, const struct error *error)
 static int start_member(uv_loop_t *loop, struct member *member, const struct request *request,
                         struct subject subject, struct error *error)
 {
-    struct sink sink = {member, on_batch, is_full, on_phase, on_ready, on_ended};
+    struct sink sink = {.context = member,
+                        .batch = on_batch,
+                        .is_full = is_full,
+                        .phase = on_phase,
+                        .ready = on_ready,
+                        .ended = on_ended};
     member->source = member->type->start(loop, request, subject, &sink, error);
     return member->source ? 0 : -1;
 }
@@ -102,7 +107,7 @@ static void start_monitors(uv_loop_t *loop, struct source_group *group,
     for (size_t i = 0; i < COUNT_OF(monitors); i++) {
         struct member *member = &group->members[1 + i];
         struct error error;
-        *member = (struct member){group, monitors[i]};
+        *member = (struct member){.group = group, .type = monitors[i]};
         if (member->type->probe(request, &error) != 0 ||
             start_member(loop, member, request, subject, &error) == 0)
             continue;
@@ -118,7 +123,7 @@ struct source_group *source_group_start(uv_loop_t *loop, const struct source_typ
 {
     struct source_group *group = xcalloc(1, sizeof *group);
     group->sink = *sink;
-    group->members[0] = (struct member){group, leader};
+    group->members[0] = (struct member){.group = group, .type = leader};
     if (start_member(loop, &group->members[0], request, subject, error) != 0) {
         free(group);
         return NULL;

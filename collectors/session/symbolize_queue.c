@@ -66,7 +66,7 @@ static void *name_batches(void *argument)
 static void enqueue(struct symbolize_queue *queue, struct batch *batch)
 {
     struct parcel *parcel = xmalloc(sizeof *parcel);
-    *parcel = (struct parcel){batch, batch_bytes(batch)};
+    *parcel = (struct parcel){.batch = batch, .bytes = batch_bytes(batch)};
     if (queue->bytes < SYMBOLIZE_QUEUE_OVERFLOW_BYTES)
         queue->overflowed_ms = uv_now(queue->wake.loop);
     queue->bytes += parcel->bytes;

@@ -96,9 +96,9 @@ struct cached_address *address_cache_add(struct address_cache *cache, struct bin
     if (++cache->count * 3 > cache->slot_count * 2)
         grow(cache);
     struct cached_address *entry = address_cache_slot(cache, binary, offset);
-    *entry = (struct cached_address){binary, offset, .is_taken = true};
+    *entry = (struct cached_address){.binary = binary, .offset = offset, .is_taken = true};
     bool added;
-    struct routine key = {binary, offset};
+    struct routine key = {.binary = binary, .start = offset};
     entry->in_function = find_function(cache, entry, &key.start);
     entry->routine = interner_add(&cache->routines, &key, &added);
     if (added) {

@@ -123,7 +123,7 @@ static struct binary *bind_on_linux(struct image_cache *images, struct mapping *
 {
     const struct mapping_event *source = &mapping->source;
     if (strcmp(source->path, "[vdso]") == 0)
-        return bind_file(images, mapping, &(struct open_file){elf_vdso()});
+        return bind_file(images, mapping, &(struct open_file){.bytes = elf_vdso()});
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "/proc/%d/root%s", pid, source->path);
     struct binary *binary = bind_path(images, mapping, path);
@@ -240,7 +240,8 @@ struct binary *bind_cached(struct image_cache *images, const struct cached_image
 
 const struct symtab *symtab_of_image(struct image_cache *images, const struct image *image)
 {
-    struct mapping mapping = {{.kind = MAPPING_MACH_O, .path = image->path, .id = image->id}};
+    struct mapping mapping = {
+        .source = {.kind = MAPPING_MACH_O, .path = image->path, .id = image->id}};
     if (!image->path || !image->id)
         return NULL;
     uint64_t key = hash_pair(nameless_key(&mapping.source), 0) | 1;

@@ -46,7 +46,7 @@ static void read_id(Elf *elf, char id[ID_TEXT_SIZE])
 
 static struct section section_at(Elf *elf, size_t index)
 {
-    struct section section = {elf_getscn(elf, index)};
+    struct section section = {.handle = elf_getscn(elf, index)};
     return gelf_getshdr(section.handle, &section.header) ? section : (struct section){0};
 }
 
@@ -136,7 +136,8 @@ static void add_function_starts(struct symtab *table, struct object object, cons
             uint64_t start = index.sh_addr + (uint64_t)(int64_t)words[i];
             uint64_t inside = start - code->p_vaddr;
             if (inside < code->p_memsz)
-                symtab_add_unnamed(table, (struct function){start, code->p_memsz - inside});
+                symtab_add_unnamed(
+                    table, (struct function){.start = start, .size = code->p_memsz - inside});
         }
     }
     free(words);
@@ -148,7 +149,7 @@ static struct function find_stubs(Elf *elf)
     GElf_Ehdr header;
     struct section stubs = section_named(elf, ".plt.sec");
     if (stubs.handle)
-        return (struct function){stubs.header.sh_addr, stubs.header.sh_size};
+        return (struct function){.start = stubs.header.sh_addr, .size = stubs.header.sh_size};
     stubs = section_named(elf, ".plt");
     if (!gelf_getehdr(elf, &header) ||
         (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))
@@ -156,8 +157,8 @@ static struct function find_stubs(Elf *elf)
     uint64_t resolver_size = header.e_machine == EM_X86_64 ? PLT_ENTRY_SIZE : 2 * PLT_ENTRY_SIZE;
     if (stubs.header.sh_size < resolver_size)
         return (struct function){0};
-    return (struct function){stubs.header.sh_addr + resolver_size,
-                             stubs.header.sh_size - resolver_size};
+    return (struct function){.start = stubs.header.sh_addr + resolver_size,
+                             .size = stubs.header.sh_size - resolver_size};
 }
 
 static void add_stubs(struct symtab *table, struct object object)
@@ -181,7 +182,9 @@ static void add_stubs(struct symtab *table, struct object object)
         uint64_t number = (slot.r_offset - first_slot) / sizeof(uint64_t);
         if (number >= stubs.size / PLT_ENTRY_SIZE)
             continue;
-        struct function stub = {stubs.start + number * PLT_ENTRY_SIZE, PLT_ENTRY_SIZE, true};
+        struct function stub = {.start = stubs.start + number * PLT_ENTRY_SIZE,
+                                .size = PLT_ENTRY_SIZE,
+                                .size_is_exact = true};
         if (gelf_getsym(symbol_data, (int)GELF_R_SYM(slot.r_info), &symbol) &&
             byte_range_read_text(strings, symbol.st_name, &name)) {
             buffer_add_text(&name, STUB_SUFFIX);

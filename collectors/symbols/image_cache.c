@@ -65,8 +65,10 @@ struct image_range image_cache_locate(struct image_cache *images, const struct p
         uint64_t offset;
         const struct cached_image *cached = find_cached(images, process, address, &offset);
         if (cached)
-            return (struct image_range){bind_cached(images, cached), address - offset,
-                                        cached->text_size, address - offset};
+            return (struct image_range){.binary = bind_cached(images, cached),
+                                        .start = address - offset,
+                                        .size = cached->text_size,
+                                        .bias = address - offset};
     }
     if (!mapping)
         return (struct image_range){0};

@@ -52,7 +52,8 @@ struct symtab *kallsyms_load(const char *path)
             break;
         if (!table)
             table = symtab_new(address - REACH);
-        symtab_add_named(table, (struct function){address, LARGEST_FUNCTION}, name);
+        symtab_add_named(table, (struct function){.start = address, .size = LARGEST_FUNCTION},
+                         name);
     }
     fclose(file);
     free(block);

@@ -143,9 +143,13 @@ static void scan(const struct xnu *xnu, int pid, mapping_visitor *visit, void *c
         region.path[PATH_SIZE - 1] = '\0';
         if (!(region.protection & PROTECTION_EXECUTE) || !region.path[0])
             continue;
-        struct mapping_event mapping = {
-            MAPPING_MACH_O,     pid,          region.address, region.size,
-            region.file_offset, region.inode, region.path};
+        struct mapping_event mapping = {.kind = MAPPING_MACH_O,
+                                        .pid = pid,
+                                        .start = region.address,
+                                        .size = region.size,
+                                        .file_offset = region.file_offset,
+                                        .inode = region.inode,
+                                        .path = region.path};
         if (strcmp(region.path, program.path) == 0) {
             mapping.id = program.id;
             program.path[0] = '\0'; /* only its first region begins with the header */

@@ -35,7 +35,8 @@ static bool function_at(const struct macho *macho, const struct macho_section *s
                         uint64_t address, struct function *function)
 {
     uint64_t inside = address - section->address;
-    *function = (struct function){address - macho->text_address, section->size - inside};
+    *function =
+        (struct function){.start = address - macho->text_address, .size = section->size - inside};
     return section->is_code && inside < section->size;
 }
 
@@ -124,8 +125,10 @@ static void add_stubs(struct symtab *table, const struct macho *macho)
         uint64_t count = section->stub_size ? section->size / section->stub_size : 0;
         for (uint64_t k = 0; k < count && stubs < STUB_LIMIT && name_bytes < STUB_NAMES_LIMIT;
              k++, stubs++, name_bytes += target.size) {
-            struct function stub = {section->address - macho->text_address + k * section->stub_size,
-                                    section->stub_size, true};
+            struct function stub = {.start = section->address - macho->text_address +
+                                             k * section->stub_size,
+                                    .size = section->stub_size,
+                                    .size_is_exact = true};
             if (!read_stub_name(macho, section->first_stub + k, &target))
                 continue;
             char *name = xasprintf(STUB_PREFIX "%s", target.data + (target.data[0] == '_'));

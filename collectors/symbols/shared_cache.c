@@ -39,7 +39,7 @@ static int compare_addresses(const void *left, const void *right)
 
 struct shared_cache shared_cache_read(struct byte_range bytes)
 {
-    struct shared_cache cache = {bytes};
+    struct shared_cache cache = {.bytes = bytes};
     struct cache_header header;
     /* The first mapping holds the header, and its entry begins with its address. */
     if (!byte_range_read(bytes, 0, &header, sizeof header) ||

@@ -172,8 +172,11 @@ static uint32_t thread_index(struct namer *symbolizer, struct batch *batch, stru
         thread->batch_stamp = symbolizer->address_cache.batch_stamp;
         thread->layout = process->layout;
         thread->batch_index =
-            batch_add_thread(batch, &(struct thread){process->pid, tid, process->name, thread->name,
-                                                     tid && tid == process->main_tid});
+            batch_add_thread(batch, &(struct thread){.pid = process->pid,
+                                                     .tid = tid,
+                                                     .process_name = process->name,
+                                                     .name = thread->name,
+                                                     .is_main = tid && tid == process->main_tid});
     }
     return thread->batch_index;
 }
@@ -192,8 +195,11 @@ static void name_sample(struct namer *symbolizer, struct batch *batch, struct ev
     uint32_t depth =
         end - frames < STACK_DEPTH_LIMIT ? (uint32_t)(end - frames) : STACK_DEPTH_LIMIT;
     event->kind = EVENT_SAMPLE;
-    event->sample = (struct sample_event){
-        raw.tick, thread_index(symbolizer, batch, process, raw.tid), depth, frames};
+    event->sample =
+        (struct sample_event){.tick = raw.tick,
+                              .thread = thread_index(symbolizer, batch, process, raw.tid),
+                              .depth = depth,
+                              .frames = frames};
 }
 
 /* xctrace leaves an address where it found no symbols, but a dSYM may be at hand now. */

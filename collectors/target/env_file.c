@@ -49,9 +49,9 @@ struct escapes {
     bool has_numbers;
 };
 
-static const struct escapes single_quoted = {"", ""};
-static const struct escapes double_quoted = {"\"\\$`", "\"\\$`"};
-static const struct escapes dotenv_quoted = {"\"\\$nrt", "\"\\$\n\r\t"};
+static const struct escapes single_quoted = {.written = "", .meant = ""};
+static const struct escapes double_quoted = {.written = "\"\\$`", .meant = "\"\\$`"};
+static const struct escapes dotenv_quoted = {.written = "\"\\$nrt", .meant = "\"\\$\n\r\t"};
 static const struct escapes dollar_quoted = {"'\"\\abeEfnrtv", "'\"\\\a\b\033\033\f\n\r\t\v", true};
 
 static char read_escape(struct parser *parser, const struct escapes *escapes)

@@ -161,7 +161,8 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
                   request->input, error->text);
     } else if (tempdir_open(&tempdir, NULL, error) == 0) {
         struct bundle *bundle = xmalloc(sizeof *bundle);
-        *bundle = (struct bundle){request, *sink, loop, tempdir, input};
+        *bundle = (struct bundle){
+            .request = request, .sink = *sink, .loop = loop, .tempdir = tempdir, .input = input};
         errand_run(loop, sweep, on_swept, bundle);
         return bundle;
     }

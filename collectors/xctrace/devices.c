@@ -15,7 +15,7 @@ struct tool_run *devices_ask(uv_loop_t *loop, const struct request *request, int
     struct tool_run *tool =
         tool_run_start(loop, &(struct tool_run_options){argv, context, NULL, ended}, error);
     if (tool)
-        tool_run_set_watchdog(tool, (struct tool_run_watchdog){patience_ns});
+        tool_run_set_watchdog(tool, (struct tool_run_watchdog){.patience_ns = patience_ns});
     return tool;
 }
 

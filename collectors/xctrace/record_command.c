@@ -28,8 +28,8 @@ static void begin(struct record_command *record_command, int64_t start_ns)
     stray_ktrace_claim(&record_command->window->stray);
     tool_run_set_watchdog(
         record_command->tool,
-        (struct tool_run_watchdog){length_ns ? length_ns + record_command->policy->save_patience_ns
-                                             : 0});
+        (struct tool_run_watchdog){
+            .patience_ns = length_ns ? length_ns + record_command->policy->save_patience_ns : 0});
 }
 
 /* Sampling is over, at the latest now. */
@@ -173,7 +173,7 @@ int record_command_start(struct record_command *record_command, uv_loop_t *loop,
     if (!record_command->tool)
         return -1;
     tool_run_set_watchdog(record_command->tool,
-                          (struct tool_run_watchdog){options->start_patience_ns});
+                          (struct tool_run_watchdog){.patience_ns = options->start_patience_ns});
     return 0;
 }
 
@@ -190,7 +190,8 @@ void record_command_stop(struct record_command *record_command, enum stop_mode m
         record_command->interrupted_ns = os_now_ns();
         if (!is_target_gone)
             tool_run_interrupt(record_command->tool);
-        tool_run_set_watchdog(record_command->tool,
-                              (struct tool_run_watchdog){record_command->policy->save_patience_ns});
+        tool_run_set_watchdog(
+            record_command->tool,
+            (struct tool_run_watchdog){.patience_ns = record_command->policy->save_patience_ns});
     }
 }

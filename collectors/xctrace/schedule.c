@@ -372,8 +372,11 @@ void *xctrace_start_with(const struct xctrace_policy *policy, uv_loop_t *loop,
         .policy = policy,
         .sink = *sink,
         .plan = plan_make(request, policy, subject),
-        .cleanup = {loop, policy->stray_pause_ns, request->xctrace.keep_path, schedule,
-                    on_chore_done},
+        .cleanup = {.loop = loop,
+                    .stray_pause_ns = policy->stray_pause_ns,
+                    .keep_path = request->xctrace.keep_path,
+                    .context = schedule,
+                    .finished = on_chore_done},
         .record_command = {.policy = policy, .context = schedule, .ended = on_recorded},
     };
     if (cleanup_open(&schedule->cleanup, error) < 0) {

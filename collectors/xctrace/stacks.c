@@ -45,7 +45,11 @@ static uint32_t place_binary(struct export_stacks *stacks, struct export_binary 
 static uint32_t copy_frame(struct export_stacks *stacks, const struct export_frame *frame,
                            struct batch *batch)
 {
-    struct batch_frame copy = {frame->name, IMAGE_NONE, frame->line, frame->file, OFFSET_UNKNOWN};
+    struct batch_frame copy = {.name = frame->name,
+                               .image = IMAGE_NONE,
+                               .line = frame->line,
+                               .file = frame->file,
+                               .offset = OFFSET_UNKNOWN};
     if (frame->binary) {
         uint64_t start = frame->binary->load_address;
         copy.image = place_binary(stacks, frame->binary, batch);

@@ -15,7 +15,9 @@ struct origin origin_of(const struct spots *hits, const struct instruction *inst
         if (place->function && strcmp(place->function, hits->symbol.name) == 0)
             return (struct origin){*place, place + 1, instruction->depth - i - 1, true};
     }
-    return (struct origin){instruction->places[0], instruction->places + 1, instruction->depth - 1};
+    return (struct origin){.own = instruction->places[0],
+                           .inlined = instruction->places + 1,
+                           .inlined_count = instruction->depth - 1};
 }
 
 /* The line that came with a sample needs no binary, and wins over one that was looked up. */
@@ -25,7 +27,7 @@ struct origin origin_of_hit(const struct spots *hits, const struct spot *hit,
     struct origin origin = origin_of(hits, listing_instruction_at(listing, hit->offset));
     if (!hit->file || (origin.own.file && origin.own.line == hit->line))
         return origin;
-    return (struct origin){{hits->symbol.name, hit->file, hit->line}};
+    return (struct origin){.own = {hits->symbol.name, hit->file, hit->line}};
 }
 
 uint64_t place_key(uint64_t parent_key, const struct source_place *place)

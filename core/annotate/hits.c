@@ -29,7 +29,8 @@ static void add_paths(struct spots *hits, const struct profile *profile, uint32_
         uint32_t id = innermost[sum->stack] - 1;
         if (!map_get(indexes, id)) {
             const struct frame *frame = catalog_frame(catalog, id);
-            hits->items[hits->count++] = (struct spot){frame->offset, frame->file, frame->line};
+            hits->items[hits->count++] =
+                (struct spot){.offset = frame->offset, .file = frame->file, .line = frame->line};
             map_put(indexes, id, hits->count);
         }
         struct spot *hit = &hits->items[map_get(indexes, id) - 1];
@@ -71,7 +72,7 @@ static void keep_to_one_image(struct spots *hits, const struct catalog *catalog,
         const struct map_entry *entry = &indexes->entries[i];
         if (entry->value && catalog_frame(catalog, entry->key)->image != image) {
             struct spot *hit = &hits->items[entry->value - 1];
-            *hit = (struct spot){OFFSET_UNKNOWN, .self = hit->self, .total = hit->total};
+            *hit = (struct spot){.offset = OFFSET_UNKNOWN, .self = hit->self, .total = hit->total};
         }
     }
 }

@@ -122,7 +122,7 @@ static void fold(struct buffer *out, const char *name, struct folding folding)
     int kept_depth = folding.template_depth > 0 ? folding.template_depth : 1;
     bool is_leaving_out = false;
     cut_to(out, 0);
-    for (struct scanner at = {name}; scan(&at);) {
+    for (struct scanner at = {.token = name}; scan(&at);) {
         size_t noise = noise_length(at.token);
         if (at.opens && at.depth == 0 && at.token != name)
             kept_depth = *at.token == '<' ? folding.template_depth : folding.argument_depth;
@@ -173,10 +173,10 @@ struct outline {
 
 static struct outline outline_of(const char *name)
 {
-    struct outline outline = {name, name};
+    struct outline outline = {.scopes = name, .own_name = name};
     const char *word = name;
     const char *part = name;
-    for (struct scanner at = {name}; scan(&at);) {
+    for (struct scanner at = {.token = name}; scan(&at);) {
         if (at.depth > 0)
             continue;
         if (is_annotation(at.token))
@@ -186,7 +186,7 @@ static struct outline outline_of(const char *name)
             if (*at.token == ' ')
                 word = part;
             if (!is_mere_suffix(part))
-                outline = (struct outline){word, part};
+                outline = (struct outline){.scopes = word, .own_name = part};
         } else if (*at.token == '(' && at.token != part && !text_starts_with(part, "decltype")) {
             outline.has_arguments = true;
             break;
@@ -212,7 +212,7 @@ static const char *skip_return_type(const char *name)
 static const char *find_qualifiers(const char *own_name)
 {
     const char *found = NULL;
-    struct scanner at = {own_name};
+    struct scanner at = {.token = own_name};
     while (scan(&at) && !is_annotation(at.token)) {
         if (at.depth > 0)
             continue;
@@ -252,7 +252,7 @@ static void add_inner_scopes(struct buffer *out, const char *name, size_t charac
     if (left <= characters)
         own_name = name;
     const char *scope = name;
-    for (struct scanner at = {name}; scan(&at) && at.token < own_name;) {
+    for (struct scanner at = {.token = name}; scan(&at) && at.token < own_name;) {
         const char *rest = at.token + at.length;
         left -= count_characters(at.token, rest);
         if (at.depth > 0 || !is_separator(&at))

@@ -67,7 +67,7 @@ static void erase_character(struct line_writer *line)
 
 static void add_plain_line(struct buffer *text, const char *at, const char *end)
 {
-    struct line_writer line = {text, text->size};
+    struct line_writer line = {.text = text, .start = text->size};
     while (at < end) {
         const char *first = at++;
         if (is_printable(*first)) {

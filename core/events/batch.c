@@ -46,7 +46,7 @@ const char *batch_text(struct batch *batch, const char *text)
 void batch_add_fact(struct batch *batch, enum fact_key key, const char *text, int64_t number)
 {
     batch_add(batch, EVENT_FACT, 0, 0)->fact =
-        (struct fact_event){key, batch_text(batch, text), number};
+        (struct fact_event){.key = key, .text = batch_text(batch, text), .number = number};
 }
 
 void batch_add_notice(struct batch *batch, const char *format, ...)
@@ -61,9 +61,11 @@ void batch_add_notice(struct batch *batch, const char *format, ...)
 
 uint32_t batch_add_image(struct batch *batch, const struct image *image)
 {
-    struct image copy = {batch_text(batch, image->name), batch_text(batch, image->path),
-                         batch_text(batch, image->id), batch_text(batch, image->arch),
-                         image->owner};
+    struct image copy = {.name = batch_text(batch, image->name),
+                         .path = batch_text(batch, image->path),
+                         .id = batch_text(batch, image->id),
+                         .arch = batch_text(batch, image->arch),
+                         .owner = image->owner};
     batch->images =
         xreserve(batch->images, &batch->image_capacity, batch->image_count + 1, sizeof copy);
     batch->images[batch->image_count] = copy;

@@ -44,7 +44,8 @@ static void describe_symbols(struct callgrind *callgrind)
     const struct catalog *catalog = callgrind->profile->catalog;
     for (uint32_t id = 0; id < catalog->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(catalog, id);
-        callgrind->functions[id] = (struct function){symbol->name, symbol->image_name};
+        callgrind->functions[id] =
+            (struct function){.name = symbol->name, .image = symbol->image_name};
     }
     for (uint32_t id = 0; id < catalog->frames.count; id++) {
         const struct frame *frame = catalog_frame(catalog, id);

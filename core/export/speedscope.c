@@ -99,7 +99,8 @@ static size_t add_profiles(struct document *document, const struct stack_list *l
 void export_speedscope(const struct export_subject *subject, FILE *out)
 {
     struct stack_list list = stack_list_build(subject->profile, true);
-    struct document document = {json_array(), json_array(),
+    struct document document = {.frames = json_array(),
+                                .indexes = json_array(),
                                 .unit = subject->profile->unit == UNIT_NS ? "nanoseconds" : "none"};
     json_t *profiles = json_array();
     size_t heaviest = add_profiles(&document, &list, profiles);

@@ -119,7 +119,8 @@ static void compare_clocks(struct explanation *found, const struct inquiry *inqu
 static void compare_usage(struct explanation *found, struct inquiry *inquiry)
 {
     const struct run *run = inquiry->run;
-    inquiry->then = inquiry->usual = (struct usage){run->readings, found->thread};
+    inquiry->then = inquiry->usual =
+        (struct usage){.readings = run->readings, .thread = found->thread};
     history_visit(run->history, inquiry->making, add_to_usage, &inquiry->then);
     suspects_visit_usual(inquiry->finder, inquiry->marker, add_to_usage, &inquiry->usual);
     int64_t usual_ns = suspects_usual_ns(inquiry->finder, inquiry->marker);
@@ -159,7 +160,7 @@ static int compare_times(const void *left, const void *right)
 
 static void find_gap(struct explanation *found, const struct history *history, struct range making)
 {
-    struct sightings seen = {found->thread};
+    struct sightings seen = {.thread = found->thread};
     history_visit(history, (struct range){making.start_ns - LOOK_BACK_NS, making.end_ns},
                   add_sighting, &seen);
     add_sighting(&seen, &(struct stored_sample){.time_ns = making.end_ns, .thread = found->thread});
@@ -310,8 +311,11 @@ struct explanation *explain(const struct run *run, const struct event *marker, u
     int64_t period_ns = run->facts[FACT_FRAME_PERIOD].number;
     if (period_ns <= 0 || period_ns >= TIME_LIMIT_NS)
         period_ns = DEFAULT_PERIOD_NS;
-    struct inquiry inquiry = {run, marker, suspect_finder_new(run), marker_making(marker),
-                              period_ns};
+    struct inquiry inquiry = {.run = run,
+                              .marker = marker,
+                              .finder = suspect_finder_new(run),
+                              .making = marker_making(marker),
+                              .period_ns = period_ns};
 
     struct explanation *found = xmalloc(sizeof *found);
     *found = (struct explanation){

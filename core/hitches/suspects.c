@@ -58,7 +58,7 @@ static struct interner stack_weights_make(void)
 static void add_to_stack_weights(void *context, const struct stored_sample *sample)
 {
     struct interner *weights = context;
-    struct stack_weight key = {sample->stack, sample->thread};
+    struct stack_weight key = {.stack = sample->stack, .thread = sample->thread};
     uint32_t id = interner_add(weights, &key, NULL);
     ((struct stack_weight *)weights->records)[id].weight += sample->tick.weight;
 }

@@ -102,7 +102,8 @@ static void add_branches(struct branches *branches, const struct profile *profil
         branch_of[id] = may_repeat ? find_above(branches, caller, stack->symbol) : 0;
         if (!branch_of[id]) {
             branch_of[id] = branches->count;
-            branches->items[branches->count++] = (struct branch){caller, stack->symbol};
+            branches->items[branches->count++] =
+                (struct branch){.caller = caller, .symbol = stack->symbol};
         }
     }
 }

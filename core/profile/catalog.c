@@ -29,7 +29,8 @@ struct catalog *catalog_new(void)
     catalog->stacks = interner_make(sizeof(struct stack), offsetof(struct stack, symbol));
     catalog->threads =
         interner_make(sizeof(struct catalog_thread), offsetof(struct catalog_thread, name));
-    interner_add(&catalog->stacks, &(struct stack){STACK_ROOT, UINT32_MAX}, NULL);
+    interner_add(&catalog->stacks, &(struct stack){.caller = STACK_ROOT, .frame = UINT32_MAX},
+                 NULL);
     return catalog;
 }
 
@@ -69,9 +70,11 @@ static uint64_t key_of(uint64_t within, uint64_t identity)
 uint32_t catalog_add_image(struct catalog *catalog, const struct image *image)
 {
     struct string_pool *strings = &catalog->strings;
-    struct image pooled = {
-        string_pool_add(strings, image->name), string_pool_add(strings, image->path),
-        string_pool_add(strings, image->id), string_pool_add(strings, image->arch), image->owner};
+    struct image pooled = {.name = string_pool_add(strings, image->name),
+                           .path = string_pool_add(strings, image->path),
+                           .id = string_pool_add(strings, image->id),
+                           .arch = string_pool_add(strings, image->arch),
+                           .owner = image->owner};
     uint32_t id = interner_add(&catalog->images, &pooled, NULL);
     ((struct image *)catalog->images.records)[id] = pooled;
     return id;
@@ -79,7 +82,8 @@ uint32_t catalog_add_image(struct catalog *catalog, const struct image *image)
 
 static uint32_t add_symbol(struct catalog *catalog, const char *name, const struct image *image)
 {
-    struct symbol symbol = {string_pool_add(&catalog->strings, name), image ? image->name : NULL};
+    struct symbol symbol = {.name = string_pool_add(&catalog->strings, name),
+                            .image_name = image ? image->name : NULL};
     bool added;
     uint32_t id = interner_add(&catalog->symbols, &symbol, &added);
     if (added) {
@@ -99,8 +103,11 @@ uint32_t catalog_add_frame(struct catalog *catalog, const struct batch_frame *fr
 {
     const struct image *image =
         frame->image == IMAGE_NONE ? NULL : catalog_image(catalog, frame->image);
-    struct frame key = {add_symbol(catalog, frame->name, image), frame->image, frame->offset,
-                        string_pool_add(&catalog->strings, frame->file), frame->line};
+    struct frame key = {.symbol = add_symbol(catalog, frame->name, image),
+                        .image = frame->image,
+                        .offset = frame->offset,
+                        .file = string_pool_add(&catalog->strings, frame->file),
+                        .line = frame->line};
     return interner_add(&catalog->frames, &key, NULL);
 }
 
@@ -122,7 +129,7 @@ static bool stack_holds_image(const struct catalog *catalog, uint32_t id, uint64
 
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
 {
-    struct stack stack = {caller, frame};
+    struct stack stack = {.caller = caller, .frame = frame};
     bool added;
     uint32_t id = interner_add(&catalog->stacks, &stack, &added);
     if (added) {
@@ -138,8 +145,9 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t fr
 uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread)
 {
     const char *program = thread->process_name ? thread->process_name : "[unknown]";
-    struct catalog_thread key = {string_pool_add(&catalog->strings, program), thread->tid,
-                                 thread->pid};
+    struct catalog_thread key = {.process_name = string_pool_add(&catalog->strings, program),
+                                 .tid = thread->tid,
+                                 .pid = thread->pid};
     bool added;
     uint32_t id = interner_add(&catalog->threads, &key, &added);
     struct catalog_thread *known = (struct catalog_thread *)catalog->threads.records + id;
@@ -195,7 +203,8 @@ static uint32_t add_sample_stack(struct catalog *catalog, const struct sample_ev
                                  const uint32_t *frame_ids, struct stack_hashes hashes)
 {
     if (sample->depth == 0) {
-        struct batch_frame none = {NAME_NO_STACK, IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+        struct batch_frame none = {
+            .name = NAME_NO_STACK, .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
         return catalog_add_stack(catalog, STACK_ROOT, catalog_add_frame(catalog, &none));
     }
     uint32_t stack = (uint32_t)map_get(&catalog->whole_stacks, hashes.whole);
@@ -226,8 +235,8 @@ static uint32_t *add_stacks(struct catalog *catalog, const struct batch *batch,
 
 struct batch_ids catalog_add_batch(struct catalog *catalog, const struct batch *batch)
 {
-    struct batch_ids ids = {xcalloc(batch->frame_count, sizeof *ids.frames),
-                            xcalloc(batch->thread_count, sizeof *ids.threads)};
+    struct batch_ids ids = {.frames = xcalloc(batch->frame_count, sizeof *ids.frames),
+                            .threads = xcalloc(batch->thread_count, sizeof *ids.threads)};
     uint32_t *images = xcalloc(batch->image_count, sizeof *images);
     for (size_t i = 0; i < batch->image_count; i++)
         images[i] = catalog_add_image(catalog, &batch->images[i]);
@@ -255,15 +264,21 @@ void batch_ids_release(struct batch_ids *ids)
 struct batch_frame catalog_describe_frame(const struct catalog *catalog, uint32_t id)
 {
     const struct frame *frame = catalog_frame(catalog, id);
-    return (struct batch_frame){catalog_symbol(catalog, frame->symbol)->name, frame->image,
-                                frame->line, frame->file, frame->offset};
+    return (struct batch_frame){.name = catalog_symbol(catalog, frame->symbol)->name,
+                                .image = frame->image,
+                                .line = frame->line,
+                                .file = frame->file,
+                                .offset = frame->offset};
 }
 
 struct thread catalog_describe_thread(const struct catalog *catalog, uint32_t id)
 {
     const struct catalog_thread *thread = catalog_thread(catalog, id);
-    return (struct thread){(int32_t)thread->pid, thread->tid, thread->process_name, thread->name,
-                           thread->is_main};
+    return (struct thread){.pid = (int32_t)thread->pid,
+                           .tid = thread->tid,
+                           .process_name = thread->process_name,
+                           .name = thread->name,
+                           .is_main = thread->is_main};
 }
 
 const char *symbol_image_label(const struct symbol *symbol)

@@ -23,19 +23,23 @@ static struct table_row describe_symbol(const struct builder *builder, uint32_t 
 {
     const struct symbol *symbol = catalog_symbol(builder->catalog, id);
     if (builder->group == GROUP_SYMBOL)
-        return (struct table_row){symbol->key, id, symbol->name, symbol->image_name};
-    return (struct table_row){symbol->image_key, id, symbol_image_label(symbol)};
+        return (struct table_row){
+            .key = symbol->key, .id = id, .name = symbol->name, .image_name = symbol->image_name};
+    return (struct table_row){
+        .key = symbol->image_key, .id = id, .name = symbol_image_label(symbol)};
 }
 
 static struct table_row describe_thread(const struct builder *builder, uint32_t id)
 {
     const struct catalog_thread *thread = catalog_thread(builder->catalog, id);
     if (builder->group == GROUP_THREAD)
-        return (struct table_row){thread->key, id,
-                                  thread->name ? thread->name : thread->process_name};
-    return (struct table_row){builder->group == GROUP_PROCESS ? thread->process_key
-                                                              : thread->program_key,
-                              id, thread->process_name};
+        return (struct table_row){.key = thread->key,
+                                  .id = id,
+                                  .name = thread->name ? thread->name : thread->process_name};
+    return (struct table_row){.key = builder->group == GROUP_PROCESS ? thread->process_key
+                                                                     : thread->program_key,
+                              .id = id,
+                              .name = thread->process_name};
 }
 
 static bool groups_frames(enum table_group group)
@@ -140,7 +144,7 @@ static void add_forgotten_totals(struct builder *builder)
 struct table table_build(const struct profile *profile, enum table_group group)
 {
     const struct catalog *catalog = profile->catalog;
-    struct builder builder = {profile, catalog, group};
+    struct builder builder = {.profile = profile, .catalog = catalog, .group = group};
     builder.table.rows = xreserve(NULL, &builder.capacity, 1, sizeof(struct table_row));
     builder.row_numbers =
         xcalloc(groups_frames(group) ? catalog->symbols.count : catalog->threads.count,

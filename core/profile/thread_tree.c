@@ -39,7 +39,7 @@ static uint32_t find_draft(struct builder *builder, enum thread_node_level level
         builder->drafts = xreserve(builder->drafts, &builder->capacity, builder->count + 1,
                                    sizeof *builder->drafts);
         builder->drafts[builder->count++] = (struct draft){
-            .row = {level, keys[level]},
+            .row = {.level = level, .key = keys[level]},
             .name = is_thread ? (thread->name ? thread->name : "") : thread->process_name,
             .number = is_thread ? thread->tid : (uint64_t)thread->pid,
         };
@@ -174,7 +174,7 @@ static struct thread_tree list_rows(const struct builder *builder, const struct 
 
 struct thread_tree thread_tree_build(const struct profile *profile, bool by_name)
 {
-    struct builder builder = {profile, by_name};
+    struct builder builder = {.profile = profile, .by_name = by_name};
     builder.drafts = xreserve(NULL, &builder.capacity, LEVEL_COUNT, sizeof *builder.drafts);
     builder.next_total = xcalloc(profile->stack_total_count, sizeof *builder.next_total);
     add_paths(&builder);

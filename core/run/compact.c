@@ -46,7 +46,7 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
 
 static uint32_t placeholder_frame(struct copier *copier, const char *name)
 {
-    struct batch_frame frame = {name, IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+    struct batch_frame frame = {.name = name, .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
     return catalog_add_frame(copier->fresh.catalog, &frame);
 }
 
@@ -54,10 +54,11 @@ static void keep_symbol(struct copier *copier, uint32_t id)
 {
     struct catalog *to = copier->fresh.catalog;
     const struct symbol *symbol = catalog_symbol(copier->from, id);
-    struct batch_frame frame = {symbol->name, IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+    struct batch_frame frame = {
+        .name = symbol->name, .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
     if (symbol->image_name)
-        frame.image =
-            catalog_add_image(to, &(struct image){symbol->image_name, .owner = symbol->owner});
+        frame.image = catalog_add_image(
+            to, &(struct image){.name = symbol->image_name, .owner = symbol->owner});
     copier->bare_frames[id] = catalog_add_frame(to, &frame) + 1;
 }
 
@@ -163,7 +164,9 @@ static uint32_t program_thread(struct copier *copier, uint32_t id)
 {
     if (!copier->programs[id]) {
         const char *name = catalog_thread(copier->from, id)->process_name;
-        struct thread program = {PID_UNKNOWN, 0, has_room(copier, 135) ? name : NAME_OTHER};
+        struct thread program = {.pid = PID_UNKNOWN,
+                                 .tid = 0,
+                                 .process_name = has_room(copier, 135) ? name : NAME_OTHER};
         copier->programs[id] = catalog_add_thread(copier->fresh.catalog, &program) + 1;
     }
     return copier->programs[id] - 1;
@@ -215,7 +218,8 @@ void compact(struct totals *totals, struct sample_log *log, size_t target_bytes)
 {
     const struct catalog *from = totals->catalog;
     struct arena scratch = {0};
-    struct copier copier = {totals, from, totals_make(), target_bytes};
+    struct copier copier = {
+        .old = totals, .from = from, .fresh = totals_make(), .target_bytes = target_bytes};
     copier.fresh.detail_loss = totals->detail_loss;
     const struct {
         uint32_t **ids;

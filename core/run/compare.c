@@ -151,7 +151,8 @@ static void pair_rows(struct pairing *pairing, enum likeness likeness)
 static struct pairing pair_tables(struct compare_side now, struct compare_side before,
                                   enum table_group group)
 {
-    struct pairing pairing = {table_build(now.profile, group), table_build(before.profile, group)};
+    struct pairing pairing = {.now = table_build(now.profile, group),
+                              .before = table_build(before.profile, group)};
     table_sort(&pairing.now, ORDER_SELF);
     table_sort(&pairing.before, ORDER_SELF);
     pairing.partner = xcalloc(pairing.now.count, sizeof *pairing.partner);

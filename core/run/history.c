@@ -70,8 +70,9 @@ static void prefetch_site(const struct history *history, const struct batch *bat
     if (index >= batch->event_count || batch->events[index].kind != EVENT_SAMPLE)
         return;
     const struct sample_event *sample = &batch->events[index].sample;
-    struct site site = {ids->stacks[index], ids->threads[sample->thread],
-                        (unsigned char)sample->tick.core_kind};
+    struct site site = {.stack = ids->stacks[index],
+                        .thread = ids->threads[sample->thread],
+                        .core_kind = (unsigned char)sample->tick.core_kind};
     interner_prefetch(&history->totals.sites, &site);
 }
 
@@ -90,10 +91,13 @@ static void add_sample(struct history *history, const struct event *event, uint3
         tick.cpu = CPU_UNKNOWN;
     }
     struct site site = {
-        stack,
-        thread,
-        (unsigned char)tick.core_kind,
-        {tick.weight, tick.count, tick.instructions, tick.cycles},
+        .stack = stack,
+        .thread = thread,
+        .core_kind = (unsigned char)tick.core_kind,
+        .tally = {.weight = tick.weight,
+                  .samples = tick.count,
+                  .instructions = tick.instructions,
+                  .cycles = tick.cycles},
     };
     sample_log_add(&history->log, event->time_ns, totals_add(&history->totals, &site), &tick);
 }
@@ -173,7 +177,10 @@ static void add_stack_total(struct profile *profile, const struct site *site,
                             const struct tally *tally)
 {
     profile->stack_totals[profile->stack_total_count++] =
-        (struct stack_total){site->stack, site->thread, (char)site->core_kind, *tally};
+        (struct stack_total){.stack = site->stack,
+                             .thread = site->thread,
+                             .core_kind = (char)site->core_kind,
+                             .tally = *tally};
     tally_add(&profile->tally, tally);
 }
 
@@ -190,7 +197,7 @@ struct site_sums {
 static void sum_by_site(const struct history *history, struct profile *profile,
                         struct site_sums sums)
 {
-    struct sample_walk walk = {&history->log, profile->range};
+    struct sample_walk walk = {.log = &history->log, .range = profile->range};
     for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
         sums.work[sample->site].weight += sample->weight;
         sums.work[sample->site].samples += sample->count;
@@ -221,7 +228,7 @@ struct profile *history_query(const struct history *history, struct range range)
         if (!sums.work[i].samples && !sums.work[i].weight)
             continue;
         const struct site *site = totals_site(&history->totals, i);
-        struct tally tally = {sums.work[i].weight, sums.work[i].samples};
+        struct tally tally = {.weight = sums.work[i].weight, .samples = sums.work[i].samples};
         if (site->tally.cycles || site->tally.instructions) {
             tally.instructions = sums.counters[i].instructions;
             tally.cycles = sums.counters[i].cycles;
@@ -249,7 +256,7 @@ struct profile *history_totals(const struct history *history, struct range exten
         const struct map_entry *entry = &totals->forgotten.entries[i];
         if (entry->value)
             profile->forgotten[profile->forgotten_count++] =
-                (struct forgotten_total){(uint32_t)entry->key, entry->value};
+                (struct forgotten_total){.symbol = (uint32_t)entry->key, .weight = entry->value};
     }
     return profile;
 }
@@ -276,8 +283,9 @@ void history_activity(const struct history *history, struct range range, struct 
     sample_log_spread(&history->log, bounds, weights, count);
     for (size_t i = 0; i < count; i++) {
         struct range part = {bounds[i], bounds[i + 1]};
-        parts[i] = (struct activity){weights[i], coverage_ns(&history->coverage, part),
-                                     coverage_losses(&history->coverage, part) > 0};
+        parts[i] = (struct activity){.weight = weights[i],
+                                     .covered_ns = coverage_ns(&history->coverage, part),
+                                     .lost = coverage_losses(&history->coverage, part) > 0};
     }
     free(bounds);
     free(weights);
@@ -286,12 +294,19 @@ void history_activity(const struct history *history, struct range range, struct 
 void history_visit(const struct history *history, struct range range,
                    void (*visit)(void *context, const struct stored_sample *sample), void *context)
 {
-    struct sample_walk walk = {&history->log, still_held(history, range)};
+    struct sample_walk walk = {.log = &history->log, .range = still_held(history, range)};
     for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
         const struct site *site = totals_site(&history->totals, sample->site);
-        struct tick tick = {sample->weight, sample->count,        sample->instructions,
-                            sample->cycles, (int16_t)sample->cpu, (char)site->core_kind};
-        visit(context, &(struct stored_sample){sample->time_ns, site->stack, site->thread, tick});
+        struct tick tick = {.weight = sample->weight,
+                            .count = sample->count,
+                            .instructions = sample->instructions,
+                            .cycles = sample->cycles,
+                            .cpu = (int16_t)sample->cpu,
+                            .core_kind = (char)site->core_kind};
+        visit(context, &(struct stored_sample){.time_ns = sample->time_ns,
+                                               .stack = site->stack,
+                                               .thread = site->thread,
+                                               .tick = tick});
     }
 }
 

@@ -59,7 +59,8 @@ static void add_stored_sample(void *context, const struct stored_sample *stored)
 {
     struct replay *replay = context;
     uint32_t frames[STACK_DEPTH_LIMIT];
-    struct sample_event sample = {stored->tick, thread_index(replay, stored->thread)};
+    struct sample_event sample = {.tick = stored->tick,
+                                  .thread = thread_index(replay, stored->thread)};
     for (uint32_t id = stored->stack; id != STACK_ROOT;) {
         const struct stack *stack = catalog_stack(replay->catalog, id);
         frames[sample.depth++] = frame_index(replay, stack->frame);
@@ -74,7 +75,10 @@ static void add_stored_sample(void *context, const struct stored_sample *stored)
 void run_replay(const struct run *run, void (*take)(void *context, const struct batch *batch),
                 void *context)
 {
-    struct replay replay = {history_catalog(run->history), take, context, batch_new()};
+    struct replay replay = {.catalog = history_catalog(run->history),
+                            .take = take,
+                            .context = context,
+                            .batch = batch_new()};
     for (enum fact_key key = 0; key < FACT_COUNT; key++)
         if (run->facts[key].known)
             batch_add_fact(replay.batch, key, run->facts[key].text, run->facts[key].number);

@@ -22,8 +22,13 @@ void sample_log_add(struct sample_log *log, int64_t time_ns, uint32_t site, cons
     struct chunk *chunk = chunk_with_room(log, time_ns);
     chunk->times = range_union(chunk->times, (struct range){time_ns, time_ns + 1});
     chunk->weight += tick->weight;
-    chunk->samples[chunk->count++] = (struct logged_sample){
-        time_ns, tick->weight, tick->cpu, site, tick->count, tick->instructions, tick->cycles};
+    chunk->samples[chunk->count++] = (struct logged_sample){.time_ns = time_ns,
+                                                            .weight = tick->weight,
+                                                            .cpu = tick->cpu,
+                                                            .site = site,
+                                                            .count = tick->count,
+                                                            .instructions = tick->instructions,
+                                                            .cycles = tick->cycles};
 }
 
 void sample_log_keep(struct sample_log *log, size_t kept)

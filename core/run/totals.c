@@ -2,8 +2,9 @@
 
 struct totals totals_make(void)
 {
-    return (struct totals){catalog_new(),
-                           interner_make(sizeof(struct site), offsetof(struct site, tally))};
+    return (struct totals){.catalog = catalog_new(),
+                           .sites =
+                               interner_make(sizeof(struct site), offsetof(struct site, tally))};
 }
 
 void totals_release(struct totals *totals)

@@ -33,8 +33,11 @@ static void add_sample(struct feeder *feeder, struct synthetic *synthetic, int64
     uint64_t pid = (uint64_t)(time_ns / (100 * NS_PER_MS)) + random % CORES;
     /* Some paths are hot, and there is always another that has not been seen. */
     uint64_t path = (random >> 32) % (PATHS >> (random >> 8) % 16);
-    struct synthetic_sample sample = {time_ns, (int32_t)pid, pid * 4 + (random >> 16) % 3,
-                                      pid % PROGRAMS, path};
+    struct synthetic_sample sample = {.time_ns = time_ns,
+                                      .pid = (int32_t)pid,
+                                      .tid = pid * 4 + (random >> 16) % 3,
+                                      .program = pid % PROGRAMS,
+                                      .path = path};
     if ((random >> 20) % 100 == 0)
         sample.address = pid << 24 | (random >> 40);
     unsigned leaf = synthetic_add(synthetic, &sample);
@@ -48,7 +51,13 @@ static void feed_second(struct feeder *feeder, int64_t start_ns)
     batch_add(synthetic.batch, EVENT_COVERED, start_ns, NS_PER_S);
     for (int cpu = 0; cpu < CORES; cpu++)
         batch_add(synthetic.batch, EVENT_CORE, start_ns, NS_PER_S)->core =
-            (struct core_reading){(int16_t)cpu, 'P', 0, CLOCK_KIND_MEASURED, 1, 3200, 3200};
+            (struct core_reading){.cpu = (int16_t)cpu,
+                                  .kind = 'P',
+                                  .cluster = 0,
+                                  .clock_kind = CLOCK_KIND_MEASURED,
+                                  .load = 1,
+                                  .mhz = 3200,
+                                  .requested_mhz = 3200};
     int64_t count = (int64_t)feeder->hz * CORES;
     for (int64_t i = 0; i < count; i++)
         add_sample(feeder, &synthetic, start_ns + i * NS_PER_S / count);
@@ -81,7 +90,8 @@ int main(int argc, char **argv)
 {
     os_prefer_returning_memory();
     long hours = argc > 1 ? strtol(argv[1], NULL, 10) : 24;
-    struct feeder feeder = {run_new(BUDGET_BYTES), argc > 2 ? strtoul(argv[2], NULL, 10) : 20};
+    struct feeder feeder = {.run = run_new(BUDGET_BYTES),
+                            .hz = argc > 2 ? strtoul(argv[2], NULL, 10) : 20};
     for (int64_t second = 1; second <= hours * 3600; second++) {
         feed_second(&feeder, second * NS_PER_S);
         if (second == 3600 || second == hours * 3600)

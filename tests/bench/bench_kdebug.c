@@ -19,7 +19,11 @@ static void add_on_each_cpu(struct buffer *records, uint32_t id, const uint64_t 
 {
     for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
         uint64_t second = id == KDEBUG_THREAD_INFO ? 1000 + cpu : args[1];
-        struct kdebug_record record = {0, {args[0], second, args[2], args[3]}, 1000 + cpu, id, cpu};
+        struct kdebug_record record = {.time = 0,
+                                       .args = {args[0], second, args[2], args[3]},
+                                       .tid = 1000 + cpu,
+                                       .id = id,
+                                       .cpu = cpu};
         buffer_add(records, &record, sizeof record);
     }
 }
@@ -48,8 +52,8 @@ int main(void)
         add_tick(&bytes);
     struct kdebug_record *records = (void *)bytes.data;
     size_t count = bytes.size / sizeof *records;
-    struct kperf_decoder *decoder =
-        kperf_decoder_new(&(struct kperf_decoder_options){NULL, 125, 3, true, PID_UNKNOWN});
+    struct kperf_decoder *decoder = kperf_decoder_new(&(struct kperf_decoder_options){
+        .xnu = NULL, .numerator = 125, .denominator = 3, .is_arm = true, .subject = PID_UNKNOWN});
 
     /* Stamping the records stands in for the kernel's copy, and is counted too. */
     uint64_t decoded = 0;

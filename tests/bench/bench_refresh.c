@@ -25,7 +25,11 @@ static void fill(struct run *run, uint64_t samples, uint64_t stacks)
         struct synthetic synthetic = synthetic_begin();
         for (uint64_t i = first; i < first + BATCH_SAMPLES; i++) {
             uint64_t path = i < stacks ? i : hash_pair(i, 1) % stacks;
-            struct synthetic_sample sample = {(int64_t)i * NS_PER_US, 1, 1 + path % 32, 0, path};
+            struct synthetic_sample sample = {.time_ns = (int64_t)i * NS_PER_US,
+                                              .pid = 1,
+                                              .tid = 1 + path % 32,
+                                              .program = 0,
+                                              .path = path};
             synthetic_add(&synthetic, &sample);
         }
         synthetic_end(&synthetic, run);

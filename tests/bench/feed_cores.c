@@ -30,8 +30,11 @@ static struct batch *make_batch(void)
     struct batch *batch = synthetic.batch;
     for (uint64_t i = 0; i < BATCH_SAMPLES; i++) {
         int64_t time_ns = (int64_t)(i / CORES) * NS_PER_S / RATE_HZ;
-        synthetic_add(&synthetic, &(struct synthetic_sample){time_ns, 1, 1 + i % CORES, 0,
-                                                             hash_pair(i, 1) % STACKS});
+        synthetic_add(&synthetic, &(struct synthetic_sample){.time_ns = time_ns,
+                                                             .pid = 1,
+                                                             .tid = 1 + i % CORES,
+                                                             .program = 0,
+                                                             .path = hash_pair(i, 1) % STACKS});
         struct tick *tick = &batch->events[batch->event_count - 1].sample.tick;
         tick->weight = NS_PER_S / RATE_HZ;
         tick->cpu = (int16_t)(i % CORES);
@@ -39,7 +42,7 @@ static struct batch *make_batch(void)
     batch_add(batch, EVENT_COVERED, 0, BATCH_NS);
     batch_add_fact(batch, FACT_FRAME_SOURCE, "hitches", 0);
     batch_add(batch, EVENT_MARKER, BATCH_NS / 2, BATCH_NS / 4)->marker =
-        (struct marker_event){MARKER_HITCH, 1, .frames = 2};
+        (struct marker_event){.kind = MARKER_HITCH, .pid = 1, .frames = 2};
     batch->complete_ns = BATCH_NS;
     map_release(&synthetic.images);
     map_release(&synthetic.frames);

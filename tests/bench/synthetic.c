@@ -6,7 +6,7 @@
 
 struct synthetic synthetic_begin(void)
 {
-    struct synthetic synthetic = {batch_new()};
+    struct synthetic synthetic = {.batch = batch_new()};
     batch_add_fact(synthetic.batch, FACT_UNIT, NULL, UNIT_NS);
     return synthetic;
 }
@@ -17,7 +17,7 @@ static uint32_t image_of(struct synthetic *synthetic, unsigned program)
         char name[32];
         snprintf(name, sizeof name, "program%u", program);
         map_put(&synthetic->images, program,
-                batch_add_image(synthetic->batch, &(struct image){name}) + 1);
+                batch_add_image(synthetic->batch, &(struct image){.name = name}) + 1);
     }
     return (uint32_t)map_get(&synthetic->images, program) - 1;
 }
@@ -30,7 +30,8 @@ static uint32_t frame_of(struct synthetic *synthetic, unsigned program, unsigned
     if (!map_get(&synthetic->frames, key)) {
         char name[64];
         snprintf(name, sizeof name, "%u compiler::Pass::visit(Node const&)", function);
-        struct batch_frame frame = {name, image_of(synthetic, program), .offset = offset};
+        struct batch_frame frame = {
+            .name = name, .image = image_of(synthetic, program), .offset = offset};
         map_put(&synthetic->frames, key, batch_add_frame(synthetic->batch, &frame) + 1);
     }
     return (uint32_t)map_get(&synthetic->frames, key) - 1;
@@ -40,7 +41,9 @@ static uint32_t thread_of(struct synthetic *synthetic, const struct synthetic_sa
 {
     if (!map_get(&synthetic->threads, sample->tid)) {
         uint32_t image = image_of(synthetic, sample->program);
-        struct thread thread = {sample->pid, sample->tid, synthetic->batch->images[image].name};
+        struct thread thread = {.pid = sample->pid,
+                                .tid = sample->tid,
+                                .process_name = synthetic->batch->images[image].name};
         map_put(&synthetic->threads, sample->tid, batch_add_thread(synthetic->batch, &thread) + 1);
     }
     return (uint32_t)map_get(&synthetic->threads, sample->tid) - 1;
@@ -62,12 +65,14 @@ unsigned synthetic_add(struct synthetic *synthetic, const struct synthetic_sampl
         char name[32];
         snprintf(name, sizeof name, "0x%" PRIx64, sample->address);
         frames[0] = batch_add_frame(
-            batch, &(struct batch_frame){name, IMAGE_NONE, .offset = sample->address});
+            batch,
+            &(struct batch_frame){.name = name, .image = IMAGE_NONE, .offset = sample->address});
     }
-    struct sample_event event = {{NS_PER_MS, 1, .cpu = (int16_t)(sample->tid % 24)},
-                                 thread_of(synthetic, sample),
-                                 SYNTHETIC_DEPTH,
-                                 frames};
+    struct sample_event event = {
+        .tick = {.weight = NS_PER_MS, .count = 1, .cpu = (int16_t)(sample->tid % 24)},
+        .thread = thread_of(synthetic, sample),
+        .depth = SYNTHETIC_DEPTH,
+        .frames = frames};
     batch_add(batch, EVENT_SAMPLE, sample->time_ns, 0)->sample = event;
     return leaf;
 }

@@ -29,13 +29,13 @@ static const struct target {
     bool needs_blocks;              /* no mutation gets past a checksum, so these are made here */
 } targets[] =
     {
-        {"--reader=export", &xctrace_reader},
-        {"--reader=kdebug", &kdebug_reader},
-        {"--reader=sample", &sample_reader},
-        {"--reader=plist", &powermetrics_reader},
-        {"--reader=recording", &recording_reader},
+        {.option = "--reader=export", .type = &xctrace_reader},
+        {.option = "--reader=kdebug", .type = &kdebug_reader},
+        {.option = "--reader=sample", .type = &sample_reader},
+        {.option = "--reader=plist", .type = &powermetrics_reader},
+        {.option = "--reader=recording", .type = &recording_reader},
         {"--reader=records", &recording_reader, true},
-        {"--reader=intake"},
+        {.option = "--reader=intake"},
 },
   *target;
 
@@ -102,8 +102,9 @@ static int step(const struct reader_type *type, void *reader, const char *bytes,
 static int read_all(const struct reader_type *type, const struct buffer *input, uint64_t seed,
                     struct symbolize_queue *queue)
 {
-    *queue = (struct symbolize_queue){symbolizer_new(&request), run_new(BUDGET_BYTES),
-                                      recording_encoder_new()};
+    *queue = (struct symbolize_queue){.symbolizer = symbolizer_new(&request),
+                                      .run = run_new(BUDGET_BYTES),
+                                      .encoder = recording_encoder_new()};
     void *reader = type ? type->open(&options) : input_detector_new(&options, take, queue);
     int status = 0;
     for (size_t at = 0, size = 1; status == 0 && size; at += size) {
@@ -147,7 +148,8 @@ static void show(const struct profile *profile, uint64_t chance)
     table_release(&table);
 
     FILE *out = fopen("/dev/null", "w");
-    exports[chance % COUNT_OF(exports)](&(struct export_subject){profile, "input"}, out);
+    exports[chance % COUNT_OF(exports)](
+        &(struct export_subject){.profile = profile, .title = "input"}, out);
     fclose(out);
 }
 

@@ -54,7 +54,8 @@ static struct object *create(enum type type, struct object *owner)
 {
     struct object *object = calloc(1, sizeof *object);
     REQUIRE(object);
-    *object = (struct object){newest, type, pthread_self(), owner};
+    *object =
+        (struct object){.older = newest, .type = type, .thread = pthread_self(), .owner = owner};
     newest = object;
     machine.live_count += !owner;
     return object;

@@ -77,7 +77,7 @@ static void *start(const char *name, enum script script, uv_loop_t *loop, struct
         return NULL;
     }
     struct actor *actor = xmalloc(sizeof *actor);
-    *actor = (struct actor){name, script, subject.pid, *sink};
+    *actor = (struct actor){.name = name, .script = script, .pid = subject.pid, .sink = *sink};
     buffer_printf(&scripts.log, "+%s ", name);
     uv_timer_init(loop, &actor->timer);
     actor->timer.data = actor;

@@ -87,7 +87,8 @@ static void set_field(struct model_task *task, char *word)
 
 static int run_task(char **words)
 {
-    const struct model_task plain = {getpid(), getppid(), .threads = 1, .ticks = -1};
+    const struct model_task plain = {
+        .pid = getpid(), .parent_pid = getppid(), .threads = 1, .ticks = -1};
     struct model_task programs[1 + MODEL_EXEC_LIMIT] = {plain};
     int last = 0;
     for (; *words && strcmp(*words, "--") != 0; words++) {

@@ -239,7 +239,10 @@ static int start_parts(struct app *app)
 int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
               const struct frontend *frontend)
 {
-    *app = (struct app){loop, options, run_new(options_run_budget(options)), .frontend = *frontend};
+    *app = (struct app){.loop = loop,
+                        .options = options,
+                        .run = run_new(options_run_budget(options)),
+                        .frontend = *frontend};
     app->has_failed = start_parts(app) < 0;
     return app->has_failed ? -1 : 0;
 }

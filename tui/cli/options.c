@@ -256,8 +256,8 @@ void options_release(struct options *options)
 struct time_selection options_time_selection(const struct options *options)
 {
     if (options->span_ns == SPAN_ALL)
-        return (struct time_selection){TIME_WHOLE, DEFAULT_SPAN_NS};
-    return (struct time_selection){TIME_RECENT, options->span_ns};
+        return (struct time_selection){.mode = TIME_WHOLE, .span_ns = DEFAULT_SPAN_NS};
+    return (struct time_selection){.mode = TIME_RECENT, .span_ns = options->span_ns};
 }
 
 size_t options_run_budget(const struct options *options)

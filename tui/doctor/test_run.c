@@ -76,7 +76,7 @@ void test_run_run(struct test_run *test_run, const struct request *request, int6
         error_set(&test_run->error, "%s", uv_strerror(failure));
         return;
     }
-    struct progress progress = {test_run};
+    struct progress progress = {.test_run = test_run};
     struct session_hooks hooks = {.context = &progress, .notice = on_notice, .ended = on_ended};
     progress.session = session_start(&loop, request, test_run->run, &hooks, &test_run->error);
     test_run->has_failed = !progress.session;

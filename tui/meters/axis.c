@@ -15,7 +15,8 @@ static int summary_width(int columns)
 struct axis axis_begin(const struct view_context *context, const struct canvas *canvas,
                        const char *label)
 {
-    struct axis axis = {context, canvas, .summary_width = summary_width(canvas->columns)};
+    struct axis axis = {
+        .context = context, .canvas = canvas, .summary_width = summary_width(canvas->columns)};
     axis.count = canvas->columns - AXIS_LABEL_WIDTH - 1 - axis.summary_width;
     axis.count = (int)fmin(fmax(axis.count, 1), AXIS_COLUMN_LIMIT);
     canvas_text(canvas, (struct span){0, 0, AXIS_LABEL_WIDTH}, STYLE_ACCENT, label);
@@ -66,7 +67,7 @@ void axis_put_gap(const struct axis *axis, int column)
 
 void axis_summarise(const struct axis *axis, enum style style, const char *const *phrases)
 {
-    struct span span = {0, AXIS_LABEL_WIDTH + axis->count + 1};
+    struct span span = {0, AXIS_LABEL_WIDTH + axis->count + 1, 0};
     for (const char *comma = ""; *phrases; phrases++) {
         if (!**phrases)
             continue;
@@ -100,6 +101,6 @@ void axis_draw_ruler(const struct axis *axis, int row)
         else
             canvas_text(canvas, span, STYLE_DIM, canvas_glyph(canvas, "─", "-"));
     }
-    canvas_text(canvas, (struct span){row, AXIS_LABEL_WIDTH + axis->count + 1}, STYLE_DIM,
+    canvas_text(canvas, (struct span){row, AXIS_LABEL_WIDTH + axis->count + 1, 0}, STYLE_DIM,
                 label_instant(axis, timeline.end_ns).text);
 }

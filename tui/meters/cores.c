@@ -38,7 +38,7 @@ struct flow {
 static void flow_reserve(struct flow *flow, int width)
 {
     if (flow->at.column > 0 && flow->at.column + width > flow->canvas->columns)
-        flow->at = (struct span){flow->at.row + 1};
+        flow->at = (struct span){flow->at.row + 1, 0, 0};
 }
 
 static void flow_put(struct flow *flow, enum style style, const char *text)
@@ -201,7 +201,7 @@ static struct label label_unit(const struct machine *machine)
 static struct span put_cores(const struct canvas *canvas, const struct machine *machine,
                              enum detail detail)
 {
-    struct flow flow = {canvas};
+    struct flow flow = {.canvas = canvas};
     if (machine->count == 0)
         return flow.at;
     if (detail == EACH_KIND)
@@ -319,7 +319,7 @@ static void cores_draw(const struct view_context *context, const struct canvas *
     enum detail detail = detail_for(context, &machine, canvas);
     struct flow flow = {canvas, put_cores(canvas, &machine, detail)};
     if (flow.at.row + 1 < canvas->rows)
-        flow.at = (struct span){flow.at.row + 1};
+        flow.at = (struct span){flow.at.row + 1, 0, 0};
     put_warnings(&flow, &machine);
     put_figures(&flow, &machine, context->profile->tally);
 }

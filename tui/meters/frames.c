@@ -82,7 +82,7 @@ static void frames_draw(const struct view_context *context, const struct canvas 
     axis_draw_ruler(&axis, 1);
     bool has_source = run->facts[FACT_FRAME_SOURCE].text != NULL;
     if (!has_source && markers_in(run->markers, RANGE_ALL).count == 0) {
-        canvas_text(canvas, (struct span){0, AXIS_LABEL_WIDTH}, STYLE_DIM,
+        canvas_text(canvas, (struct span){0, AXIS_LABEL_WIDTH, 0}, STYLE_DIM,
                     how_to_get_frames(context->request));
         return;
     }

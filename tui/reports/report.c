@@ -57,9 +57,11 @@ int report_print(FILE *out, const struct options *options, const struct run *run
 {
     struct profile *profile =
         filtered(time_selection_profile(time_selection, run), &options->filter);
-    struct report report = {run, time_selection, profile,
-                            time_selection_is_whole_run(time_selection) ? RANGE_ALL
-                                                                        : profile->range};
+    struct report report = {.run = run,
+                            .time_selection = time_selection,
+                            .profile = profile,
+                            .span = time_selection_is_whole_run(time_selection) ? RANGE_ALL
+                                                                                : profile->range};
     struct buffer text = {0};
     if (baseline)
         add_compared(&text, report, options, baseline);

@@ -62,7 +62,7 @@ static void print_last_report(struct reporter *reporter)
     if (reports_each && app_has_had_enough(app))
         return;
     if (!reporter->has_reported || app_status(app)->target_exited)
-        reporter->time_selection = (struct time_selection){TIME_WHOLE, .is_over = true};
+        reporter->time_selection = (struct time_selection){.mode = TIME_WHOLE, .is_over = true};
     else if (app->stops || !app_take_news(app))
         return;
     print_report(reporter);
@@ -97,8 +97,8 @@ int reporter_run(uv_loop_t *loop, const struct options *options)
     struct reporter reporter = {.time_selection = options_time_selection(options)};
     uv_timer_init(loop, &reporter.refresh);
     reporter.refresh.data = &reporter;
-    const struct frontend frontend = {&reporter, .notice = on_notice, .output = on_output,
-                                      .ended = on_ended};
+    const struct frontend frontend = {
+        .context = &reporter, .notice = on_notice, .output = on_output, .ended = on_ended};
     uint64_t refresh_ms = (uint64_t)(options->request.refresh_ns / NS_PER_MS);
     if (app_start(&reporter.app, loop, options, &frontend) == 0)
         uv_timer_start(&reporter.refresh, on_refresh, refresh_ms, refresh_ms);

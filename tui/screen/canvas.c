@@ -21,11 +21,11 @@ static const struct look {
     attr_t attributes;
     short basic, rich; /* its colour among 8, and among 256 */
 } looks[STYLE_BLOCK + BLOCK_STYLE_COUNT] = {
-    [STYLE_PLAIN] = {A_NORMAL},
-    [STYLE_BOLD] = {A_BOLD},
-    [STYLE_DIM] = {A_DIM},
-    [STYLE_HEADING] = {A_BOLD},
-    [STYLE_SELECTED] = {A_REVERSE},
+    [STYLE_PLAIN] = {.attributes = A_NORMAL},
+    [STYLE_BOLD] = {.attributes = A_BOLD},
+    [STYLE_DIM] = {.attributes = A_DIM},
+    [STYLE_HEADING] = {.attributes = A_BOLD},
+    [STYLE_SELECTED] = {.attributes = A_REVERSE},
     [STYLE_HOT] = {A_BOLD, COLOR_RED, 196},
     [STYLE_WARM] = {A_NORMAL, COLOR_MAGENTA, 166},
     [STYLE_GOOD] = {A_NORMAL, COLOR_GREEN, 34},
@@ -222,7 +222,7 @@ int canvas_wrap(const struct canvas *canvas, int row, enum style style, const ch
     int rows = 0;
     for (; *text; rows++) {
         const char *end = end_of_row(canvas, text);
-        struct span span = {row + rows};
+        struct span span = {row + rows, 0, 0};
         if (room_in(canvas, span) > 1) {
             begin(canvas, span, style);
             put(canvas, text, end);

@@ -67,7 +67,7 @@ static void draw(void *view, const struct view_context *context, const struct ca
     int first_row = -(int)help->cursor.row;
     int rows = draw_bindings(canvas, first_row);
     if (context->notices->size) {
-        canvas_text(canvas, (struct span){first_row + rows++}, STYLE_HEADING, "Messages");
+        canvas_text(canvas, (struct span){first_row + rows++, 0, 0}, STYLE_HEADING, "Messages");
         rows += canvas_wrap(canvas, first_row + rows, STYLE_PLAIN, context->notices->data);
     }
     help->positions = rows > canvas->rows ? (size_t)(rows - canvas->rows + 1) : 1;

@@ -90,7 +90,7 @@ static void draw_view(const struct screen *screen, const struct canvas *canvas)
     if (why_empty(screen))
         canvas_wrap(canvas, 1, STYLE_PLAIN, why_empty(screen));
     else
-        canvas_printf(canvas, (struct span){1}, STYLE_PLAIN, "Waiting for samples%s%s",
+        canvas_printf(canvas, (struct span){1, 0, 0}, STYLE_PLAIN, "Waiting for samples%s%s",
                       *phase ? ": " : ".", phase);
 }
 
@@ -103,9 +103,9 @@ static int draw_hints(const struct canvas *canvas, int column, int end, const ch
         int key_length = (int)strcspn(hints, " ");
         if (column + length > end)
             break;
-        column += canvas_printf(canvas, (struct span){0, column}, STYLE_ACCENT, "%.*s", key_length,
-                                hints);
-        column += canvas_printf(canvas, (struct span){0, column}, STYLE_PLAIN, "%.*s",
+        column += canvas_printf(canvas, (struct span){0, column, 0}, STYLE_ACCENT, "%.*s",
+                                key_length, hints);
+        column += canvas_printf(canvas, (struct span){0, column, 0}, STYLE_PLAIN, "%.*s",
                                 length - key_length, hints + key_length);
         column += GAP;
         hints += length + (gap ? GAP : 0);
@@ -121,7 +121,7 @@ static int draw_tabs(const struct screen *screen, const struct canvas *canvas, b
     for (enum view_id id = 0; id < VIEW_COUNT; id++) {
         bool has_key = id < VIEW_OUTPUT || (id == VIEW_OUTPUT && screen->context.output);
         const char digit[] = {has_key ? (char)('1' + id) : '\0', ' ', '\0'};
-        struct span span = {0, column};
+        struct span span = {0, column, 0};
         if (id == front) {
             column +=
                 canvas_printf(canvas, span, STYLE_SELECTED, "%s%s", digit, view_types[id]->name);
@@ -129,7 +129,7 @@ static int draw_tabs(const struct screen *screen, const struct canvas *canvas, b
         } else if (has_key) {
             column += canvas_text(canvas, span, STYLE_ACCENT, digit);
             if (with_names)
-                column += canvas_text(canvas, (struct span){0, column}, STYLE_PLAIN,
+                column += canvas_text(canvas, (struct span){0, column, 0}, STYLE_PLAIN,
                                       view_types[id]->name) +
                           GAP;
         }

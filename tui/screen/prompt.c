@@ -11,7 +11,7 @@ enum {
 
 void prompt_open(struct prompt *prompt, enum action purpose, const char *label, const char *text)
 {
-    *prompt = (struct prompt){purpose, label, .is_suggestion = *text != '\0'};
+    *prompt = (struct prompt){.purpose = purpose, .label = label, .is_suggestion = *text != '\0'};
     snprintf(prompt->text, sizeof prompt->text, "%s", text);
 }
 
@@ -48,7 +48,7 @@ void prompt_draw(const struct prompt *prompt, const struct canvas *canvas)
     const char *tail = prompt->text;
     while (*tail && column + canvas_measure(canvas, tail) >= canvas->columns)
         text_next(&tail);
-    column += canvas_text(canvas, (struct span){0, column},
+    column += canvas_text(canvas, (struct span){0, column, 0},
                           prompt->is_suggestion ? STYLE_SELECTED : STYLE_PLAIN, tail);
     canvas_fill(canvas, (struct span){0, column, 1}, STYLE_SELECTED);
 }

@@ -110,7 +110,7 @@ bool query_toggle_zoom(struct query *query, struct view_context *context, enum z
     } else if (selected[kind]) {
         *keys[kind] = selected[kind];
         struct zoom *zoom = &query->zooms[query->zoom_count++];
-        *zoom = (struct zoom){kind};
+        *zoom = (struct zoom){.kind = kind};
         (kind == ZOOM_IMAGE ? name_image : name_task)(zoom, query->shown->catalog, selected[kind]);
     } else {
         return false;

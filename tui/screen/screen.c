@@ -141,7 +141,8 @@ static void leave_with_report(struct screen *screen)
 {
     close_terminal(screen);
     report_print(stdout, screen->app.options, screen->context.run,
-                 &(struct time_selection){TIME_WHOLE, .is_over = true}, screen->app.baseline);
+                 &(struct time_selection){.mode = TIME_WHOLE, .is_over = true},
+                 screen->app.baseline);
 }
 
 static void on_ended(void *context)

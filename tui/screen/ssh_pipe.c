@@ -69,7 +69,7 @@ static void type_end_of_input(void)
 
 void ssh_pipe_claim_terminal(void)
 {
-    struct pollfd input = {STDIN_FILENO, POLLIN};
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     poll(&input, 1, EXEC_MS);
     if (!has_ssh_beside_us())
         return;

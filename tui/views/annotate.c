@@ -149,7 +149,7 @@ static void draw_title(const struct annotate *view, const struct view_context *c
         canvas_text(canvas, (struct span){0, used + 2, room - used - 2}, STYLE_DIM,
                     hits->symbol.image_name);
     if (room < canvas->columns)
-        canvas_right(canvas, (struct span){0, room}, STYLE_PLAIN, shares);
+        canvas_right(canvas, (struct span){0, room, 0}, STYLE_PLAIN, shares);
 }
 
 /* Returns the rows that it took. */
@@ -169,7 +169,7 @@ static int draw_problem(const struct annotate *view, const struct canvas *canvas
 static void draw_heading(const struct annotate *view, const struct view_context *context,
                          const struct canvas *canvas, int row)
 {
-    canvas_printf(canvas, (struct span){row}, STYLE_HEADING, "%*s%*s %*s  %s%s", WEIGHT_WIDTH,
+    canvas_printf(canvas, (struct span){row, 0, 0}, STYLE_HEADING, "%*s%*s %*s  %s%s", WEIGHT_WIDTH,
                   "Self", WEIGHT_WIDTH, "Total", view->gutter_width,
                   view->shows_assembly ? "Address" : "Line",
                   view->shows_assembly ? "Assembly" : "Source",
@@ -226,7 +226,7 @@ static void draw_row(const struct annotate *view, const struct view_context *con
     draw_weight(view, context, canvas, (struct span){at, 0, WEIGHT_WIDTH}, row->self);
     draw_weight(view, context, canvas, (struct span){at, WEIGHT_WIDTH, WEIGHT_WIDTH}, row->total);
     int width = view->gutter_width;
-    struct span gutter = {at, GUTTER_COLUMN, width}, body = {at, GUTTER_COLUMN + width + 2};
+    struct span gutter = {at, GUTTER_COLUMN, width}, body = {at, GUTTER_COLUMN + width + 2, 0};
     bool matches = *context->search && text_contains(row->text, context->search);
     enum style style = matches ? STYLE_MATCH : STYLE_PLAIN;
 
@@ -250,7 +250,7 @@ static void draw_row(const struct annotate *view, const struct view_context *con
         draw_place(canvas, body, style, row);
         break;
     case ANNOTATION_ORIGIN:
-        draw_place(canvas, (struct span){at, GUTTER_COLUMN}, matches ? style : STYLE_DIM, row);
+        draw_place(canvas, (struct span){at, GUTTER_COLUMN, 0}, matches ? style : STYLE_DIM, row);
         break;
     case ANNOTATION_INSTRUCTION:
         canvas_printf(canvas, gutter, STYLE_DIM, "%*" PRIx64, width, row->address);

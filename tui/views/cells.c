@@ -93,7 +93,7 @@ int count_wrapped_rows(const struct canvas *canvas, const char *text)
 
 void draw_nothing_found(const struct view_context *context, const struct canvas *canvas, int row)
 {
-    struct span span = {row, 1};
+    struct span span = {row, 1, 0};
     if (*context->search)
         canvas_printf(canvas, span, STYLE_DIM, "Nothing matches \"%s\".", context->search);
     else
@@ -114,7 +114,8 @@ bool view_context_finds(const struct view_context *context, const struct symbol 
 void select_symbol(struct view_context *context, uint32_t id)
 {
     const struct symbol *symbol = view_context_symbol(context, id);
-    context->selection = (struct selection){symbol->key, symbol->image_key};
+    context->selection =
+        (struct selection){.symbol_key = symbol->key, .image_key = symbol->image_key};
 }
 
 void prepare_zoom(struct view_context *context, enum action action)

@@ -135,7 +135,7 @@ static void draw_selection(const struct browser *browser, const struct view_cont
 {
     const struct call_node *call = browser->selected;
     const struct symbol *symbol = view_context_symbol(context, call->symbol);
-    struct span span = {canvas->rows - 1, 1};
+    struct span span = {canvas->rows - 1, 1, 0};
     span.column += canvas_printf(canvas, span, STYLE_BOLD, "%s  ",
                                  label_context_weight(context, call->total).text);
     if (!browser->is_inverted && canvas->columns >= 60)

@@ -125,7 +125,8 @@ static void explain_selected(struct frames *frames, struct view_context *context
     if (context->marker_ns >= 0 && explanation->suspects.count > 0) {
         const struct symbol *top =
             catalog_symbol(explanation->catalog, explanation->suspects.items[0].symbol);
-        context->selection = (struct selection){top->key, top->image_key};
+        context->selection =
+            (struct selection){.symbol_key = top->key, .image_key = top->image_key};
     }
 }
 
@@ -157,7 +158,7 @@ static void draw_summary(const struct frames *frames, const struct view_context 
         summary->hitch_time.text,
         markers_forgotten(context->run->markers) ? "the oldest are not listed" : "",
     };
-    struct span span = {0, 1};
+    struct span span = {0, 1, 0};
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (*phrases[i] && span.column + canvas_measure(canvas, phrases[i]) <= canvas->columns)
             span.column += canvas_text(canvas, span, STYLE_BOLD, phrases[i]) + 2;
@@ -234,7 +235,7 @@ static void draw_marker(struct pen pen, const struct run *run, const struct even
 
 static void draw_heading(const struct canvas *canvas)
 {
-    struct pen pen = {canvas};
+    struct pen pen = {.canvas = canvas};
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
     pen_number(&pen, TIME_WIDTH, STYLE_HEADING, "At");
     pen.column++;
@@ -255,7 +256,8 @@ static void draw_list(struct frames *frames, const struct run *run, const struct
     size_t index = frames->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < count; row++, index++) {
         const struct event *marker = &frames->markers->events[index];
-        draw_marker((struct pen){canvas, row}, run, marker, top_of(frames, run, marker, &finder));
+        draw_marker((struct pen){.canvas = canvas, .row = row}, run, marker,
+                    top_of(frames, run, marker, &finder));
         if (index == frames->cursor.row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }

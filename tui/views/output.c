@@ -70,7 +70,7 @@ static struct position move_by(struct output *output, struct position at, int ro
 /* Keeps the last page full. Scrolling as far as that page means following the end again. */
 static void settle(struct output *output)
 {
-    struct position end = {output->transcript.count};
+    struct position end = {.line = output->transcript.count};
     struct position last = move_by(output, end, -output->body.rows);
     struct position top = output->top;
     if (top.line > last.line || (top.line == last.line && top.row >= last.row))
@@ -128,7 +128,8 @@ static enum reaction output_act(void *view, struct view_context *context, enum a
     else if (action == ACTION_DOWN || action == ACTION_PAGE_DOWN)
         output->top = move_by(output, output->top, rows);
     else if (action == ACTION_FIRST || action == ACTION_LAST)
-        output->top = (struct position){action == ACTION_LAST ? output->transcript.count : 0};
+        output->top =
+            (struct position){.line = action == ACTION_LAST ? output->transcript.count : 0};
     else
         return REACTION_IGNORED;
     output->is_scrolled = true;

@@ -95,14 +95,18 @@ static void list_edges(struct symbol_page *page, const struct view_context *cont
     size_t listed = page->here.lists_all[section] || list->count <= page->most_listed + 1
                         ? list->count
                         : page->most_listed;
-    struct line more = {LINE_MORE, section, .count = list->count - listed};
-    add_line(page, (struct line){LINE_HEADING, section, .count = list->count});
+    struct line more = {.kind = LINE_MORE, .section = section, .count = list->count - listed};
+    add_line(page, (struct line){.kind = LINE_HEADING, .section = section, .count = list->count});
     for (size_t i = 0; i < list->count; i++) {
         const struct call_edge *edge = &list->items[i];
         uint64_t key = view_context_symbol(context, edge->symbol)->key;
         /* The selected one stays listed when others overtake it. */
         if (i < listed || (section == page->here.section && key == page->here.line_key)) {
-            add_line(page, (struct line){LINE_SYMBOL, section, edge->symbol, edge->weight, key});
+            add_line(page, (struct line){.kind = LINE_SYMBOL,
+                                         .section = section,
+                                         .symbol = edge->symbol,
+                                         .weight = edge->weight,
+                                         .key = key});
             more.count -= i >= listed;
         } else {
             more.weight += edge->weight;
@@ -119,10 +123,14 @@ static void list_lines(struct symbol_page *page, const struct view_context *cont
         return;
     list_edges(page, context, SECTION_CALLERS, &page->calls.callers);
     list_edges(page, context, SECTION_CALLEES, &page->calls.callees);
-    add_line(page, (struct line){LINE_HEADING, SECTION_STACK, .weight = page->leaf->self});
+    add_line(page, (struct line){
+                       .kind = LINE_HEADING, .section = SECTION_STACK, .weight = page->leaf->self});
     for (const struct call_node *call = page->leaf; call->parent; call = call->parent)
-        add_line(page,
-                 (struct line){LINE_SYMBOL, SECTION_STACK, call->symbol, call->total, call->key});
+        add_line(page, (struct line){.kind = LINE_SYMBOL,
+                                     .section = SECTION_STACK,
+                                     .symbol = call->symbol,
+                                     .weight = call->total,
+                                     .key = call->key});
 
     const struct stop *here = &page->here;
     size_t first = 0, found = 0;
@@ -143,7 +151,7 @@ static void load_symbol(struct symbol_page *page, struct view_context *context)
     const struct branches *branches = calltree_branches(page->tree);
     page->symbol = branches_find_symbol(branches, page->here.symbol_key);
     callers_release(&page->calls);
-    context->selection = (struct selection){page->here.symbol_key};
+    context->selection = (struct selection){.symbol_key = page->here.symbol_key};
     if (page->symbol != SYMBOL_NONE) {
         page->calls = callers_build(branches, page->symbol);
         page->leaf =
@@ -175,7 +183,7 @@ static void symbol_update(void *view, struct view_context *context)
 {
     struct symbol_page *page = view;
     if (context->selection.symbol_key != page->here.symbol_key) {
-        arrive_at(page, (struct stop){context->selection.symbol_key});
+        arrive_at(page, (struct stop){.symbol_key = context->selection.symbol_key});
         page->walked_count = 0;
     }
     calltree_free(page->tree);
@@ -203,7 +211,7 @@ static int draw_summary(const struct symbol_page *page, const struct view_contex
         row = 1;
     }
     const char *image = view_context_symbol(context, page->symbol)->image_name;
-    canvas_printf(canvas, (struct span){row}, STYLE_PLAIN, "self %s  total %s%s%s",
+    canvas_printf(canvas, (struct span){row, 0, 0}, STYLE_PLAIN, "self %s  total %s%s%s",
                   label_context_weight(context, page->calls.self).text,
                   label_context_weight(context, page->calls.total).text, image ? "  in " : "",
                   image ? image : "");
@@ -217,7 +225,7 @@ static void draw_heading(struct pen pen, const struct view_context *context,
     const char *title = line->section == SECTION_CALLERS ? "Callers" : "Callees";
     pen_number(&pen, WEIGHT_WIDTH, STYLE_HEADING, is_stack || line->count ? "Total" : "");
     pen_number(&pen, share_width, STYLE_HEADING, !is_stack && line->count ? "Share" : "");
-    struct span rest = {pen.row, pen.column + 2};
+    struct span rest = {pen.row, pen.column + 2, 0};
     if (is_stack)
         rest.column += canvas_printf(pen.canvas, rest, STYLE_HEADING, "Heaviest stack: %s",
                                      label_context_weight(context, line->weight).text);
@@ -244,7 +252,7 @@ static void draw_line(struct pen pen, const struct symbol_page *page,
     bool is_subject = line->kind == LINE_SYMBOL && is_stack && line->symbol == page->symbol;
     pen_text(&pen, 1, STYLE_ACCENT, is_subject ? canvas_glyph(pen.canvas, "▸", ">") : "");
     if (line->kind == LINE_MORE) {
-        canvas_printf(pen.canvas, (struct span){pen.row, pen.column}, STYLE_DIM, "and %zu more",
+        canvas_printf(pen.canvas, (struct span){pen.row, pen.column, 0}, STYLE_DIM, "and %zu more",
                       line->count);
         return;
     }
@@ -272,7 +280,7 @@ static void draw_lines(struct symbol_page *page, const struct view_context *cont
         cursor->first_shown--;
     size_t index = cursor->first_shown;
     for (int row = 0; row < canvas->rows && index < page->count; row++, index++) {
-        draw_line((struct pen){canvas, row}, page, context, &page->lines[index]);
+        draw_line((struct pen){.canvas = canvas, .row = row}, page, context, &page->lines[index]);
         if (index == cursor->row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }
@@ -285,7 +293,7 @@ static void symbol_draw(void *view, const struct view_context *context, const st
         draw_full_name(page, canvas);
     } else if (page->symbol == SYMBOL_NONE) {
         canvas_name(canvas, (struct span){0}, STYLE_BOLD, page->name ? page->name : "This symbol");
-        canvas_text(canvas, (struct span){1}, STYLE_DIM, "has no samples here.");
+        canvas_text(canvas, (struct span){1, 0, 0}, STYLE_DIM, "has no samples here.");
     } else {
         int used = draw_summary(page, context, canvas);
         struct canvas rest = canvas_band(canvas, used, canvas->rows - used);
@@ -325,7 +333,8 @@ static void open_line(struct symbol_page *page, struct view_context *context)
                                 sizeof *page->walked);
         page->walked[page->walked_count++] = page->here;
         enum section section = line.section == SECTION_STACK ? SECTION_CALLERS : line.section;
-        arrive_at(page, (struct stop){view_context_symbol(context, line.symbol)->key, section});
+        arrive_at(page, (struct stop){.symbol_key = view_context_symbol(context, line.symbol)->key,
+                                      .section = section});
         load_symbol(page, context);
     }
 }

@@ -179,7 +179,7 @@ static struct layout draw_heading(const struct threads *threads, const struct vi
     bool has_room = canvas->columns >= COLUMNS_FOR_DETAIL;
     struct layout layout = {.cpu = isnan(profile_cores_busy(context->profile, 1)) ? 0 : CPU_WIDTH};
     layout.weight = has_room || !layout.cpu ? WEIGHT_WIDTH : 0;
-    struct pen pen = {canvas};
+    struct pen pen = {.canvas = canvas};
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
     pen_number(&pen, layout.cpu, STYLE_HEADING, "CPU");
     pen_number(&pen, layout.weight, STYLE_HEADING, context->as_time ? "Total" : "Share");
@@ -254,7 +254,7 @@ static void threads_draw(void *view, const struct view_context *context,
     scroll_to_cursor(&threads->cursor, threads->count, canvas->rows - 1);
     size_t index = threads->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < threads->count; row++, index++) {
-        draw_row((struct pen){canvas, row}, threads, context, &layout, index);
+        draw_row((struct pen){.canvas = canvas, .row = row}, threads, context, &layout, index);
         if (index == threads->cursor.row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }

@@ -69,7 +69,7 @@ static struct table compare_with_baseline(struct top *top, const struct view_con
     struct compare_side before = {context->baseline, context->baseline_run, true};
     top->comparison = comparison_build(now, before, top->group);
     size_t count = top->comparison.count;
-    struct table table = {xcalloc(count, sizeof *table.rows), count};
+    struct table table = {.rows = xcalloc(count, sizeof *table.rows), .count = count};
     for (size_t i = 0; i < count; i++) {
         table.rows[i] = top->comparison.changes[i].row;
         map_put_pointer(&top->change_of_key, table.rows[i].key, &top->comparison.changes[i]);
@@ -240,7 +240,7 @@ static void draw_heading(const struct top *top, const struct view_context *conte
     bool by_change = context->baseline && !top->ignores_change;
     int order = by_change ? -1 : (int)context->order;
     bool per_run = top->comparison.basis == PER_RUN;
-    struct pen pen = {canvas};
+    struct pen pen = {.canvas = canvas};
     canvas_fill(canvas, (struct span){0}, style);
     pen_number(&pen, layout->change, style,
                title(canvas, per_run ? "Change/run" : "Change/s", by_change).text);
@@ -334,7 +334,8 @@ static void top_draw(void *view, const struct view_context *context, const struc
     scroll_to_cursor(&top->cursor, top->table.count, canvas->rows - 1);
     size_t index = top->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < top->table.count; row++, index++) {
-        draw_row((struct pen){canvas, row}, top, context, &layout, &top->table.rows[index]);
+        draw_row((struct pen){.canvas = canvas, .row = row}, top, context, &layout,
+                 &top->table.rows[index]);
         if (index == top->cursor.row)
             canvas_restyle(canvas, row, STYLE_SELECTED);
     }

@@ -138,7 +138,7 @@ static int draw_heading(const struct tree *tree, const struct canvas *canvas)
     struct buffer title = {0};
     buffer_add_text(&title, "Call tree");
     browser_describe(&tree->browser, &title);
-    struct pen pen = {canvas};
+    struct pen pen = {.canvas = canvas};
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
     pen_number(&pen, WEIGHT_WIDTH, STYLE_HEADING, "Total");
     if (canvas->columns >= COLUMNS_FOR_SELF)
@@ -171,7 +171,7 @@ static void tree_draw(void *view, const struct view_context *context, const stru
     size_t index = tree->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < tree->count; row++, index++) {
         const struct call_node *call = tree->rows[index];
-        struct pen pen = {canvas, row};
+        struct pen pen = {.canvas = canvas, .row = row};
         pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN,
                    label_context_weight(context, call->total).text);
         if (canvas->columns >= COLUMNS_FOR_SELF && self_of(tree, call))

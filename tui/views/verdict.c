@@ -30,7 +30,7 @@ static void draw_last_stack(const struct explanation *explanation, const struct 
                             int row)
 {
     const struct catalog *catalog = explanation->catalog;
-    struct span span = {row};
+    struct span span = {row, 0, 0};
     span.column = canvas_text(canvas, span, STYLE_PLAIN, "last seen in ");
     const char *arrow = "";
     for (uint32_t id = explanation->last_stack; id != STACK_ROOT && span.column < canvas->columns;
@@ -72,7 +72,7 @@ static void draw_suspects(const struct explanation *explanation, enum unit unit,
                           const struct canvas *canvas)
 {
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
-    draw_cells((struct pen){canvas}, STYLE_HEADING,
+    draw_cells((struct pen){.canvas = canvas}, STYLE_HEADING,
                (struct cells){"Then", "Usually", "Extra", "Symbol", "Image"});
     int row = 1;
     for (size_t i = 0; i < explanation->suspects.count && row < canvas->rows; i++) {
@@ -81,7 +81,7 @@ static void draw_suspects(const struct explanation *explanation, enum unit unit,
         if (*search ? !text_contains(symbol->name, search) : i > 0 && repeats(suspect, suspect - 1))
             continue;
         struct label excess = label_weight((uint64_t)fmax(suspect->excess, 0), unit);
-        draw_cells((struct pen){canvas, row++},
+        draw_cells((struct pen){.canvas = canvas, .row = row++},
                    suspect_stands_out(suspect) ? STYLE_HOT : STYLE_PLAIN,
                    (struct cells){label_percent(suspect->share).text,
                                   label_percent(suspect->usual_share).text,

@@ -127,7 +127,7 @@ static int read_records(struct state *state, struct record *out, size_t *size)
         return EINVAL;
     state->knobs.reads++;
     if (state->kdebug.is_wrapped)
-        out[(*size)++] = (struct record){state->kdebug.oldest_time, .debugid = 0x07020008};
+        out[(*size)++] = (struct record){.time = state->kdebug.oldest_time, .debugid = 0x07020008};
     state->kdebug.is_wrapped = false;
     for (size_t left = count_before_unstamped_slot(); *size < room && left; left--) {
         out[(*size)++] = own.records[own.first];

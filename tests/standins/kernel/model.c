@@ -201,14 +201,14 @@ static int read_only(struct state *state, const char *name, const struct sysctl_
         int32_t number;
         const char *text;
     } values[] = {
-        {"ktrace.state", state->ktrace.state},
-        {"ktrace.owning_pid", state->ktrace.owner},
+        {.name = "ktrace.state", .number = state->ktrace.state},
+        {.name = "ktrace.owning_pid", .number = state->ktrace.owner},
         {"ktrace.configured_by", 0, state->ktrace.configured_by},
-        {"sysctl.proc_translated", (int32_t)state->knobs.translated},
-        {"kern.hv_vmm_present", !state->knobs.counters},
-        {"hw.ncpu", (int32_t)state->knobs.cpus},
-        {"hw.optional.arm64", 1},
-        {"hw.nperflevels", 2},
+        {.name = "sysctl.proc_translated", .number = (int32_t)state->knobs.translated},
+        {.name = "kern.hv_vmm_present", .number = !state->knobs.counters},
+        {.name = "hw.ncpu", .number = (int32_t)state->knobs.cpus},
+        {.name = "hw.optional.arm64", .number = 1},
+        {.name = "hw.nperflevels", .number = 2},
         {"hw.perflevel0.name", 0, "Performance"},
         {"hw.perflevel1.name", 0, "Efficiency"},
     };

@@ -2,8 +2,11 @@
 
 void say(struct script *script, uint32_t debugid, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
-    script->records[script->count++] =
-        (struct record){0, {a, b, c, d}, script->tid, debugid, script->cpu};
+    script->records[script->count++] = (struct record){.time = 0,
+                                                       .args = {a, b, c, d},
+                                                       .tid = script->tid,
+                                                       .debugid = debugid,
+                                                       .cpu = script->cpu};
 }
 
 void log_scripts(struct state *state, struct script *scripts, size_t count)

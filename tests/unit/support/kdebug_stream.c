@@ -29,7 +29,8 @@ int stream_end(void **state)
 
 void put(uint32_t id, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
-    struct kdebug_record record = {stream.time, {a, b, c, d}, stream.tid, id, stream.cpu};
+    struct kdebug_record record = {
+        .time = stream.time, .args = {a, b, c, d}, .tid = stream.tid, .id = id, .cpu = stream.cpu};
     buffer_add(&stream.records, &record, sizeof record);
 }
 

@@ -113,7 +113,8 @@ void rig_assert_released(void)
 const struct snapshot *rig_read(const char *machine, const char *sysctls, int readings)
 {
     static struct snapshot snapshot;
-    const struct gauge_options options = {rig_mac(machine, sysctls, false), "", RIG_PID};
+    const struct gauge_options options = {
+        .xnu = rig_mac(machine, sysctls, false), .root = "", .pid = RIG_PID};
     void *gauge = mac_gauge.open(&options);
     for (int i = 0; i < readings; i++) {
         uv_sleep(10); /* so that whole ticks are fine enough */

@@ -84,10 +84,17 @@ struct event *add_sample(struct batch *batch, int64_t time_ns, uint64_t tid, con
     for (uint32_t i = depth; i > 0; i--)
         frames[i - 1] = add_frame(batch, strsep(&rest, ";"));
 
-    struct thread thread = {(int32_t)(tid / 100), tid, "app", NULL, tid % 100 == 0};
+    struct thread thread = {.pid = (int32_t)(tid / 100),
+                            .tid = tid,
+                            .process_name = "app",
+                            .name = NULL,
+                            .is_main = tid % 100 == 0};
     uint32_t thread_index = batch_add_thread(batch, &thread);
     struct event *event = batch_add(batch, EVENT_SAMPLE, time_ns, 0);
-    event->sample = (struct sample_event){{NS_PER_MS, 1}, thread_index, depth, frames};
+    event->sample = (struct sample_event){.tick = {.weight = NS_PER_MS, .count = 1},
+                                          .thread = thread_index,
+                                          .depth = depth,
+                                          .frames = frames};
     return event;
 }
 

@@ -127,7 +127,12 @@ void rig_stop(struct rig *rig)
 void rig_run(struct rig *rig, const char *records, const char *exports)
 {
     struct owned_rig *owned = (struct owned_rig *)rig;
-    struct sink sink = {rig, on_batch, is_full, on_phase, on_ready, on_ended};
+    struct sink sink = {.context = rig,
+                        .batch = on_batch,
+                        .is_full = is_full,
+                        .phase = on_phase,
+                        .ready = on_ready,
+                        .ended = on_ended};
     uv_loop_t loop;
     setenv("XCTRACE_RECORDS", records, 1);
     setenv("XCTRACE_EXPORTS", exports, 1);

@@ -16,7 +16,7 @@ struct tsv {
 
 static struct tsv read_tsv(const char *name)
 {
-    struct tsv tsv = {read_corpus(name)};
+    struct tsv tsv = {.bytes = read_corpus(name)};
     char *rest = tsv.bytes.data;
     strsep(&rest, "\n");
     for (char *line; (line = strsep(&rest, "\n")) && *line; tsv.count++)

@@ -81,7 +81,7 @@ static void watch_until(struct trial *trial, bool (*is_enough)(const struct tria
     uv_loop_t loop;
     uv_loop_init(&loop);
     trial->is_enough = is_enough;
-    const struct sink sink = {trial, take_batch, .ended = count_end};
+    const struct sink sink = {.context = trial, .batch = take_batch, .ended = count_end};
     trial->source = cpu_source_start_under(trial->root, &loop, &trial->request,
                                            (struct subject){RIG_PID}, &sink);
     uv_run(&loop, UV_RUN_DEFAULT);
@@ -111,7 +111,7 @@ static void ioreport_is_read_on_a_thread_and_saved(void **state)
                                          "core PCPU0" TOP_OF_3 "complex PCPM" MIDDLE_OF_3
                                          "energy uJ 6000000 CPU Energy\n");
     trial->request =
-        (struct request){rig_mac(machine.data, ARM, true), .capture_folder = trial->root};
+        (struct request){.xnu = rig_mac(machine.data, ARM, true), .capture_folder = trial->root};
     buffer_release(&machine);
     watch_until(trial, has_power);
     rig_assert_released();
@@ -221,7 +221,8 @@ static const struct snapshot *read_linux(const struct trial *trial)
     put_file(trial, "/proc/stat",
              "cpu  0 0 0 0\ncpu0 10 0 10 100 0 0 0 0\ncpu2 10 0 10 100 0 0 0 0\nintr 1\n");
     put_file(trial, "/proc/vmstat", "pgpgout 9\npswpin 1\npswpout 2\n");
-    void *gauge = linux_gauge.open(&(struct gauge_options){NULL, trial->root, RIG_PID});
+    void *gauge =
+        linux_gauge.open(&(struct gauge_options){.xnu = NULL, .root = trial->root, .pid = RIG_PID});
     put_file(trial, "/proc/stat",
              "cpu  0 0 0 0\ncpu0 20 5 20 150 25 0 0 0\ncpu2 10 0 10 200 0 0 0 0\nintr 1\n");
     put_file(trial, "/proc/vmstat", "pgpgout 9\npswpin 1\npswpout 3\n");

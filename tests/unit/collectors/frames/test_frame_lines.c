@@ -27,7 +27,7 @@ static const struct outcome *outcome_of(struct cadence *cadence, struct batch *b
     run_free(outcome.run);
     buffer_release(&outcome.notices);
     cadence_finish(cadence, batch);
-    outcome = (struct outcome){run_new(1 << 24)};
+    outcome = (struct outcome){.run = run_new(1 << 24)};
     run_add(outcome.run, batch);
     for (size_t i = 0; i < batch->event_count; i++) {
         if (batch->events[i].kind == EVENT_NOTICE)

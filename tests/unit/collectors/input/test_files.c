@@ -99,7 +99,11 @@ static void on_ended(void *context, const struct error *error)
 static void start_reading(struct rig *rig)
 {
     struct error error;
-    struct sink sink = {rig, on_batch, is_full, on_phase, .ended = on_ended};
+    struct sink sink = {.context = rig,
+                        .batch = on_batch,
+                        .is_full = is_full,
+                        .phase = on_phase,
+                        .ended = on_ended};
     rig->source =
         file_source.start(&rig->loop, &rig->request, (struct subject){PID_UNKNOWN}, &sink, &error);
     assert_non_null(rig->source);

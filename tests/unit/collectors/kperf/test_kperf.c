@@ -54,7 +54,8 @@ static void boot(void)
     char *path = model_path(boot_count++);
     model_boot(path);
     free(path);
-    model_spawn(&(struct model_task){APP, 1, .threads = 5, .ticks = -1, .name = "app"});
+    model_spawn(&(struct model_task){
+        .pid = APP, .parent_pid = 1, .threads = 5, .ticks = -1, .name = "app"});
     buffer_release(&as_booted);
     model_describe(&as_booted);
 }
@@ -142,7 +143,12 @@ static void run(struct trial *trial)
     uv_loop_init(&loop);
     trial->request.xnu = &model_xnu;
     struct subject subject = {trial->subject ? trial->subject : PID_UNKNOWN};
-    struct sink sink = {trial, on_batch, is_full, NULL, on_ready, on_ended};
+    struct sink sink = {.context = trial,
+                        .batch = on_batch,
+                        .is_full = is_full,
+                        .phase = NULL,
+                        .ready = on_ready,
+                        .ended = on_ended};
     trial->source = kperf_source.start(&loop, &trial->request, subject, &sink, &trial->error);
     assert_non_null(trial->source);
     uv_run(&loop, UV_RUN_DEFAULT);
@@ -234,8 +240,9 @@ TEST(what_a_dead_owner_left_is_cleared)
 
 TEST(a_launched_tree_is_found_when_it_already_runs)
 {
-    model_spawn(&(struct model_task){77, APP, .threads = 1, .ticks = -1, .rosetta = true});
-    model_spawn(&(struct model_task){78, 1, .threads = 2, .ticks = -1});
+    model_spawn(&(struct model_task){
+        .pid = 77, .parent_pid = APP, .threads = 1, .ticks = -1, .rosetta = true});
+    model_spawn(&(struct model_task){.pid = 78, .parent_pid = 1, .threads = 2, .ticks = -1});
     struct trial trial = {.request.target = TARGET_COMMAND, .subject = APP, .wanted = 1};
     run_well(&trial);
     assert_int_equal(trial.said.samples * 8, model_get("ticks") * 6);
@@ -303,7 +310,7 @@ TEST(a_frequent_event_gets_a_longer_period_and_keeps_its_weight)
 
 TEST(other_processes_do_not_lengthen_the_period)
 {
-    model_spawn(&(struct model_task){78, 1, .threads = 1, .ticks = -1});
+    model_spawn(&(struct model_task){.pid = 78, .parent_pid = 1, .threads = 1, .ticks = -1});
     model_set("quiet_pid", APP);
     static const enum target_kind targets[] = {TARGET_PROCESS, TARGET_COMMAND};
     for (size_t i = 0; i < COUNT_OF(targets); i++) {

@@ -27,8 +27,10 @@ static int set_up(void **state)
 {
     struct machine *machine = *state = xcalloc(1, sizeof *machine);
     for (int cpu = 0; cpu < 2; cpu++)
-        machine->rings[cpu] =
-            (struct ring){&machine->controls[cpu], (char *)machine->data[cpu], RING_SIZE, cpu};
+        machine->rings[cpu] = (struct ring){.control = &machine->controls[cpu],
+                                            .data = (char *)machine->data[cpu],
+                                            .size = RING_SIZE,
+                                            .cpu = cpu};
     return 0;
 }
 

@@ -81,7 +81,11 @@ static void play(struct rig *rig)
 {
     uv_loop_t loop;
     uv_loop_init(&loop);
-    struct session_hooks hooks = {rig, on_batch, on_notice, on_output, .paused = on_paused};
+    struct session_hooks hooks = {.context = rig,
+                                  .batch = on_batch,
+                                  .notice = on_notice,
+                                  .output = on_output,
+                                  .paused = on_paused};
     rig->session = session_start(&loop, &rig->request, rig->run, &hooks, &rig->status.error);
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&loop), 0);
@@ -104,7 +108,10 @@ static void play_script(struct rig *rig, const char *script)
 static void auto_falls_through_and_says_why(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_ABSENT, SCRIPT_REFUSES, SCRIPT_FAILS, SCRIPT_WORKS};
+    scripts = (struct scripts){.kperf = SCRIPT_ABSENT,
+                               .xctrace = SCRIPT_REFUSES,
+                               .sample = SCRIPT_FAILS,
+                               .perf = SCRIPT_WORKS};
     play(rig);
     assert_false(rig->status.has_failed);
     assert_string_equal(buffer_text(&rig->notices),
@@ -130,7 +137,8 @@ static void with_no_source_each_reason_is_listed(void **state)
 static void a_source_that_was_asked_for_is_not_replaced(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_WORKS, SCRIPT_FAILS, SCRIPT_WORKS};
+    scripts =
+        (struct scripts){.kperf = SCRIPT_WORKS, .xctrace = SCRIPT_FAILS, .sample = SCRIPT_WORKS};
     rig->request.hitches = true;
     play(rig);
     assert_string_equal(rig->status.error.text, "it failed early");
@@ -143,7 +151,7 @@ static void a_source_that_was_asked_for_is_not_replaced(void **state)
 static void a_source_that_has_given_samples_is_not_replaced(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_BREAKS, SCRIPT_WORKS};
+    scripts = (struct scripts){.kperf = SCRIPT_BREAKS, .xctrace = SCRIPT_WORKS};
     rig->after_batch = NULL;
     play(rig);
     assert_string_equal(rig->status.error.text, "it broke");
@@ -201,7 +209,8 @@ static void sampler_watchdog_is_fine_where_no_sample_is_due(void **state)
 static void a_failing_monitor_is_only_a_notice(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_WORKS, .cpu = SCRIPT_FAILS, .frame_feed = SCRIPT_REFUSES};
+    scripts =
+        (struct scripts){.kperf = SCRIPT_WORKS, .cpu = SCRIPT_FAILS, .frame_feed = SCRIPT_REFUSES};
     play(rig);
     assert_false(rig->status.has_failed);
     assert_contains(buffer_text(&rig->notices), "it failed early");
@@ -218,7 +227,7 @@ static void note_whether_stopped(int pid)
 static void each_run_is_held_until_the_sampler_is_ready(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_WORKS, .ready_delay_ms = 150};
+    scripts = (struct scripts){.kperf = SCRIPT_WORKS, .ready_delay_ms = 150};
     scripts.before_ready = note_whether_stopped;
     rig->after_batch = NULL;
     rig->request.launch.repeat = 2;
@@ -234,7 +243,7 @@ static void each_run_is_held_until_the_sampler_is_ready(void **state)
 static void a_command_never_runs_unsampled(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_FAILS, SCRIPT_QUITS};
+    scripts = (struct scripts){.kperf = SCRIPT_FAILS, .xctrace = SCRIPT_QUITS};
     play_script(rig, "echo ran");
     assert_contains(rig->status.error.text, "xctrace: the source ended before it began to sample");
     assert_string_equal(buffer_text(&rig->output), "");
@@ -243,7 +252,7 @@ static void a_command_never_runs_unsampled(void **state)
 static void monitors_take_their_lines_from_stderr(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_WORKS, .metal_hud = SCRIPT_WORKS};
+    scripts = (struct scripts){.kperf = SCRIPT_WORKS, .metal_hud = SCRIPT_WORKS};
     rig->after_batch = NULL;
     rig->request.metal_hud = true;
     play_script(rig, "exec >&2; echo $MTL_HUD_ENABLED$MTL_HUD_LOG_ENABLED; printf metal; "
@@ -277,7 +286,7 @@ static void pause_once(struct rig *rig)
 static void a_pause_ends_the_sampler_and_suspends_the_command(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_WORKS, .ready_delay_ms = 50};
+    scripts = (struct scripts){.kperf = SCRIPT_WORKS, .ready_delay_ms = 50};
     scripts.before_ready = note_whether_stopped;
     rig->after_batch = pause_once;
     play_script(rig, "exec sleep 90");
@@ -287,7 +296,7 @@ static void a_pause_ends_the_sampler_and_suspends_the_command(void **state)
 static void the_duration_counts_from_ready(void **state)
 {
     struct rig *rig = *state;
-    scripts = (struct scripts){SCRIPT_WORKS, .ready_delay_ms = 200};
+    scripts = (struct scripts){.kperf = SCRIPT_WORKS, .ready_delay_ms = 200};
     rig->after_batch = NULL;
     rig->request.duration_ns = 100 * NS_PER_MS;
     play(rig);

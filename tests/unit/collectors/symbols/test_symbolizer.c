@@ -22,7 +22,8 @@ static int tear_down(void **state)
 static void map(struct rig *rig, int pid, uint64_t start, uint64_t size, const char *path)
 {
     rig_mapping(rig, EVENT_MAP,
-                (struct mapping_event){MAPPING_ELF, pid, start, size, .path = path});
+                (struct mapping_event){
+                    .kind = MAPPING_ELF, .pid = pid, .start = start, .size = size, .path = path});
 }
 
 static void unknown_addresses_are_their_own_names(void **state)
@@ -51,7 +52,7 @@ static void only_events_for_the_model_remain(void **state)
     batch_add_fact(rig->pending, FACT_SOURCE, "kperf", 0);
     map(rig, 7, 0x1000, 0x1000, "/gone/app");
     rig_sample(rig, 7, STACK(0x1010))->tick.cpu = 3;
-    rig_task(rig, EVENT_EXIT, (struct task_event){7});
+    rig_task(rig, EVENT_EXIT, (struct task_event){.pid = 7});
     batch_add(rig->pending, EVENT_LOSS, 5, 6);
     rig_name(rig);
     assert_int_equal(rig->named->event_count, 3);
@@ -96,11 +97,11 @@ static void mappings_agree_with_a_page_table(void **state)
 static void a_fork_copies_and_an_exec_forgets(void **state)
 {
     struct rig *rig = *state;
-    rig_task(rig, EVENT_PROCESS_NAME, (struct task_event){7, .name = "make"});
+    rig_task(rig, EVENT_PROCESS_NAME, (struct task_event){.pid = 7, .name = "make"});
     map(rig, 7, 0x1000, 0x1000, "/gone/make");
-    rig_task(rig, EVENT_FORK, (struct task_event){8, 7});
+    rig_task(rig, EVENT_FORK, (struct task_event){.pid = 8, .parent_pid = 7});
     rig_sample(rig, 8, STACK(0x1010));
-    rig_task(rig, EVENT_EXEC, (struct task_event){8, .name = "cc"});
+    rig_task(rig, EVENT_EXEC, (struct task_event){.pid = 8, .name = "cc"});
     assert_string_equal(rig_stack(rig, 8, STACK(0x1010)), "0x1010");
     assert_string_equal(rig_thread(rig)->process_name, "cc");
     const struct sample_event *before = &rig->named->events[0].sample;
@@ -114,7 +115,7 @@ static void an_exited_process_lingers_briefly(void **state)
     struct rig *rig = *state;
     map(rig, 7, 0x1000, 0x1000, "/gone/app");
     map(rig, 8, 0x1000, 0x1000, "/gone/sleeper");
-    rig_task(rig, EVENT_EXIT, (struct task_event){7});
+    rig_task(rig, EVENT_EXIT, (struct task_event){.pid = 7});
     rig_name(rig);
     assert_string_equal(rig_stack(rig, 7, STACK(0x1010)), "app+0x10");
     rig->now_ns += 600 * NS_PER_S;
@@ -126,8 +127,9 @@ static void an_exited_process_lingers_briefly(void **state)
 static void threads_have_names_and_the_oldest_is_main(void **state)
 {
     struct rig *rig = *state;
-    rig_task(rig, EVENT_THREAD_NAME, (struct task_event){7, .tid = 501});
-    rig_task(rig, EVENT_THREAD_NAME, (struct task_event){PID_UNKNOWN, .tid = 502, .name = "io"});
+    rig_task(rig, EVENT_THREAD_NAME, (struct task_event){.pid = 7, .tid = 501});
+    rig_task(rig, EVENT_THREAD_NAME,
+             (struct task_event){.pid = PID_UNKNOWN, .tid = 502, .name = "io"});
     rig_sample(rig, 7, STACK(1))->tid = 502;
     rig_name(rig);
     assert_string_equal(rig_thread(rig)->name, "io");
@@ -163,7 +165,7 @@ static void a_flood_of_forks_is_bounded(void **state)
     for (uint64_t i = 1; i <= 20000; i++)
         map(rig, 7, i << 12, 0x1000, "/gone/app");
     for (int pid = 8; pid < 2000; pid++)
-        rig_task(rig, EVENT_FORK, (struct task_event){pid, 7});
+        rig_task(rig, EVENT_FORK, (struct task_event){.pid = pid, .parent_pid = 7});
     assert_string_equal(rig_stack(rig, 8, STACK(0x1010)), "app+0x10");
     assert_in_range(symbolizer_bytes(rig->symbolizer), 1, 64 << 20);
 }
@@ -177,12 +179,12 @@ static size_t peak_over_a_build(struct rig *rig, int seconds)
             int pid = (int)(rig->now_ns / NS_PER_S * 10 + i);
             uint64_t base = (uint64_t)pid << 20;
             char *path = xasprintf("/gone/conftest%d", i % 2 ? pid : 0);
-            rig_task(rig, EVENT_FORK, (struct task_event){pid, 1});
-            rig_task(rig, EVENT_EXEC, (struct task_event){pid, .name = "cc"});
+            rig_task(rig, EVENT_FORK, (struct task_event){.pid = pid, .parent_pid = 1});
+            rig_task(rig, EVENT_EXEC, (struct task_event){.pid = pid, .name = "cc"});
             map(rig, pid, base, 0x1000, path);
             rig_sample(rig, pid, STACK(base + 16, base + 64, base + 0x8000));
             if (i > 0)
-                rig_task(rig, EVENT_EXIT, (struct task_event){pid});
+                rig_task(rig, EVENT_EXIT, (struct task_event){.pid = pid});
             free(path);
         }
         assert_contains(rig_last_stack(rig), "+0x10;conftest");

@@ -121,7 +121,7 @@ static void the_vdso_has_names(void **state)
 static void a_fork_gets_the_images_of_a_parent_never_sampled(void **state)
 {
     struct loaded images = load("parent.so", "true");
-    rig_task(*state, EVENT_FORK, (struct task_event){INT32_MAX, getpid()});
+    rig_task(*state, EVENT_FORK, (struct task_event){.pid = INT32_MAX, .parent_pid = getpid()});
     assert_string_equal(rig_stack(*state, INT32_MAX, STACK(images.hidden)), "hidden");
     assert_string_equal(rig_thread(*state)->process_name, "test_namer_elf");
 }
@@ -132,10 +132,15 @@ static void announce(struct rig *rig, const char *name, struct loaded images)
     struct stat status;
     uint64_t page = (images.hidden - images.base) & ~UINT64_C(0xfff);
     assert_int_equal(stat(scratch_path(name), &status), 0);
-    rig_task(rig, EVENT_EXEC, (struct task_event){INT32_MAX, .name = "brief"});
+    rig_task(rig, EVENT_EXEC, (struct task_event){.pid = INT32_MAX, .name = "brief"});
     rig_mapping(rig, EVENT_MAP,
-                (struct mapping_event){MAPPING_ELF, INT32_MAX, images.base + page, 0x1000, page,
-                                       status.st_ino, scratch_path(name)});
+                (struct mapping_event){.kind = MAPPING_ELF,
+                                       .pid = INT32_MAX,
+                                       .start = images.base + page,
+                                       .size = 0x1000,
+                                       .file_offset = page,
+                                       .inode = status.st_ino,
+                                       .path = scratch_path(name)});
 }
 
 static void a_replaced_file_is_noticed(void **state)

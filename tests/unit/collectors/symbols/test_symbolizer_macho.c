@@ -115,7 +115,8 @@ static void check_every_function(struct rig *rig, uint64_t header, const char *f
 static void announce(struct rig *rig, int pid, uint64_t header, const char *path, const char *id)
 {
     rig_mapping(rig, EVENT_MAP,
-                (struct mapping_event){MAPPING_MACH_O, pid, header, .path = path, .id = id});
+                (struct mapping_event){
+                    .kind = MAPPING_MACH_O, .pid = pid, .start = header, .path = path, .id = id});
 }
 
 static void thin_and_fat_files_agree_with_llvm_nm(void **state)
@@ -123,8 +124,10 @@ static void thin_and_fat_files_agree_with_llvm_nm(void **state)
     static const struct {
         const char *file, *arch;
         unsigned slice;
-    } cases[] = {
-        {"arm64", "arm64"}, {"x86_64", "x86_64"}, {"fat", "x86_64", 0}, {"fat", "arm64", 1}};
+    } cases[] = {{.file = "arm64", .arch = "arm64"},
+                 {.file = "x86_64", .arch = "x86_64"},
+                 {"fat", "x86_64", 0},
+                 {"fat", "arm64", 1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct rig *rig = start(state, cases[i].file, cases[i].slice);
         check_every_function(rig, BASE, cases[i].arch);
@@ -291,13 +294,17 @@ static void what_xctrace_left_unnamed_is_named_from_a_dsym(void **state)
     struct listing app = listing_of("arm64"), images = listing_of("libarm64.dylib");
     rig->request.keep_mangled = false;
     rig->request.dsyms = (struct string_list){&given, 1};
-    batch_add_image(rig->pending, &(struct image){"Viewer", "/var/containers/Viewer", app.id});
-    batch_add_image(rig->pending, &(struct image){"libdraw", "/usr/lib/libdraw.dylib", images.id});
+    batch_add_image(
+        rig->pending,
+        &(struct image){.name = "Viewer", .path = "/var/containers/Viewer", .id = app.id});
+    batch_add_image(
+        rig->pending,
+        &(struct image){.name = "libdraw", .path = "/usr/lib/libdraw.dylib", .id = images.id});
     const struct batch_frame frames[] = {
-        {"0x100000624", 0, .offset = inside("arm64", "_ZN6Canvas4drawEi")},
-        {"inlined", 0, .offset = inside("arm64", "main")},
-        {"0x100000010", 0, .offset = 0x10},
-        {"0x180004570", 1, .offset = inside("libarm64.dylib", "hidden")},
+        {.name = "0x100000624", .image = 0, .offset = inside("arm64", "_ZN6Canvas4drawEi")},
+        {.name = "inlined", .image = 0, .offset = inside("arm64", "main")},
+        {.name = "0x100000010", .image = 0, .offset = 0x10},
+        {.name = "0x180004570", .image = 1, .offset = inside("libarm64.dylib", "hidden")},
     };
     static const char *const wanted[] = {"Canvas::draw(int)", "inlined", "0x100000010", "hidden"};
     for (size_t i = 0; i < COUNT_OF(frames); i++)
@@ -327,7 +334,7 @@ static void an_exec_or_a_loss_causes_a_new_scan(void **state)
         check_every_function(rig, BASE, "arm64");
         libproc_add_process(PID, "next", false);
         assert_true(libproc_map_image(PID, scratch_path("x86_64"), 0, BASE));
-        rig_task(rig, is_lost ? EVENT_LOSS : EVENT_EXEC, (struct task_event){PID});
+        rig_task(rig, is_lost ? EVENT_LOSS : EVENT_EXEC, (struct task_event){.pid = PID});
         rig->now_ns += NS_PER_S;
         check_every_function(rig, BASE, "x86_64");
         assert_string_equal(rig_thread(rig)->process_name, "next");
@@ -361,7 +368,8 @@ static void system_libraries_come_from_our_own_cache(void **state)
     check_every_function(rig, ours + 2 * PAGE, "libx86_64.dylib");
     assert_true(rig_stack(rig, PID, STACK(ours + 3 * PAGE))[0] == '0');
 
-    struct mapping_event cache = {MAPPING_SHARED_CACHE, PID, slid, .id = CACHE_ID};
+    struct mapping_event cache = {
+        .kind = MAPPING_SHARED_CACHE, .pid = PID, .start = slid, .id = CACHE_ID};
     rig_mapping(rig, EVENT_MAP, cache);
     announce(rig, PID, slid + PAGE, "/usr/lib/libdraw.dylib", listing_of("libarm64.dylib").id);
     check_every_function(rig, slid + PAGE, "libarm64.dylib");

@@ -17,7 +17,8 @@ static uint64_t key_named(const struct profile *profile, const char *name)
 static void place(struct batch *batch, const char *id, const uint64_t offsets[3])
 {
     const struct sample_event *sample = &batch->events[batch->event_count - 1].sample;
-    uint32_t image = batch_add_image(batch, &(struct image){"app", "/app", id});
+    uint32_t image =
+        batch_add_image(batch, &(struct image){.name = "app", .path = "/app", .id = id});
     for (uint32_t i = 0; i < sample->depth && i < 3; i++) {
         struct batch_frame *frame = &batch->frames[sample->frames[i]];
         if (batch->images[frame->image].owner == CODE_OWN)
@@ -68,20 +69,27 @@ static const struct source_place chain[] = {
     {"draw", "a.c", 11}, {"dot", "v.h", 3}, {"get", "v.h", 8}};
 static const struct source_place line_9 = {"draw", "a.c", 9}, line_90 = {"draw", "a.c", 90};
 static struct instruction instructions[] = {
-    {0, 4, 1, &line_9, "push", "draw"}, {4, 4, 2, chain, "mul"},      {8, 4, 3, chain, "load"},
-    {12, 4, 1, chain, "add"},           {16, 4, 1, &line_90, "call"},
+    {0, 4, 1, &line_9, "push", "draw"},
+    {.offset = 4, .size = 4, .depth = 2, .places = chain, .text = "mul"},
+    {.offset = 8, .size = 4, .depth = 3, .places = chain, .text = "load"},
+    {.offset = 12, .size = 4, .depth = 1, .places = chain, .text = "add"},
+    {.offset = 16, .size = 4, .depth = 1, .places = &line_90, .text = "call"},
 };
 static struct source_line lines[] = {{8, "{"}, {9, "x"}, {10, "y"}, {11, "z"}, {90, "w"}};
 static struct excerpt excerpt = {"a.c", NULL, lines, COUNT_OF(lines)};
-static const struct listing listing = {0x1000, instructions, &excerpt, COUNT_OF(instructions), 1};
+static const struct listing listing = {.base = 0x1000,
+                                       .instructions = instructions,
+                                       .excerpts = &excerpt,
+                                       .instruction_count = COUNT_OF(instructions),
+                                       .excerpt_count = 1};
 static struct spot weights[] = {
-    {8, .self = 50, .total = 50},
-    {19, .total = 25},
-    {4, .self = 15, .total = 15},
-    {64, .self = 6, .total = 6},
-    {OFFSET_UNKNOWN, .self = 4, .total = 4},
+    {.offset = 8, .self = 50, .total = 50},
+    {.offset = 19, .total = 25},
+    {.offset = 4, .self = 15, .total = 15},
+    {.offset = 64, .self = 6, .total = 6},
+    {.offset = OFFSET_UNKNOWN, .self = 4, .total = 4},
 };
-static const struct spots hits = {{"draw"}, .items = weights, COUNT_OF(weights), 75, 100};
+static const struct spots hits = {{.name = "draw"}, .items = weights, COUNT_OF(weights), 75, 100};
 
 static void assert_rows(const struct annotation *annotation, const char *wanted)
 {

@@ -51,8 +51,13 @@ static void read_clock(struct story *story, int interval_ms, float late_mhz)
     for (int64_t ms = 0; ms < END_MS; ms += interval_ms) {
         bool is_late = ms >= LATE_AT_MS && ms < LATE_AT_MS + LATE_MS;
         batch_add(story->batch, EVENT_CORE, ms * MS, interval_ms * MS)->core =
-            (struct core_reading){0,   'P', 0, CLOCK_KIND_MEASURED, 0.5F, is_late ? late_mhz : 3200,
-                                  3200};
+            (struct core_reading){.cpu = 0,
+                                  .kind = 'P',
+                                  .cluster = 0,
+                                  .clock_kind = CLOCK_KIND_MEASURED,
+                                  .load = 0.5F,
+                                  .mhz = is_late ? late_mhz : 3200,
+                                  .requested_mhz = 3200};
         batch_add(story->batch, EVENT_SYSTEM, ms * MS, interval_ms * MS)->system.thermal =
             is_late && late_mhz < 3200 ? THERMAL_HEAVY : THERMAL_NOMINAL;
     }
@@ -66,9 +71,11 @@ static int set_up(void **state)
     batch_add(story->batch, EVENT_COVERED, 0, END_MS * MS);
     batch_add_fact(story->batch, FACT_UNIT, NULL, UNIT_NS);
     batch_add_fact(story->batch, FACT_FRAME_PERIOD, NULL, PERIOD_MS * MS);
-    story->marker =
-        (struct event){EVENT_MARKER, (LATE_AT_MS + PERIOD_MS) * MS, (LATE_MS - PERIOD_MS) * MS,
-                       .marker = {MARKER_HITCH, 1, 2, .lead_ns = PERIOD_MS * MS}};
+    story->marker = (struct event){
+        .kind = EVENT_MARKER,
+        .time_ns = (LATE_AT_MS + PERIOD_MS) * MS,
+        .duration_ns = (LATE_MS - PERIOD_MS) * MS,
+        .marker = {.kind = MARKER_HITCH, .pid = 1, .frames = 2, .lead_ns = PERIOD_MS * MS}};
     return 0;
 }
 

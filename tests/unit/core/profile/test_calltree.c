@@ -105,7 +105,8 @@ static void holds_the_deepest_stack(void **state)
     buffer_add_text(&stack, "leaf 1");
     struct profile *profile = profile_from_folded(stack.data);
     for (int inverted = 0; inverted < 2; inverted++) {
-        struct calltree *tree = calltree_new(profile, (struct calltree_options){inverted});
+        struct calltree *tree =
+            calltree_new(profile, (struct calltree_options){.inverted = inverted});
         assert_int_equal(calltree_heaviest_path(tree, calltree_root(tree))->depth,
                          STACK_DEPTH_LIMIT);
         calltree_free(tree);
@@ -192,7 +193,8 @@ static void every_call_is_its_children_and_itself(void **state)
     for (int round = 0; round < 200; round++) {
         struct profile *profile = random_profile(&seed);
         for (int shape = 0; shape < 4; shape++)
-            check_sums(profile, (struct calltree_options){shape & 1, {shape & 2}});
+            check_sums(profile,
+                       (struct calltree_options){shape & 1, {.collapse_recursion = shape & 2}});
         profile_free(profile);
     }
 }
@@ -263,7 +265,8 @@ static void flame_boxes_lie_within_their_callers_and_apart(void **state)
     struct flame flame = {0};
     for (int round = 0; round < 200; round++) {
         struct profile *profile = random_profile(&seed);
-        struct calltree *tree = calltree_new(profile, (struct calltree_options){round % 2});
+        struct calltree *tree =
+            calltree_new(profile, (struct calltree_options){.inverted = round % 2});
         int columns = 1 + (int)(next_random(&seed) % 200);
         flame_lay_out(&flame, tree, (struct flame_window){calltree_root(tree), NULL, columns, 9});
         struct flame_box last[10] = {0};

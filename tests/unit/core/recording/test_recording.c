@@ -85,28 +85,64 @@ static const char every_event[] =
 static struct batch *batch_of_every_event(void)
 {
     struct batch *batch = batch_new();
-    struct image image = {"Viewer", "/Applications/Viewer", "0a1b", "arm64e", CODE_OWN};
-    struct batch_frame leaf = {"draw", batch_add_image(batch, &image), 12, "Draw.swift", 500};
-    struct batch_frame root = {"0x7000", IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+    struct image image = {.name = "Viewer",
+                          .path = "/Applications/Viewer",
+                          .id = "0a1b",
+                          .arch = "arm64e",
+                          .owner = CODE_OWN};
+    struct batch_frame leaf = {.name = "draw",
+                               .image = batch_add_image(batch, &image),
+                               .line = 12,
+                               .file = "Draw.swift",
+                               .offset = 500};
+    struct batch_frame root = {.name = "0x7000", .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
     uint32_t frames[] = {batch_add_frame(batch, &leaf), batch_add_frame(batch, &root)};
-    batch_add_thread(batch, &(struct thread){4211, 77, "Viewer", "render", true});
-    batch_add_thread(batch, &(struct thread){PID_UNKNOWN, UINT64_MAX});
+    batch_add_thread(
+        batch,
+        &(struct thread){
+            .pid = 4211, .tid = 77, .process_name = "Viewer", .name = "render", .is_main = true});
+    batch_add_thread(batch, &(struct thread){.pid = PID_UNKNOWN, .tid = UINT64_MAX});
 
     batch_add_fact(batch, FACT_SOURCE, "kperf", 0);
     batch_add_fact(batch, FACT_UNIT, NULL, UNIT_NS);
     batch_add_fact(batch, FACT_TARGET, "Viewer", 4211);
     batch_add(batch, EVENT_COVERED, 1000, 9000000);
-    batch_add(batch, EVENT_SAMPLE, 5000, 0)->sample = (struct sample_event){
-        {3000000, 3, 900, 300, 5, 'P'}, 0, 2, arena_copy(&batch->arena, frames, sizeof frames)};
-    batch_add(batch, EVENT_SAMPLE, 2000, 0)->sample =
-        (struct sample_event){{SAMPLE_WEIGHT_LIMIT, 1, .cpu = CPU_UNKNOWN}, 1};
+    batch_add(batch, EVENT_SAMPLE, 5000, 0)->sample =
+        (struct sample_event){.tick = {.weight = 3000000,
+                                       .count = 3,
+                                       .instructions = 900,
+                                       .cycles = 300,
+                                       .cpu = 5,
+                                       .core_kind = 'P'},
+                              .thread = 0,
+                              .depth = 2,
+                              .frames = arena_copy(&batch->arena, frames, sizeof frames)};
+    batch_add(batch, EVENT_SAMPLE, 2000, 0)->sample = (struct sample_event){
+        .tick = {.weight = SAMPLE_WEIGHT_LIMIT, .count = 1, .cpu = CPU_UNKNOWN}, .thread = 1};
     batch_add(batch, EVENT_LOSS, 6000, 10);
     batch_add(batch, EVENT_CORE, 1000, 500)->core =
-        (struct core_reading){5, 'P', 1, CLOCK_KIND_MEASURED, 0.25F, 3204, NAN};
+        (struct core_reading){.cpu = 5,
+                              .kind = 'P',
+                              .cluster = 1,
+                              .clock_kind = CLOCK_KIND_MEASURED,
+                              .load = 0.25F,
+                              .mhz = 3204,
+                              .requested_mhz = NAN};
     batch_add(batch, EVENT_SYSTEM, 1000, 500)->system =
-        (struct system_reading){THERMAL_MODERATE, PRESSURE_CRITICAL, 6.5F, 0, 4096, 70, 30};
-    batch_add(batch, EVENT_MARKER, 7000, 33)->marker =
-        (struct marker_event){MARKER_HANG, 4211, 2, 77, 16, 8, "scroll"};
+        (struct system_reading){.thermal = THERMAL_MODERATE,
+                                .pressure = PRESSURE_CRITICAL,
+                                .watts = 6.5F,
+                                .swapped_bytes_per_s = 0,
+                                .footprint_bytes = 4096,
+                                .instructions = 70,
+                                .cycles = 30};
+    batch_add(batch, EVENT_MARKER, 7000, 33)->marker = (struct marker_event){.kind = MARKER_HANG,
+                                                                             .pid = 4211,
+                                                                             .frames = 2,
+                                                                             .tid = 77,
+                                                                             .lead_ns = 16,
+                                                                             .gpu_ns = 8,
+                                                                             .label = "scroll"};
     batch_add(batch, EVENT_FRAMES, 1000, 8000)->frames.presented = -1;
     batch->complete_ns = 9001000;
     return batch;
@@ -120,7 +156,7 @@ struct tape {
 
 static struct tape tape_start(void)
 {
-    struct tape tape = {recording_encoder_new()};
+    struct tape tape = {.encoder = recording_encoder_new()};
     recording_add_header(&tape.file);
     return tape;
 }
@@ -224,7 +260,7 @@ static void a_cut_at_any_byte_keeps_the_blocks_before_it(void **state)
     size_t ends[3];
     struct buffer file = three_blocks(ends);
     for (size_t size = RECORDING_MAGIC_SIZE; size <= file.size; size++) {
-        struct count count = count_in(&(struct buffer){file.data, size}, 7);
+        struct count count = count_in(&(struct buffer){.data = file.data, .size = size}, 7);
         assert_int_equal(count.samples, (size >= ends[0]) + (size >= ends[1]) + (size >= ends[2]));
         assert_int_equal(count.notices, size < file.size);
         assert_int_equal(count.losses, size < file.size && count.samples);
@@ -237,7 +273,7 @@ static void a_changed_byte_never_changes_the_data(void **state)
     (void)state;
     size_t ends[3];
     struct buffer file = three_blocks(ends);
-    uint64_t first_block = count_in(&(struct buffer){file.data, ends[0]}, 64).names;
+    uint64_t first_block = count_in(&(struct buffer){.data = file.data, .size = ends[0]}, 64).names;
     for (size_t at = ends[0]; at < ends[1]; at++) {
         file.data[at] ^= 1;
         struct count count = count_in(&file, 64);
@@ -278,24 +314,25 @@ static struct batch *steady_second(int64_t start_ns, uint64_t *seed)
     for (unsigned i = 0; i < 2000; i++) {
         char name[32];
         snprintf(name, sizeof name, "function_%u", i);
-        batch_add_frame(batch, &(struct batch_frame){name, IMAGE_NONE, .offset = 64 * i});
+        batch_add_frame(batch,
+                        &(struct batch_frame){.name = name, .image = IMAGE_NONE, .offset = 64 * i});
     }
     for (unsigned i = 0; i < 4; i++)
-        batch_add_thread(batch, &(struct thread){1, 100 + i, "app"});
+        batch_add_thread(batch, &(struct thread){.pid = 1, .tid = 100 + i, .process_name = "app"});
     for (unsigned i = 0; i < 4000; i++) {
         uint32_t *frames = arena_alloc(&batch->arena, 24 * sizeof *frames);
         uint64_t path = next_random(seed) % 2000;
         for (unsigned depth = 0; depth < 24; depth++)
             frames[depth] = hash_pair(path >> depth / 2, depth) % 2000;
-        struct tick tick = {NS_PER_MS,
-                            1,
-                            6000000 + next_random(seed) % 3000000,
-                            3200000 + next_random(seed) % 20000,
-                            (int16_t)(i % 4),
-                            'P'};
+        struct tick tick = {.weight = NS_PER_MS,
+                            .count = 1,
+                            .instructions = 6000000 + next_random(seed) % 3000000,
+                            .cycles = 3200000 + next_random(seed) % 20000,
+                            .cpu = (int16_t)(i % 4),
+                            .core_kind = 'P'};
         int64_t time_ns = start_ns + i / 4 * NS_PER_MS + (int64_t)(next_random(seed) % 20000);
         batch_add(batch, EVENT_SAMPLE, time_ns, 0)->sample =
-            (struct sample_event){tick, i % 4, 24, frames};
+            (struct sample_event){.tick = tick, .thread = i % 4, .depth = 24, .frames = frames};
     }
     return batch;
 }

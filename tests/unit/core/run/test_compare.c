@@ -20,7 +20,7 @@ static void say(struct run *run, enum fact_key key, const char *text, int64_t nu
 
 static struct pair pair_of(const char *now, const char *before, enum scope scope)
 {
-    struct pair pair = {{run_from_folded(now), run_from_folded(before)}};
+    struct pair pair = {.runs = {run_from_folded(now), run_from_folded(before)}};
     for (int i = 0; i < 2; i++) {
         say(pair.runs[i], FACT_SCOPE, NULL, scope);
         pair.profiles[i] = run_totals(pair.runs[i]);

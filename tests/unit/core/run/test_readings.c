@@ -10,8 +10,16 @@
 
 static void add_core(struct readings *readings, int64_t second, int cpu, float load, float mhz)
 {
-    struct core_reading core = {(int16_t)cpu, 'P', 0, CLOCK_KIND_MEASURED, load, mhz, NAN};
-    readings_add(readings, &(struct event){EVENT_CORE, second * S, S, .core = core});
+    struct core_reading core = {.cpu = (int16_t)cpu,
+                                .kind = 'P',
+                                .cluster = 0,
+                                .clock_kind = CLOCK_KIND_MEASURED,
+                                .load = load,
+                                .mhz = mhz,
+                                .requested_mhz = NAN};
+    readings_add(
+        readings,
+        &(struct event){.kind = EVENT_CORE, .time_ns = second * S, .duration_ns = S, .core = core});
 }
 
 static void a_clock_is_weighted_by_busy_time(void **state)
@@ -47,9 +55,13 @@ static void a_day_of_readings_fits_the_budget_with_exact_means(void **state)
         bool is_morning = second < day / 4;
         for (int cpu = 0; cpu < 4; cpu++)
             add_core(readings, second, cpu, is_morning ? 1 : 0.5F, is_morning ? 3000 : 1000);
-        struct system_reading system = {second ? THERMAL_NOMINAL : THERMAL_HEAVY,
-                                        .watts = is_morning ? 10 : 2, .cycles = 1};
-        readings_add(readings, &(struct event){EVENT_SYSTEM, second * S, S, .system = system});
+        struct system_reading system = {.thermal = second ? THERMAL_NOMINAL : THERMAL_HEAVY,
+                                        .watts = is_morning ? 10 : 2,
+                                        .cycles = 1};
+        readings_add(readings, &(struct event){.kind = EVENT_SYSTEM,
+                                               .time_ns = second * S,
+                                               .duration_ns = S,
+                                               .system = system});
     }
     struct batch *held = batch_new();
     readings_describe(readings, held);
@@ -71,15 +83,23 @@ static void a_day_of_readings_fits_the_budget_with_exact_means(void **state)
 static void add_marker(struct markers *markers, enum marker_kind kind, int64_t time_ns,
                        const char *label)
 {
-    struct marker_event marker = {kind, 1, kind == MARKER_HITCH ? 2 : 0, .lead_ns = 10 * MS,
+    struct marker_event marker = {.kind = kind,
+                                  .pid = 1,
+                                  .frames = kind == MARKER_HITCH ? 2 : 0,
+                                  .lead_ns = 10 * MS,
                                   .label = label};
-    markers_add(markers, &(struct event){EVENT_MARKER, time_ns, 20 * MS, .marker = marker});
+    markers_add(markers, &(struct event){.kind = EVENT_MARKER,
+                                         .time_ns = time_ns,
+                                         .duration_ns = 20 * MS,
+                                         .marker = marker});
 }
 
 static void watch(struct markers *markers, int64_t time_ns, int64_t duration_ns, int presented)
 {
-    markers_add(markers,
-                &(struct event){EVENT_FRAMES, time_ns, duration_ns, .frames = {presented}});
+    markers_add(markers, &(struct event){.kind = EVENT_FRAMES,
+                                         .time_ns = time_ns,
+                                         .duration_ns = duration_ns,
+                                         .frames = {presented}});
 }
 
 static void late_markers_take_their_place(void **state)
@@ -157,7 +177,9 @@ static void a_summary_claims_no_more_than_was_watched(void **state)
     assert_string_equal(summary.hitch_time.text, "hitch time 4.0 ms/s");
     assert_string_equal(summary.rate.text, "");
 
-    struct event hitch = {EVENT_MARKER, 3 * S, 40 * MS,
+    struct event hitch = {.kind = EVENT_MARKER,
+                          .time_ns = 3 * S,
+                          .duration_ns = 40 * MS,
                           .marker = {.frames = 2, .lead_ns = 45 * MS, .is_in_trace = true}};
     markers_add(run->markers, &hitch);
     assert_string_equal(frame_summary(run, range).worst.text, "worst 60 ms");

@@ -26,7 +26,7 @@ static int free_run(void **state)
 
 static void moving_back_pins_and_moving_on_returns_to_live(void **state)
 {
-    struct time_selection time_selection = {TIME_RECENT, 10 * NS_PER_S};
+    struct time_selection time_selection = {.mode = TIME_RECENT, .span_ns = 10 * NS_PER_S};
     assert_seconds(time_selection_range(&time_selection, *state), 390, 400);
     time_selection_move(&time_selection, *state, -1);
     time_selection_move(&time_selection, *state, -1);
@@ -39,7 +39,7 @@ static void moving_back_pins_and_moving_on_returns_to_live(void **state)
 
 static void the_range_stops_at_the_start_and_the_axis_follows_it(void **state)
 {
-    struct time_selection time_selection = {TIME_RECENT, 10 * NS_PER_S};
+    struct time_selection time_selection = {.mode = TIME_RECENT, .span_ns = 10 * NS_PER_S};
     assert_seconds(time_selection_timeline(&time_selection, *state), 340, 400);
     for (int i = 0; i < 100; i++)
         time_selection_move(&time_selection, *state, -1);
@@ -49,7 +49,7 @@ static void the_range_stops_at_the_start_and_the_axis_follows_it(void **state)
 
 static void widening_ends_at_the_whole_run(void **state)
 {
-    struct time_selection time_selection = {TIME_RECENT, 10 * NS_PER_S};
+    struct time_selection time_selection = {.mode = TIME_RECENT, .span_ns = 10 * NS_PER_S};
     static const int64_t spans[] = {20, 50, 100, 200};
     for (size_t i = 0; i < COUNT_OF(spans); i++) {
         time_selection_resize(&time_selection, *state, 1);
@@ -63,7 +63,7 @@ static void widening_ends_at_the_whole_run(void **state)
 
 static void a_finished_run_narrows_about_its_middle(void **state)
 {
-    struct time_selection time_selection = {TIME_WHOLE, .is_over = true};
+    struct time_selection time_selection = {.mode = TIME_WHOLE, .is_over = true};
     time_selection_resize(&time_selection, *state, -1);
     assert_seconds(time_selection_range(&time_selection, *state), 150, 350);
     time_selection_release(&time_selection);
@@ -73,7 +73,7 @@ static void a_finished_run_narrows_about_its_middle(void **state)
 
 static void after_a_reset_nothing_earlier_counts(void **state)
 {
-    struct time_selection time_selection = {TIME_WHOLE};
+    struct time_selection time_selection = {.mode = TIME_WHOLE};
     time_selection_reset(&time_selection, *state);
     assert_false(time_selection_is_whole_run(&time_selection));
     assert_seconds(time_selection_range(&time_selection, *state), 400, 400);

@@ -21,7 +21,15 @@ struct scenario {
 };
 
 static const struct scenario sound = {
-    1000, 60, "step_physics", "detect_collisions", 4 * NS_PER_S, NS_PER_S, 0.5f, 3200, 4,
+    .samples = 1000,
+    .collisions_percent = 60,
+    .caller = "step_physics",
+    .collisions = "detect_collisions",
+    .covered_ns = 4 * NS_PER_S,
+    .late_frame_ns = NS_PER_S,
+    .load = 0.5f,
+    .mhz = 3200,
+    .watts = 4,
 };
 
 static struct run *make_run(struct scenario scenario)

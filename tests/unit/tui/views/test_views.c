@@ -46,7 +46,7 @@ static void leave(struct stage *stage)
 static void top_follows_the_first_row_until_the_user_moves(void **state)
 {
     (void)state;
-    struct stage stage = {&top_view};
+    struct stage stage = {.type = &top_view};
     show(&stage, "a 3, b 2, c 1");
     assert_selected(&stage, "a");
     show(&stage, "a 1, b 2, c 3");
@@ -71,7 +71,7 @@ static void assert_drawn(struct stage *stage, int columns, int rows, const char 
     assert_non_null(screen);
     resize_term(rows, columns);
     stage->type->draw(stage->view, &stage->context,
-                      &(struct canvas){0, rows, columns, .ascii = true});
+                      &(struct canvas){.top = 0, .rows = rows, .columns = columns, .ascii = true});
     struct buffer text = {0};
     for (int cell = 0; cell < rows * columns; cell++) {
         char character = (char)(mvinch(cell / columns, cell % columns) & A_CHARTEXT);
@@ -89,7 +89,7 @@ static void top_marks_what_rises_and_falls(void **state)
 {
     (void)state;
     struct profile *previous = profile_from_folded("up 200, down 500, flat 300");
-    struct stage stage = {&top_view, .context.previous = previous};
+    struct stage stage = {.type = &top_view, .context.previous = previous};
     show(&stage, "up 500, flat 300, down 200");
     assert_drawn(&stage, 40, 4,
                  "*Self Total Symbol 50.0% 50.0% ^ up 30.0% 30.0% flat 20.0% 20.0% v down ");
@@ -100,7 +100,7 @@ static void top_marks_what_rises_and_falls(void **state)
 static void top_shows_counters_where_they_are_known(void **state)
 {
     (void)state;
-    struct stage stage = {&top_view};
+    struct stage stage = {.type = &top_view};
     show(&stage, "f 3 @100P, f 1 @100E");
     for (size_t i = 0; i < stage.profile->stack_total_count; i++) {
         struct tally counters = {.instructions = 100 + 400 * i, .cycles = 100 + 100 * i};
@@ -120,7 +120,7 @@ static void tree_and_flame_keep_their_call(void **state)
     (void)state;
     const struct view_type *types[] = {&tree_view, &flame_view};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
-        struct stage stage = {types[i]};
+        struct stage stage = {.type = types[i]};
         show(&stage, "m;a;x 5, m;b;x 1");
         press(&stage, ACTION_HEAVIEST);
         show(&stage, "other 20, m;b;x 9, m;a;x 1");
@@ -139,11 +139,11 @@ static void tree_and_flame_keep_their_call(void **state)
 static void symbol_keeps_its_caller_and_walks_back(void **state)
 {
     (void)state;
-    struct stage stage = {&top_view};
+    struct stage stage = {.type = &top_view};
     show(&stage, "a;s 5, b;s 3");
     struct selection selection = stage.context.selection;
     leave(&stage);
-    stage = (struct stage){&symbol_view, .context.selection = selection};
+    stage = (struct stage){.type = &symbol_view, .context.selection = selection};
     show(&stage, "a;s 5, b;s 3");
     press(&stage, ACTION_DOWN);
     show(&stage, "c;s 9, d;s 9, e;s 9, f;s 9, a;s 5, b;s 1");
@@ -158,7 +158,7 @@ static void symbol_keeps_its_caller_and_walks_back(void **state)
 static void threads_keeps_its_thread(void **state)
 {
     (void)state;
-    struct stage stage = {&threads_view};
+    struct stage stage = {.type = &threads_view};
     show(&stage, "a 5 @100, b 3 @101");
     press(&stage, ACTION_LAST);
     press(&stage, ACTION_RENDER_THREAD);
