@@ -109,7 +109,11 @@ static bool overhear(void *source, const char *line)
         (void)request;                                                                         \
         return start(#which, scripts.which, loop, subject, sink, error);                       \
     }                                                                                          \
-    const struct source_type which##_source = {#which, probe_##which, start_##which, stop, overhear}
+    const struct source_type which##_source = {.name = #which,                                 \
+                                               .probe = probe_##which,                         \
+                                               .start = start_##which,                         \
+                                               .stop = stop,                                   \
+                                               .overhear = overhear}
 
 SCRIPTED_SOURCE(kperf);
 SCRIPTED_SOURCE(xctrace);

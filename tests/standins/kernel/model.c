@@ -364,8 +364,10 @@ static void *open_library(const char *path)
     size_t size = sizeof program;
     if (!name || uv_exepath(program, &size) != 0)
         return NULL;
-    char *library =
-        xasprintf("%.*s../standins/%s.so", (int)(text_base_name(program) - program), program, name);
+    const char *tests = program; /* the build's last folder of that name */
+    for (const char *next = program; (next = strstr(next + 1, "/tests/"));)
+        tests = next;
+    char *library = xasprintf("%.*s/tests/standins/%s.so", (int)(tests - program), program, name);
     void *handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
     free(library);
     if (handle && strstr(path, "libdyld")) {

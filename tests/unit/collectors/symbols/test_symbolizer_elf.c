@@ -74,7 +74,7 @@ static void a_running_process_is_scanned(void **state)
     assert_string_equal(rig_image(rig, 0)->path, scratch_path("plain.so"));
     assert_int_equal(strlen(rig_image(rig, 0)->id), 40);
     assert_int_equal(rig_frame(rig, 0)->offset, images.hidden - images.base);
-    assert_string_equal(rig_thread(rig)->process_name, "test_namer_elf");
+    assert_string_equal(rig_thread(rig)->process_name, "test_symbolizer");
     assert_true(rig_thread(rig)->is_main);
     assert_string_equal(rig_stack(rig, getpid(), STACK((uintptr_t)load)), "load");
 }
@@ -123,7 +123,7 @@ static void a_fork_gets_the_images_of_a_parent_never_sampled(void **state)
     struct loaded images = load("parent.so", "true");
     rig_task(*state, EVENT_FORK, (struct task_event){.pid = INT32_MAX, .parent_pid = getpid()});
     assert_string_equal(rig_stack(*state, INT32_MAX, STACK(images.hidden)), "hidden");
-    assert_string_equal(rig_thread(*state)->process_name, "test_namer_elf");
+    assert_string_equal(rig_thread(*state)->process_name, "test_symbolizer");
 }
 
 /* As perf reports it of a process that is gone by now. The linker puts code at its file offset. */
