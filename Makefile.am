@@ -147,7 +147,7 @@ distclean-local:
 ## The tarball
 
 EXTRA_DIST += \
-	Formula LICENSE README.md bootstrap docs \
+	CHANGELOG.md Formula LICENSE README.md bootstrap docs \
 	build-aux/libiberty.sh build-aux/link-darwin.sh build-aux/manual.py build-aux/packages.sh \
 	build-aux/picture.py \
 	tests/cli tests/data tests/screen tests/harness.py tests/install.sh tests/run.py \
