@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/base/alloc.h"
+#include "core/base/clock.h"
 
 struct label label_count(uint64_t count)
 {
@@ -78,6 +79,7 @@ struct label label_percent(double share)
 
 const char *unit_name(enum unit unit)
 {
-    static const char *const names[] = {NULL, "ns", "cycles", "events"};
+    static const char *const names[] = {
+        [UNIT_NS] = "ns", [UNIT_CYCLES] = "cycles", [UNIT_EVENTS] = "events"};
     return (size_t)unit < COUNT_OF(names) ? names[unit] : NULL;
 }

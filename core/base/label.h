@@ -1,7 +1,16 @@
 /* Numbers as people read them. Returned by value, so label_count(n).text fits in any call. */
 #pragma once
 
-#include "core/events/event.h"
+#include <stdint.h>
+
+/* Of a weight. Recordings hold these values. */
+enum unit {
+    UNIT_NONE = 0,
+    UNIT_NS = 1,
+    UNIT_CYCLES = 2,
+    UNIT_EVENTS = 3,
+    UNIT_COUNT,
+};
 
 struct label {
     char text[32];

@@ -1,5 +1,5 @@
 /*
- * Events in the order in which they happened to be said, with the images, frames and threads that
+ * Events in the order in which they were reported, with the images, frames and threads that
  * they refer to. A batch stands alone and shares nothing, so it can be handed to another thread,
  * held back, or thrown away whole.
  */
@@ -15,11 +15,12 @@
 #define NAME_NO_STACK "[no stack]"
 #define NAME_KERNEL "[kernel]"
 
-/* Whose code a frame is. Filters hide frames by it. */
+/* Whose code a frame is. Filters hide frames by it, and recordings hold it. */
 enum code_owner {
-    CODE_OWN,
-    CODE_SYSTEM,
-    CODE_KERNEL,
+    CODE_OWN = 0,
+    CODE_SYSTEM = 1,
+    CODE_KERNEL = 2,
+    CODE_OWNER_COUNT,
 };
 
 struct image {
@@ -68,7 +69,7 @@ struct batch {
     struct arena arena; /* holds the text and the stacks */
 
     enum address_origin origin;
-    int64_t complete_ns; /* the sampler will say no more about earlier times; 0 promises nothing */
+    int64_t complete_ns; /* no more samples will come for earlier times; 0 promises nothing */
     struct batch *next;  /* for the queue that the batch is in */
 };
 

@@ -1,6 +1,8 @@
 /*
- * What a source can say. Events travel in a batch (core/events/batch.h), which owns everything that
+ * What a source reports. Events travel in a batch (core/events/batch.h), which owns everything that
  * they point to. An unknown float is NAN, and unknown text is NULL.
+ *
+ * Recordings hold the enums that have explicit values: add to them, and never renumber one.
  */
 #pragma once
 
@@ -8,6 +10,7 @@
 #include <stdint.h>
 
 #include "core/base/clock.h"
+#include "core/base/label.h"
 
 enum {
     STACK_DEPTH_LIMIT = 4096,    /* readers refuse a deeper stack */
@@ -47,36 +50,37 @@ enum event_kind {
     EVENT_UNMAP, /* mapping.pid, mapping.start */
 };
 
-enum unit {
-    UNIT_NONE,
-    UNIT_NS,
-    UNIT_CYCLES,
-    UNIT_EVENTS,
-};
+/* The labels of all kinds that stop at the symbolizer, for a switch: `case RAW_EVENT_KINDS:`. */
+/* clang-format off */
+#define RAW_EVENT_KINDS \
+    EVENT_RAW_SAMPLE: case EVENT_PROCESS_NAME: case EVENT_THREAD_NAME: case EVENT_FORK: \
+    case EVENT_EXEC: case EVENT_THREAD_EXIT: case EVENT_EXIT: case EVENT_MAP: case EVENT_UNMAP
+/* clang-format on */
 
 enum scope {
-    SCOPE_UNKNOWN,
-    SCOPE_MACHINE,
-    SCOPE_ATTACHED,
-    SCOPE_LAUNCHED,
+    SCOPE_UNKNOWN = 0,
+    SCOPE_MACHINE = 1,
+    SCOPE_ATTACHED = 2,
+    SCOPE_LAUNCHED = 3,
+    SCOPE_COUNT,
 };
 
-/* What is true of a whole run; the latest word counts. Recordings hold these numbers: only add. */
+/* What is true of a whole run; a later value replaces an earlier one. */
 enum fact_key {
-    FACT_START,        /* number: when the run began. Without it, the earliest event's time */
-    FACT_END,          /* number: when it ended. Without it, the end of the latest event */
-    FACT_WALL_CLOCK,   /* number: FACT_START in nanoseconds since 1970 */
-    FACT_SOURCE,       /* text: "kperf", "xctrace", "sample", "perf" or "powermetrics" */
-    FACT_UNIT,         /* number: enum unit */
-    FACT_RATE,         /* number: samples a second on a busy core */
-    FACT_EVENT,        /* text: the hardware event that triggers a sample */
-    FACT_ESTIMATE,     /* number: 1 if the source can only estimate CPU time */
-    FACT_SCOPE,        /* number: enum scope */
-    FACT_TARGET,       /* text: the process or command that is watched; number: its pid */
-    FACT_RUNS,         /* number: how often the launched command has been started */
-    FACT_FRAME_SOURCE, /* text: "hitches", "commits", "metal-hud" or "feed" */
-    FACT_FRAME_PERIOD, /* number: nanoseconds from one frame to the next */
-    FACT_CLOCK_ERROR,  /* number: by how many nanoseconds a sample's time may be off */
+    FACT_START = 0,         /* number: when the run began. Without it, the earliest event's time */
+    FACT_END = 1,           /* number: when it ended. Without it, the end of the latest event */
+    FACT_WALL_CLOCK = 2,    /* number: FACT_START in nanoseconds since 1970 */
+    FACT_SOURCE = 3,        /* text: "kperf", "xctrace", "sample", "perf" or "powermetrics" */
+    FACT_UNIT = 4,          /* number: enum unit */
+    FACT_RATE = 5,          /* number: samples a second on a busy core */
+    FACT_EVENT = 6,         /* text: the hardware event that triggers a sample */
+    FACT_ESTIMATE = 7,      /* number: 1 if the source can only estimate CPU time */
+    FACT_SCOPE = 8,         /* number: enum scope */
+    FACT_TARGET = 9,        /* text: the process or command that is watched; number: its pid */
+    FACT_RUNS = 10,         /* number: how often the launched command has been started */
+    FACT_FRAME_SOURCE = 11, /* text: "hitches", "commits", "metal-hud" or "feed" */
+    FACT_FRAME_PERIOD = 12, /* number: nanoseconds from one frame to the next */
+    FACT_CLOCK_ERROR = 13,  /* number: by how many nanoseconds a sample's time may be off */
     FACT_COUNT,
 };
 
@@ -115,11 +119,13 @@ struct raw_sample_event {
     const uint64_t *addresses; /* kernel, then user; each part is a pc, then return addresses */
 };
 
+/* A level: among the known kinds, a higher one is less reliable. */
 enum clock_kind {
-    CLOCK_KIND_UNKNOWN,
-    CLOCK_KIND_MEASURED,
-    CLOCK_KIND_REQUESTED,
-    CLOCK_KIND_NOMINAL,
+    CLOCK_KIND_UNKNOWN = 0,
+    CLOCK_KIND_MEASURED = 1,
+    CLOCK_KIND_REQUESTED = 2,
+    CLOCK_KIND_NOMINAL = 3,
+    CLOCK_KIND_COUNT,
 };
 
 /* One CPU over the event's interval. */
@@ -133,20 +139,23 @@ struct core_reading {
     float requested_mhz;
 };
 
+/* This and the next are levels: a higher one is worse. */
 enum thermal {
-    THERMAL_UNKNOWN,
-    THERMAL_NOMINAL,
-    THERMAL_MODERATE,
-    THERMAL_HEAVY,
-    THERMAL_TRAPPING,
-    THERMAL_SLEEPING,
+    THERMAL_UNKNOWN = 0,
+    THERMAL_NOMINAL = 1,
+    THERMAL_MODERATE = 2,
+    THERMAL_HEAVY = 3,
+    THERMAL_TRAPPING = 4,
+    THERMAL_SLEEPING = 5,
+    THERMAL_COUNT,
 };
 
 enum memory_pressure {
-    PRESSURE_UNKNOWN,
-    PRESSURE_NORMAL,
-    PRESSURE_WARNING,
-    PRESSURE_CRITICAL,
+    PRESSURE_UNKNOWN = 0,
+    PRESSURE_NORMAL = 1,
+    PRESSURE_WARNING = 2,
+    PRESSURE_CRITICAL = 3,
+    PRESSURE_COUNT,
 };
 
 /* The machine and the target over the event's interval. */
@@ -161,10 +170,11 @@ struct system_reading {
 };
 
 enum marker_kind {
-    MARKER_HITCH,
-    MARKER_HANG,
-    MARKER_COMMIT,
-    MARKER_SIGNPOST,
+    MARKER_HITCH = 0,
+    MARKER_HANG = 1,
+    MARKER_COMMIT = 2,
+    MARKER_SIGNPOST = 3,
+    MARKER_KIND_COUNT,
 };
 
 /* The event's interval is how late a hitch was, and the whole length of the other kinds. */

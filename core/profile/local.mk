@@ -1,4 +1,5 @@
 libxctop_a_SOURCES += \
+	%D%/batch_copier.c %D%/batch_copier.h \
 	%D%/branches.c %D%/branches.h \
 	%D%/callers.c %D%/callers.h \
 	%D%/calltree.c %D%/calltree.h \

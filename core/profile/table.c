@@ -36,10 +36,7 @@ static struct table_row describe_thread(const struct builder *builder, uint32_t 
         return (struct table_row){.key = thread->key,
                                   .id = id,
                                   .name = thread->name ? thread->name : thread->process_name};
-    return (struct table_row){.key = builder->group == GROUP_PROCESS ? thread->process_key
-                                                                     : thread->program_key,
-                              .id = id,
-                              .name = thread->process_name};
+    return (struct table_row){.key = thread->process_key, .id = id, .name = thread->process_name};
 }
 
 static bool groups_frames(enum table_group group)

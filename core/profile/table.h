@@ -8,7 +8,6 @@ enum table_group {
     GROUP_IMAGE,
     GROUP_THREAD,
     GROUP_PROCESS,
-    GROUP_PROGRAM, /* processes of one name together */
 };
 
 enum table_order {
@@ -19,7 +18,7 @@ enum table_order {
 
 /* Its strings belong to the profile's catalog. */
 struct table_row {
-    uint64_t key;     /* the catalog's key of the symbol, image, thread, process or program */
+    uint64_t key;     /* the catalog's key of the symbol, image, thread or process */
     uint32_t id;      /* the symbol, or one of the image's; the thread, or one of the process's */
     const char *name; /* never NULL; a thread with no name has its process's */
     const char *image_name;   /* of a symbol; may be NULL */

@@ -17,9 +17,8 @@ static uint64_t key_of(const struct catalog *catalog, uint32_t id, enum table_gr
         return catalog_thread(catalog, id)->key;
     case GROUP_PROCESS:
         return catalog_thread(catalog, id)->process_key;
-    default:
-        return catalog_thread(catalog, id)->program_key;
     }
+    return 0;
 }
 
 struct trend trend_build(const struct profile *previous, enum table_group group)

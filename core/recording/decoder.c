@@ -1,79 +1,71 @@
 #include "core/recording/decoder.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/map.h"
+#include "core/profile/batch_copier.h"
 #include "core/recording/recording.h"
 
-enum {
-    STACK_TEXT_LIMIT = 32 << 20 /* the names of one sample's frames together */
-};
-
-struct defined_stack {
-    uint32_t frame;
-    uint32_t caller;
-    uint32_t depth;
-};
-
-/* The definitions of one kind. An id is an index plus one. */
-struct table {
-    void *items;
+/* What the recording's numbers stand for in the catalog. Number n is at index n - 1. */
+struct definitions {
+    union definition {
+        const char *text;
+        const struct thread *thread; /* not interned: the catalog keeps only a thread's last name */
+        struct {
+            uint32_t id;
+            uint32_t depth; /* of a stack */
+        };
+    } * items;
     size_t count, capacity;
-    struct map in_batch; /* id to its index in the batch plus one, or to a stack's frames there */
 };
 
 struct recording_decoder {
-    struct arena text;
-    struct table texts, images, frames, stacks, threads;
-    size_t definitions;
+    struct catalog *catalog; /* of all that has been defined since the last reset */
+    struct definitions texts, images, frames, stacks, threads;
+    size_t definition_count;
     int64_t sample_ns;
     bool has_events;
     bool has_outside_frames; /* a frame source other than xctrace has spoken */
     struct range extent;
-    struct batch *batch;
 
-    struct wire payload; /* what is left of the record that is being read */
+    struct batch_copier copier; /* into the caller's batch */
+    struct wire payload;        /* what is left of the record that is being read */
     const char *fault;
 };
 
 struct recording_decoder *recording_decoder_new(void)
 {
-    return xcalloc(1, sizeof(struct recording_decoder));
-}
-
-static void release_table(struct table *table)
-{
-    free(table->items);
-    map_release(&table->in_batch);
-    *table = (struct table){0};
+    struct recording_decoder *decoder = xcalloc(1, sizeof *decoder);
+    decoder->catalog = catalog_new();
+    return decoder;
 }
 
 static void forget_definitions(struct recording_decoder *decoder)
 {
-    arena_release(&decoder->text);
-    release_table(&decoder->texts);
-    release_table(&decoder->images);
-    release_table(&decoder->frames);
-    release_table(&decoder->stacks);
-    release_table(&decoder->threads);
-    decoder->definitions = 0;
+    decoder->texts.count = decoder->images.count = decoder->frames.count = 0;
+    decoder->stacks.count = decoder->threads.count = decoder->definition_count = 0;
+    catalog_release(decoder->catalog);
+    decoder->catalog = catalog_new();
+    recording_decoder_use_batch(decoder, decoder->copier.batch);
 }
 
 void recording_decoder_free(struct recording_decoder *decoder)
 {
-    forget_definitions(decoder);
+    free(decoder->texts.items);
+    free(decoder->images.items);
+    free(decoder->frames.items);
+    free(decoder->stacks.items);
+    free(decoder->threads.items);
+    catalog_release(decoder->catalog);
+    batch_copier_release(&decoder->copier);
     free(decoder);
 }
 
 void recording_decoder_use_batch(struct recording_decoder *decoder, struct batch *batch)
 {
-    decoder->batch = batch;
-    map_clear(&decoder->images.in_batch);
-    map_clear(&decoder->frames.in_batch);
-    map_clear(&decoder->stacks.in_batch);
-    map_clear(&decoder->threads.in_batch);
+    batch_copier_begin(&decoder->copier, decoder->catalog, batch);
 }
 
 bool recording_decoder_extent(const struct recording_decoder *decoder, struct range *extent)
@@ -101,15 +93,15 @@ static int64_t take_signed(struct recording_decoder *decoder, int64_t limit)
 }
 
 /* A value that a later release has added reads as 0, which means unknown. */
-static uint8_t take_choice(struct recording_decoder *decoder, unsigned last)
+static uint8_t take_choice(struct recording_decoder *decoder, unsigned count)
 {
     uint64_t choice = take_number(decoder, UINT64_MAX);
-    return choice <= last ? (uint8_t)choice : 0;
+    return choice < count ? (uint8_t)choice : 0;
 }
 
 static char take_core_kind(struct recording_decoder *decoder)
 {
-    uint8_t letter = take_choice(decoder, 'Z');
+    uint8_t letter = take_choice(decoder, CHAR_MAX);
     return (char)(letter && strchr("EMPS", letter) ? letter : 0);
 }
 
@@ -128,90 +120,94 @@ static float take_float(struct recording_decoder *decoder)
     return field && value >= 0 && value < 1e15F ? value : NAN;
 }
 
-static uint32_t take_id(struct recording_decoder *decoder, const struct table *table)
+/* NULL for 0, which stands for none. */
+static const union definition *take_optional(struct recording_decoder *decoder,
+                                             const struct definitions *definitions)
 {
-    uint64_t id = take_number(decoder, UINT64_MAX);
-    if (id <= table->count)
-        return (uint32_t)id;
-    decoder->fault = "an id has no definition";
-    return 0;
-}
-
-static uint32_t take_required_id(struct recording_decoder *decoder, const struct table *table)
-{
-    uint32_t id = take_id(decoder, table);
-    if (!id)
+    uint64_t number = take_number(decoder, UINT64_MAX);
+    if (number > definitions->count)
         decoder->fault = "an id has no definition";
-    return id;
+    return number && number <= definitions->count ? &definitions->items[number - 1] : NULL;
 }
 
-static const char *text_of(const struct recording_decoder *decoder, uint32_t id)
+static union definition take_required(struct recording_decoder *decoder,
+                                      const struct definitions *definitions)
 {
-    return id ? ((const char **)decoder->texts.items)[id - 1] : NULL;
+    const union definition *definition = take_optional(decoder, definitions);
+    if (!definition)
+        decoder->fault = "an id has no definition";
+    return definition ? *definition : (union definition){0};
 }
 
 static const char *take_text(struct recording_decoder *decoder)
 {
-    return text_of(decoder, take_id(decoder, &decoder->texts));
+    const union definition *definition = take_optional(decoder, &decoder->texts);
+    return definition ? definition->text : NULL;
 }
 
-static void define(struct recording_decoder *decoder, struct table *table, const void *item,
-                   size_t size)
+/* The room for the next definition of a kind; NULL after a fault. */
+static union definition *define(struct recording_decoder *decoder, struct definitions *kind)
 {
-    if (++decoder->definitions > DEFINITION_LIMIT || decoder->text.bytes > DEFINED_TEXT_LIMIT)
+    if (++decoder->definition_count > DEFINITION_LIMIT ||
+        decoder->catalog->strings.arena.bytes > DEFINED_TEXT_LIMIT)
         decoder->fault = "too much is defined at once";
     if (decoder->fault)
-        return;
-    table->items = xreserve(table->items, &table->capacity, table->count + 1, size);
-    memcpy((char *)table->items + table->count++ * size, item, size);
+        return NULL;
+    kind->items = xreserve(kind->items, &kind->capacity, kind->count + 1, sizeof *kind->items);
+    return &kind->items[kind->count++];
 }
 
 static void define_text(struct recording_decoder *decoder)
 {
     size_t length = (size_t)(decoder->payload.end - decoder->payload.next);
-    const char *text = arena_text(&decoder->text, (const char *)decoder->payload.next, length);
     if (length > NAME_LENGTH_LIMIT)
         decoder->fault = "a name is too long";
-    define(decoder, &decoder->texts, &text, sizeof text);
+    char *text = xstrndup((const char *)decoder->payload.next, length);
+    union definition *definition = define(decoder, &decoder->texts);
+    if (definition)
+        definition->text = string_pool_add(&decoder->catalog->strings, text);
+    free(text);
 }
 
 static void define_image(struct recording_decoder *decoder)
 {
     struct image image;
-    image.name = text_of(decoder, take_required_id(decoder, &decoder->texts));
+    image.name = take_required(decoder, &decoder->texts).text;
     image.path = take_text(decoder);
     image.id = take_text(decoder);
     image.arch = take_text(decoder);
-    image.owner = take_choice(decoder, CODE_KERNEL);
-    define(decoder, &decoder->images, &image, sizeof image);
+    image.owner = take_choice(decoder, CODE_OWNER_COUNT);
+    union definition *definition = define(decoder, &decoder->images);
+    if (definition)
+        definition->id = catalog_add_image(decoder->catalog, &image);
 }
 
 static void define_frame(struct recording_decoder *decoder)
 {
     struct batch_frame frame;
-    frame.name = text_of(decoder, take_required_id(decoder, &decoder->texts));
-    frame.image = take_id(decoder, &decoder->images);
+    frame.name = take_required(decoder, &decoder->texts).text;
+    const union definition *image = take_optional(decoder, &decoder->images);
+    frame.image = image ? image->id : IMAGE_NONE;
     frame.offset = take_number(decoder, UINT64_MAX) - 1;
     frame.file = take_text(decoder);
     frame.line = (uint32_t)take_number(decoder, UINT32_MAX);
-    define(decoder, &decoder->frames, &frame, sizeof frame);
-}
-
-static const struct defined_stack *stack_of(const struct recording_decoder *decoder, uint32_t id)
-{
-    return (const struct defined_stack *)decoder->stacks.items + (id - 1);
+    union definition *definition = define(decoder, &decoder->frames);
+    if (definition)
+        definition->id = catalog_add_frame(decoder->catalog, &frame);
 }
 
 static void define_stack(struct recording_decoder *decoder)
 {
-    size_t latest = decoder->stacks.count;
-    struct defined_stack stack;
-    stack.frame = take_required_id(decoder, &decoder->frames);
-    stack.caller = (uint32_t)(latest - take_number(decoder, latest));
-    stack.depth = stack.caller ? stack_of(decoder, stack.caller)->depth + 1 : 1;
-    if (stack.depth > STACK_DEPTH_LIMIT)
+    uint32_t frame = take_required(decoder, &decoder->frames).id;
+    size_t number = decoder->stacks.count - take_number(decoder, decoder->stacks.count);
+    union definition caller = number ? decoder->stacks.items[number - 1] : (union definition){0};
+    if (caller.depth >= STACK_DEPTH_LIMIT)
         decoder->fault = "a stack is too deep";
-    define(decoder, &decoder->stacks, &stack, sizeof stack);
+    union definition *definition = define(decoder, &decoder->stacks);
+    if (definition) {
+        definition->id = catalog_add_stack(decoder->catalog, caller.id, frame);
+        definition->depth = caller.depth + 1;
+    }
 }
 
 static void define_thread(struct recording_decoder *decoder)
@@ -221,61 +217,10 @@ static void define_thread(struct recording_decoder *decoder)
     thread.tid = take_number(decoder, UINT64_MAX);
     thread.process_name = take_text(decoder);
     thread.name = take_text(decoder);
-    thread.is_main = take_choice(decoder, 1);
-    define(decoder, &decoder->threads, &thread, sizeof thread);
-}
-
-/* These give the batch what a sample refers to, once, and return its index there. */
-
-static uint32_t remember(struct table *table, uint32_t id, uint32_t index)
-{
-    map_put(&table->in_batch, id, (uint64_t)index + 1);
-    return index;
-}
-
-static uint32_t lend_image(struct recording_decoder *decoder, uint32_t id)
-{
-    uint64_t known = map_get(&decoder->images.in_batch, id);
-    if (known || !id)
-        return id ? (uint32_t)(known - 1) : IMAGE_NONE;
-    const struct image *images = decoder->images.items;
-    return remember(&decoder->images, id, batch_add_image(decoder->batch, &images[id - 1]));
-}
-
-static uint32_t lend_frame(struct recording_decoder *decoder, uint32_t id)
-{
-    uint64_t known = map_get(&decoder->frames.in_batch, id);
-    if (known)
-        return (uint32_t)(known - 1);
-    struct batch_frame frame = ((const struct batch_frame *)decoder->frames.items)[id - 1];
-    frame.image = lend_image(decoder, frame.image);
-    return remember(&decoder->frames, id, batch_add_frame(decoder->batch, &frame));
-}
-
-static uint32_t lend_thread(struct recording_decoder *decoder, uint32_t id)
-{
-    uint64_t known = map_get(&decoder->threads.in_batch, id);
-    if (known)
-        return (uint32_t)(known - 1);
-    const struct thread *threads = decoder->threads.items;
-    return remember(&decoder->threads, id, batch_add_thread(decoder->batch, &threads[id - 1]));
-}
-
-static const uint32_t *lend_stack(struct recording_decoder *decoder, uint32_t id)
-{
-    uint32_t *frames = map_get_pointer(&decoder->stacks.in_batch, id);
-    if (frames)
-        return frames;
-    struct arena *arena = &decoder->batch->arena;
-    size_t bytes_before = arena->bytes;
-    frames = arena_alloc(arena, stack_of(decoder, id)->depth * sizeof *frames);
-    map_put_pointer(&decoder->stacks.in_batch, id, frames);
-    for (uint32_t *next = frames; id && !decoder->fault; id = stack_of(decoder, id)->caller) {
-        *next++ = lend_frame(decoder, stack_of(decoder, id)->frame);
-        if (arena->bytes - bytes_before > STACK_TEXT_LIMIT)
-            decoder->fault = "the names in a stack are too long";
-    }
-    return frames;
+    thread.is_main = take_choice(decoder, 2);
+    union definition *definition = define(decoder, &decoder->threads);
+    if (definition)
+        definition->thread = arena_copy(&decoder->catalog->strings.arena, &thread, sizeof thread);
 }
 
 static void add_event(struct recording_decoder *decoder, const struct event *event)
@@ -285,7 +230,7 @@ static void add_event(struct recording_decoder *decoder, const struct event *eve
     struct range range = event_range(event);
     decoder->extent = decoder->has_events ? range_union(decoder->extent, range) : range;
     decoder->has_events = true;
-    *batch_add(decoder->batch, event->kind, 0, 0) = *event;
+    *batch_add(decoder->copier.batch, event->kind, 0, 0) = *event;
 }
 
 static void read_sample(struct recording_decoder *decoder)
@@ -293,8 +238,8 @@ static void read_sample(struct recording_decoder *decoder)
     struct event event = {.kind = EVENT_SAMPLE};
     struct tick *tick = &event.sample.tick;
     event.time_ns = decoder->sample_ns + take_signed(decoder, TIME_LIMIT_NS);
-    uint32_t stack = take_id(decoder, &decoder->stacks);
-    uint32_t thread = take_required_id(decoder, &decoder->threads);
+    const union definition *stack = take_optional(decoder, &decoder->stacks);
+    const struct thread *thread = take_required(decoder, &decoder->threads).thread;
     tick->weight = take_number(decoder, SAMPLE_WEIGHT_LIMIT);
     tick->count = (uint32_t)take_number(decoder, UINT32_MAX);
     tick->cpu = take_cpu(decoder);
@@ -308,20 +253,18 @@ static void read_sample(struct recording_decoder *decoder)
         return;
 
     decoder->sample_ns = event.time_ns;
-    event.sample.thread = lend_thread(decoder, thread);
-    if (stack) {
-        event.sample.depth = stack_of(decoder, stack)->depth;
-        event.sample.frames = lend_stack(decoder, stack);
-    }
+    event.sample.thread = batch_copier_thread(&decoder->copier, (uintptr_t)thread, thread);
+    if (stack && !batch_copier_stack(&decoder->copier, stack->id, &event.sample))
+        decoder->fault = "the names in a stack are too long";
     add_event(decoder, &event);
 }
 
 static bool is_sound_fact(uint64_t key, int64_t number)
 {
     if (key == FACT_UNIT)
-        return number >= 0 && number <= UNIT_EVENTS;
+        return number >= 0 && number < UNIT_COUNT;
     if (key == FACT_SCOPE)
-        return number >= 0 && number <= SCOPE_LAUNCHED;
+        return number >= 0 && number < SCOPE_COUNT;
     if (key == FACT_START || key == FACT_END || key == FACT_FRAME_PERIOD || key == FACT_CLOCK_ERROR)
         return number >= 0 && number <= TIME_LIMIT_NS;
     return key < FACT_COUNT;
@@ -335,7 +278,7 @@ static void read_fact(struct recording_decoder *decoder)
     if (key == FACT_FRAME_SOURCE && text && strcmp(text, "hitches") != 0)
         decoder->has_outside_frames = true;
     if (!decoder->fault && is_sound_fact(key, number))
-        batch_add_fact(decoder->batch, (enum fact_key)key, text, number);
+        batch_add_fact(decoder->copier.batch, (enum fact_key)key, text, number);
 }
 
 static struct event take_interval(struct recording_decoder *decoder, enum event_kind kind)
@@ -346,15 +289,9 @@ static struct event take_interval(struct recording_decoder *decoder, enum event_
     return event;
 }
 
-static void read_covered(struct recording_decoder *decoder)
+static void read_interval(struct recording_decoder *decoder, enum event_kind kind)
 {
-    struct event event = take_interval(decoder, EVENT_COVERED);
-    add_event(decoder, &event);
-}
-
-static void read_loss(struct recording_decoder *decoder)
-{
-    struct event event = take_interval(decoder, EVENT_LOSS);
+    struct event event = take_interval(decoder, kind);
     add_event(decoder, &event);
 }
 
@@ -363,8 +300,8 @@ static void read_core(struct recording_decoder *decoder)
     struct event event = take_interval(decoder, EVENT_CORE);
     event.core.cpu = take_cpu(decoder);
     event.core.kind = take_core_kind(decoder);
-    event.core.cluster = take_choice(decoder, UINT8_MAX);
-    event.core.clock_kind = take_choice(decoder, CLOCK_KIND_NOMINAL);
+    event.core.cluster = take_choice(decoder, UINT8_MAX + 1);
+    event.core.clock_kind = take_choice(decoder, CLOCK_KIND_COUNT);
     event.core.load = take_float(decoder);
     event.core.mhz = take_float(decoder);
     event.core.requested_mhz = take_float(decoder);
@@ -377,8 +314,8 @@ static void read_core(struct recording_decoder *decoder)
 static void read_system(struct recording_decoder *decoder)
 {
     struct event event = take_interval(decoder, EVENT_SYSTEM);
-    event.system.thermal = take_choice(decoder, THERMAL_SLEEPING);
-    event.system.pressure = take_choice(decoder, PRESSURE_CRITICAL);
+    event.system.thermal = take_choice(decoder, THERMAL_COUNT);
+    event.system.pressure = take_choice(decoder, PRESSURE_COUNT);
     event.system.watts = take_float(decoder);
     event.system.swapped_bytes_per_s = take_float(decoder);
     event.system.footprint_bytes = take_number(decoder, UINT64_MAX);
@@ -392,14 +329,14 @@ static bool take_is_in_trace(struct recording_decoder *decoder, enum marker_kind
 {
     if (decoder->payload.next == decoder->payload.end)
         return kind != MARKER_HITCH || !decoder->has_outside_frames;
-    return take_choice(decoder, 1);
+    return take_choice(decoder, 2);
 }
 
 static void read_marker(struct recording_decoder *decoder)
 {
     struct event event = take_interval(decoder, EVENT_MARKER);
     uint64_t kind = take_number(decoder, UINT64_MAX);
-    if (kind > MARKER_SIGNPOST)
+    if (kind >= MARKER_KIND_COUNT)
         return;
     event.marker.kind = (enum marker_kind)kind;
     event.marker.pid = (int32_t)take_signed(decoder, INT32_MAX);
@@ -407,7 +344,7 @@ static void read_marker(struct recording_decoder *decoder)
     event.marker.frames = (uint32_t)take_number(decoder, UINT32_MAX);
     event.marker.lead_ns = take_signed(decoder, TIME_LIMIT_NS);
     event.marker.gpu_ns = take_signed(decoder, TIME_LIMIT_NS);
-    event.marker.label = batch_text(decoder->batch, take_text(decoder));
+    event.marker.label = batch_text(decoder->copier.batch, take_text(decoder));
     event.marker.is_in_trace = take_is_in_trace(decoder, event.marker.kind);
     add_event(decoder, &event);
 }
@@ -430,25 +367,65 @@ static void read_anchored(struct recording_decoder *decoder)
 static void read_complete(struct recording_decoder *decoder)
 {
     int64_t complete_ns = (int64_t)take_number(decoder, TIME_LIMIT_NS);
-    if (complete_ns > decoder->batch->complete_ns)
-        decoder->batch->complete_ns = complete_ns;
+    if (complete_ns > decoder->copier.batch->complete_ns)
+        decoder->copier.batch->complete_ns = complete_ns;
 }
 
 const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t kind,
                                      struct wire payload)
 {
-    static void (*const readers[])(struct recording_decoder *) = {
-        [RECORD_RESET] = forget_definitions, [RECORD_COMPLETE] = read_complete,
-        [RECORD_TEXT] = define_text,         [RECORD_IMAGE] = define_image,
-        [RECORD_FRAME] = define_frame,       [RECORD_STACK] = define_stack,
-        [RECORD_THREAD] = define_thread,     [RECORD_FACT] = read_fact,
-        [RECORD_SAMPLE] = read_sample,       [RECORD_COVERED] = read_covered,
-        [RECORD_LOSS] = read_loss,           [RECORD_CORE] = read_core,
-        [RECORD_SYSTEM] = read_system,       [RECORD_MARKER] = read_marker,
-        [RECORD_FRAMES] = read_frames,       [RECORD_ANCHORED] = read_anchored,
-    };
     decoder->payload = payload;
-    if (kind < COUNT_OF(readers) && readers[kind])
-        readers[kind](decoder);
+    switch ((enum record_kind)(kind < INT_MAX ? kind : RECORD_END)) {
+    case RECORD_RESET:
+        forget_definitions(decoder);
+        break;
+    case RECORD_COMPLETE:
+        read_complete(decoder);
+        break;
+    case RECORD_TEXT:
+        define_text(decoder);
+        break;
+    case RECORD_IMAGE:
+        define_image(decoder);
+        break;
+    case RECORD_FRAME:
+        define_frame(decoder);
+        break;
+    case RECORD_STACK:
+        define_stack(decoder);
+        break;
+    case RECORD_THREAD:
+        define_thread(decoder);
+        break;
+    case RECORD_FACT:
+        read_fact(decoder);
+        break;
+    case RECORD_SAMPLE:
+        read_sample(decoder);
+        break;
+    case RECORD_COVERED:
+        read_interval(decoder, EVENT_COVERED);
+        break;
+    case RECORD_LOSS:
+        read_interval(decoder, EVENT_LOSS);
+        break;
+    case RECORD_CORE:
+        read_core(decoder);
+        break;
+    case RECORD_SYSTEM:
+        read_system(decoder);
+        break;
+    case RECORD_MARKER:
+        read_marker(decoder);
+        break;
+    case RECORD_FRAMES:
+        read_frames(decoder);
+        break;
+    case RECORD_ANCHORED:
+        read_anchored(decoder);
+        break;
+    case RECORD_END:
+        break;
+    }
     return decoder->fault;
 }

@@ -239,7 +239,8 @@ static void put_event(struct recording_encoder *encoder, const struct event *eve
     case EVENT_FRAMES:
         PUT(records, RECORD_FRAMES, time, duration, wire_from_signed(event->frames.presented));
         break;
-    default:
+    case EVENT_NOTICE:
+    case RAW_EVENT_KINDS:
         break;
     }
 }

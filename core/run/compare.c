@@ -31,16 +31,10 @@ static bool differ(const char *a, const char *b)
 
 static const char *describe_unit(const struct run *run)
 {
-    switch (number_of(run, FACT_UNIT)) {
-    case UNIT_NS:
-        return "time";
-    case UNIT_CYCLES:
-        return "cycles";
-    case UNIT_EVENTS:
-        return text_of(run, FACT_EVENT) ? text_of(run, FACT_EVENT) : "events";
-    default:
-        return NULL;
-    }
+    int64_t unit = number_of(run, FACT_UNIT);
+    if (unit == UNIT_EVENTS && text_of(run, FACT_EVENT))
+        return text_of(run, FACT_EVENT);
+    return unit == UNIT_NS ? "time" : unit_name((enum unit)unit);
 }
 
 int compare_check(const struct run *now, const struct run *before, struct error *error)

@@ -8,7 +8,7 @@
 
 struct history {
     size_t budget_bytes;
-    size_t compacted_bytes; /* the totals's size after it was last compacted */
+    size_t compacted_bytes; /* the size of the totals after they were last compacted */
     enum unit unit;
     struct totals totals;
     struct sample_log log;
@@ -103,14 +103,14 @@ static void add_sample(struct history *history, const struct event *event, uint3
 }
 
 /*
- * The totals may take 45% of the budget. Compacting it needs room for a copy of two thirds its
- * size, and single samples get the rest.
+ * The totals may take 45% of the budget, and are compacted to two thirds of that: the old and the
+ * new copy then fit in 75% together. Single samples get what the totals and that copy leave.
  */
 static void keep_within_budget(struct history *history)
 {
     size_t limit = history->budget_bytes / 100 * 45;
     size_t bytes = totals_bytes(&history->totals);
-    /* Where even a compacted totals is too large, doing it again at once would not help. */
+    /* If the last compaction could not reach its target, wait until they grow by a quarter. */
     if (bytes > limit && bytes > history->compacted_bytes / 4 * 5) {
         compact(&history->totals, &history->log, limit / 3 * 2);
         bytes = history->compacted_bytes = totals_bytes(&history->totals);
@@ -121,23 +121,42 @@ static void keep_within_budget(struct history *history)
     sample_log_keep(&history->log, chunks > 2 ? chunks : 2);
 }
 
+static void add_event(struct history *history, const struct event *event,
+                      const struct batch_ids *ids, size_t index)
+{
+    switch (event->kind) {
+    case EVENT_SAMPLE:
+        add_sample(history, event, ids->stacks[index], ids->threads[event->sample.thread]);
+        break;
+    case EVENT_COVERED:
+        coverage_add_covered(&history->coverage, event_range(event));
+        break;
+    case EVENT_LOSS:
+        coverage_add_loss(&history->coverage, event_range(event));
+        break;
+    case EVENT_CORE:
+        note_cpu(history, event->core.cpu, event->core.kind);
+        break;
+    case EVENT_FACT:
+        if (event->fact.key == FACT_UNIT && (uint64_t)event->fact.number < UNIT_COUNT)
+            history->unit = (enum unit)event->fact.number;
+        break;
+    case EVENT_SYSTEM:
+    case EVENT_MARKER:
+    case EVENT_FRAMES:
+    case EVENT_ANCHORED:
+    case EVENT_NOTICE:
+    case RAW_EVENT_KINDS:
+        break;
+    }
+}
+
 void history_add(struct history *history, const struct batch *batch)
 {
     struct batch_ids ids = catalog_add_batch(history->totals.catalog, batch);
     for (size_t i = 0; i < batch->event_count; i++) {
-        const struct event *event = &batch->events[i];
         prefetch_site(history, batch, &ids, i + PREFETCH_DISTANCE);
-        if (event->kind == EVENT_SAMPLE)
-            add_sample(history, event, ids.stacks[i], ids.threads[event->sample.thread]);
-        else if (event->kind == EVENT_COVERED)
-            coverage_add_covered(&history->coverage, event_range(event));
-        else if (event->kind == EVENT_LOSS)
-            coverage_add_loss(&history->coverage, event_range(event));
-        else if (event->kind == EVENT_CORE)
-            note_cpu(history, event->core.cpu, event->core.kind);
-        else if (event->kind == EVENT_FACT && event->fact.key == FACT_UNIT &&
-                 event->fact.number >= UNIT_NONE && event->fact.number <= UNIT_EVENTS)
-            history->unit = (enum unit)event->fact.number;
+        add_event(history, &batch->events[i], &ids, i);
     }
     batch_ids_release(&ids);
     keep_within_budget(history);
@@ -157,7 +176,7 @@ static struct range still_held(const struct history *history, struct range range
     return range;
 }
 
-/* It has room for a path at every site. Pages that stay unused cost nothing. */
+/* It has room for a stack total at every site. Pages that stay unused cost nothing. */
 static struct profile *empty_profile(const struct history *history, struct range range)
 {
     struct profile *profile = xcalloc(1, sizeof *profile);

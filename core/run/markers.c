@@ -12,7 +12,7 @@ enum {
 };
 
 /* Doubles, because a file may hold any number of overlapping intervals of any length. */
-struct watch_sums {
+struct frame_sums {
     double watched_ns;
     double counted_ns; /* the part in which every frame was counted */
     double presented;
@@ -24,10 +24,10 @@ struct markers {
     struct series markers; /* owns the labels */
     size_t marker_bytes;
     uint64_t forgotten;
-    struct series watches;
+    struct series watched;
     struct series anchors;
     struct frame_stats totals;
-    struct watch_sums watch_totals;
+    struct frame_sums frame_totals;
 };
 
 struct markers *markers_new(size_t budget_bytes)
@@ -44,7 +44,7 @@ void markers_free(struct markers *markers)
     for (size_t i = 0; i < markers->markers.count; i++)
         free((char *)markers->markers.events[i].marker.label);
     series_release(&markers->markers);
-    series_release(&markers->watches);
+    series_release(&markers->watched);
     series_release(&markers->anchors);
     free(markers);
 }
@@ -82,7 +82,7 @@ static void count_marker(struct frame_stats *stats, const struct event *event)
 }
 
 /* Two sources may watch at once, and that time counts once. */
-static void count_watch(struct watch_sums *sums, const struct event *event, struct range range)
+static void count_frames(struct frame_sums *sums, const struct event *event, struct range range)
 {
     struct range part = range_overlap(event_range(event), range);
     if (range_length(part) == 0)
@@ -135,7 +135,7 @@ static void make_room(struct markers *markers, size_t budget_bytes)
 
 static void add_marker(struct markers *markers, const struct event *event)
 {
-    if ((unsigned)event->marker.kind > MARKER_SIGNPOST)
+    if ((unsigned)event->marker.kind >= MARKER_KIND_COUNT)
         return;
     size_t budget_bytes = markers->budget_bytes / 4 * 3;
     if (markers->marker_bytes + bytes_of(event) > budget_bytes)
@@ -151,8 +151,8 @@ void markers_add(struct markers *markers, const struct event *event)
     if (event->kind == EVENT_MARKER) {
         add_marker(markers, event);
     } else if (event->kind == EVENT_FRAMES) {
-        count_watch(&markers->watch_totals, event, RANGE_ALL);
-        series_add_within(&markers->watches, event, markers->budget_bytes / 8);
+        count_frames(&markers->frame_totals, event, RANGE_ALL);
+        series_add_within(&markers->watched, event, markers->budget_bytes / 8);
     } else if (event->kind == EVENT_ANCHORED) {
         series_add_within(&markers->anchors, event, markers->budget_bytes / 8);
     }
@@ -164,14 +164,14 @@ struct marker_list markers_in(const struct markers *markers, struct range range)
     return (struct marker_list){list.events, list.count};
 }
 
-static struct watch_sums watches_in(const struct markers *markers, struct range range)
+static struct frame_sums frames_in(const struct markers *markers, struct range range)
 {
-    if (series_needs_totals(&markers->watches, range))
-        return markers->watch_totals;
-    struct watch_sums sums = {0};
-    struct event_list near = series_near(&markers->watches, range);
+    if (series_needs_totals(&markers->watched, range))
+        return markers->frame_totals;
+    struct frame_sums sums = {0};
+    struct event_list near = series_near(&markers->watched, range);
     for (size_t i = 0; i < near.count; i++)
-        count_watch(&sums, &near.events[i], range);
+        count_frames(&sums, &near.events[i], range);
     return sums;
 }
 
@@ -184,7 +184,7 @@ struct frame_stats markers_stats(const struct markers *markers, struct range ran
         for (size_t i = 0; i < list.count; i++)
             count_marker(&stats, &list.events[i]);
     }
-    struct watch_sums sums = watches_in(markers, range);
+    struct frame_sums sums = frames_in(markers, range);
     stats.watched_ns = (int64_t)sums.watched_ns;
     stats.fps = sums.counted_ns > 0 ? sums.presented * (double)NS_PER_S / sums.counted_ns : NAN;
     return stats;
@@ -210,8 +210,8 @@ uint64_t markers_forgotten(const struct markers *markers)
 
 void markers_describe(const struct markers *markers, struct batch *batch)
 {
-    for (size_t i = 0; i < markers->watches.count; i++)
-        *batch_add(batch, EVENT_FRAMES, 0, 0) = markers->watches.events[i];
+    for (size_t i = 0; i < markers->watched.count; i++)
+        *batch_add(batch, EVENT_FRAMES, 0, 0) = markers->watched.events[i];
     for (size_t i = 0; i < markers->anchors.count; i++)
         *batch_add(batch, EVENT_ANCHORED, 0, 0) = markers->anchors.events[i];
     for (size_t i = 0; i < markers->markers.count; i++) {
@@ -223,6 +223,17 @@ void markers_describe(const struct markers *markers, struct batch *batch)
 
 const char *marker_kind_name(enum marker_kind kind)
 {
-    static const char *const names[] = {"hitch", "hang", "commit", "signpost"};
-    return (size_t)kind < COUNT_OF(names) ? names[kind] : "marker";
+    switch (kind) {
+    case MARKER_HITCH:
+        return "hitch";
+    case MARKER_HANG:
+        return "hang";
+    case MARKER_COMMIT:
+        return "commit";
+    case MARKER_SIGNPOST:
+        return "signpost";
+    case MARKER_KIND_COUNT:
+        break;
+    }
+    return "marker";
 }

@@ -24,7 +24,7 @@ struct marker_list markers_in(const struct markers *markers, struct range range)
 struct frame_stats {
     int64_t watched_ns; /* by a frame source; with none, no count below proves anything */
     double fps;         /* NAN if the source reports only late frames */
-    uint64_t count[MARKER_SIGNPOST + 1];
+    uint64_t count[MARKER_KIND_COUNT];
     uint64_t dropped; /* frames; a hitch of unknown size counts as one */
     int64_t late_ns;  /* of all hitches together */
     int64_t worst_ns; /* the longest marker_stall_ns() of a hitch or commit; 0 without any */

@@ -40,22 +40,37 @@ static void note_time(struct run *run, const struct event *event)
     run->seen = range_length(run->seen) ? range_union(run->seen, range) : range;
 }
 
+static void add_event(struct run *run, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_FACT:
+        add_fact(run, &event->fact);
+        return;
+    case EVENT_NOTICE:
+    case RAW_EVENT_KINDS:
+        return;
+    case EVENT_CORE:
+    case EVENT_SYSTEM:
+        readings_add(run->readings, event);
+        break;
+    case EVENT_MARKER:
+    case EVENT_FRAMES:
+    case EVENT_ANCHORED:
+        markers_add(run->markers, event);
+        break;
+    case EVENT_SAMPLE:
+    case EVENT_COVERED:
+    case EVENT_LOSS:
+        break; /* history has taken these */
+    }
+    note_time(run, event);
+}
+
 void run_add(struct run *run, const struct batch *batch)
 {
     history_add(run->history, batch);
-    for (size_t i = 0; i < batch->event_count; i++) {
-        const struct event *event = &batch->events[i];
-        if (event->kind == EVENT_FACT)
-            add_fact(run, &event->fact);
-        else if (event->kind != EVENT_NOTICE)
-            note_time(run, event);
-
-        if (event->kind == EVENT_CORE || event->kind == EVENT_SYSTEM)
-            readings_add(run->readings, event);
-        else if (event->kind == EVENT_MARKER || event->kind == EVENT_FRAMES ||
-                 event->kind == EVENT_ANCHORED)
-            markers_add(run->markers, event);
-    }
+    for (size_t i = 0; i < batch->event_count; i++)
+        add_event(run, &batch->events[i]);
     if (batch->complete_ns > run->complete_ns)
         run->complete_ns = time_clamp(batch->complete_ns);
 }

@@ -7,7 +7,7 @@
 
 struct fact {
     bool known;
-    char *text; /* may be NULL; replaced when the fact is said again */
+    char *text; /* may be NULL; replaced when the fact is reported again */
     int64_t number;
 };
 
@@ -17,7 +17,7 @@ struct run {
     struct readings *readings;
     struct markers *markers;
     struct range seen;   /* from the earliest event to the end of the latest */
-    int64_t complete_ns; /* the sampler has said all that it will about earlier times */
+    int64_t complete_ns; /* no more samples will come for earlier times */
 };
 
 /* The budget is shared out among history, readings and markers. */
@@ -45,6 +45,6 @@ bool run_has_many_programs(const struct run *run, const struct profile *profile)
 /* True once any sample has come. */
 bool run_has_samples(const struct run *run);
 
-/* Says again what the run still holds in detail, as batches that are lent to `take`. */
+/* Turns what the run still holds in detail back into batches that are lent to `take`. */
 void run_replay(const struct run *run, void (*take)(void *context, const struct batch *batch),
                 void *context);

@@ -86,7 +86,9 @@ static void hidden_frames_are_charged_to_their_callers(void **state)
 
 static void a_zoom_keeps_only_its_own_samples(void **state)
 {
-    struct filter other = {.process_key = row_named(*state, GROUP_PROGRAM, "other").key};
+    const struct catalog *catalog = ((struct profile *)*state)->catalog;
+    uint32_t thread = row_named(*state, GROUP_PROCESS, "other").id;
+    struct filter other = {.process_key = catalog_thread(catalog, thread)->program_key};
     assert_table(*state, other, GROUP_SYMBOL, "memmove 1/1, compare 0/1, qsort 0/1");
     struct filter libc = {.image_key = row_named(*state, GROUP_IMAGE, "libc").key};
     assert_table(*state, libc, GROUP_PROCESS, "app 1/1, other 1/1");
