@@ -8,7 +8,7 @@
 #define ELLIPSIS "…"
 
 enum {
-    SHORTEST_SCOPE = 8 /* characters: less of one says nothing */
+    SHORTEST_SCOPE = 8 /* characters; a shorter scope is dropped whole */
 };
 
 /* How much of the lists in a name stays. */
@@ -104,7 +104,7 @@ static bool scan(struct scanner *scanner)
     return true;
 }
 
-/* What no reader misses: "[abi:ne200100]", and the "__1::" of libc++. */
+/* Noise in a name: "[abi:ne200100]", and the "__1::" of libc++. */
 static size_t noise_length(const char *text)
 {
     static const char *const inline_namespaces[] = {"__1::", "__cxx11::"};

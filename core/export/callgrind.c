@@ -18,7 +18,7 @@
 struct function {
     const char *name, *image, *file;
     uint32_t file_votes;
-    size_t last_path; /* the latest path that had it, plus one */
+    size_t last_sum; /* the latest stack total that had it, plus one */
 };
 
 /* What was spent at a line of a function: in the line itself, or in a call from it. */
@@ -90,8 +90,8 @@ static void add_stack_total(struct callgrind *callgrind, size_t index)
         const struct frame *frame = catalog_frame(callgrind->profile->catalog, frames[depth]);
         struct function *callee = &callgrind->functions[frame->symbol];
         place.callee = frame->symbol;
-        add_cost(callgrind, &place, &sum->tally, callee->last_path == index + 1);
-        callee->last_path = index + 1;
+        add_cost(callgrind, &place, &sum->tally, callee->last_sum == index + 1);
+        callee->last_sum = index + 1;
         place.function = frame->symbol;
         place.line = frame->file == callee->file ? frame->line : 0;
     }

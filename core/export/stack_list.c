@@ -64,7 +64,7 @@ struct stack_list stack_list_build(const struct profile *profile, bool by_thread
 {
     struct stack_list list = {
         .stacks = xreallocarray(NULL, profile->stack_total_count, sizeof *list.stacks)};
-    struct map listed = {0}; /* a path's stack and thread, to its place in the list plus one */
+    struct map listed = {0}; /* a stack and thread, to its place in the list plus one */
     for (size_t i = 0; i < profile->stack_total_count; i++) {
         const struct stack_total *sum = &profile->stack_totals[i];
         uint64_t key = (uint64_t)sum->stack << 32 | (by_thread ? sum->thread : 0);

@@ -10,16 +10,19 @@
 #define LOOK_BACK_NS NS_PER_S
 
 enum {
-    FEWEST_SAMPLE_PERIODS = 4,  /* in a frame, to tell running from waiting */
-    FEWEST_COUNTED_SAMPLES = 8, /* to take the clock from cycle counts */
-    COARSE_CLOCK_FRAMES = 4,    /* a longer mean can hide a dip */
-    EFFICIENCY_CORE_SLOWDOWN = 3,
+    FEWEST_SAMPLE_PERIODS = 4,    /* in a frame, to tell running from waiting */
+    FEWEST_COUNTED_SAMPLES = 8,   /* to take the clock from cycle counts */
+    COARSE_CLOCK_FRAMES = 4,      /* a longer mean can hide a dip */
+    EFFICIENCY_CORE_SLOWDOWN = 3, /* about the most that such a core takes for the same work */
 };
 
-static const double SLOW_CLOCK_BELOW = 0.8; /* of the usual */
-static const double CHANGED_MIX_ABOVE =
-    0.25;                                /* a symbol's excess, as a share of the frame's work */
-static const double BUSIER_ABOVE = 1.25; /* of the usual time on a CPU */
+/* The verdicts' thresholds. A frame has only tens of samples, so each lies well above their noise.
+ */
+static const double SLOW_CLOCK_BELOW = 0.8;   /* the clock, as a share of the usual one */
+static const double CHANGED_MIX_ABOVE = 0.25; /* a symbol's share of the work, less its usual */
+static const double BUSIER_ABOVE = 1.25;      /* time on a CPU, as a multiple of the usual */
+static const double MOSTLY_OFF_BELOW = 0.5;   /* the share of the frame on a CPU */
+static const double NEVER_RESTED_ABOVE = 0.9; /* the same */
 
 /* The samples of one thread, added up. */
 struct usage {
@@ -137,15 +140,15 @@ static void compare_usage(struct explanation *found, struct inquiry *inquiry)
     compare_clocks(found, inquiry);
 }
 
-struct sightings {
+struct thread_samples {
     uint32_t thread;
     struct stored_sample *samples;
     size_t count, capacity;
 };
 
-static void add_sighting(void *context, const struct stored_sample *sample)
+static void add_thread_sample(void *context, const struct stored_sample *sample)
 {
-    struct sightings *seen = context;
+    struct thread_samples *seen = context;
     if (sample->thread != seen->thread)
         return;
     seen->samples = xreserve(seen->samples, &seen->capacity, seen->count + 1, sizeof *sample);
@@ -160,10 +163,11 @@ static int compare_times(const void *left, const void *right)
 
 static void find_gap(struct explanation *found, const struct history *history, struct range making)
 {
-    struct sightings seen = {.thread = found->thread};
+    struct thread_samples seen = {.thread = found->thread};
     history_visit(history, (struct range){making.start_ns - LOOK_BACK_NS, making.end_ns},
-                  add_sighting, &seen);
-    add_sighting(&seen, &(struct stored_sample){.time_ns = making.end_ns, .thread = found->thread});
+                  add_thread_sample, &seen);
+    add_thread_sample(&seen,
+                      &(struct stored_sample){.time_ns = making.end_ns, .thread = found->thread});
     qsort(seen.samples, seen.count, sizeof *seen.samples, compare_times);
 
     struct stored_sample last = {.stack = STACK_ROOT};
@@ -183,7 +187,7 @@ static void add_to_thread_weights(void *context, const struct stored_sample *sam
     ((uint64_t *)context)[sample->thread] += sample->tick.weight;
 }
 
-/* How well a thread fits the part of the one that draws; 0 if not at all. */
+/* Ranks a thread as the one that draws: chosen, the marker's, main, any; 0 if it cannot be. */
 static int fitness(const struct catalog_thread *thread, const struct event *marker, int64_t pid,
                    uint64_t thread_key)
 {
@@ -227,7 +231,7 @@ static bool samples_tell_time(const struct run *run, int64_t length_ns)
            length_ns >= FEWEST_SAMPLE_PERIODS * NS_PER_S / rate;
 }
 
-/* Whether the samples can speak about the frame. If not, the cause says why. */
+/* Whether the samples can explain the frame, three quarters of which they must cover. */
 static bool can_tell(struct explanation *found, struct inquiry *inquiry)
 {
     const struct run *run = inquiry->run;
@@ -252,23 +256,28 @@ static bool can_tell(struct explanation *found, struct inquiry *inquiry)
     return false;
 }
 
+/* The GPU missed the period by itself, took half the frame or more, and outlasted the CPU. */
 static bool gpu_is_to_blame(const struct explanation *found, int64_t period_ns)
 {
     return found->gpu_ns > period_ns && found->gpu_ns >= found->length_ns / 2 &&
            found->gpu_ns > found->on_cpu_ns;
 }
 
-/* A late frame waits for the next refresh, so a gap of one period proves nothing. */
+/*
+ * Either one gap fills half the frame, or the work alone would have fitted into 80% of a period.
+ * A late frame waits for the next refresh, so a gap must also exceed one period by a quarter.
+ */
 static bool was_off_cpu(const struct explanation *found, int64_t period_ns)
 {
     bool has_long_gap = found->gap_ns > found->length_ns / 2 && found->gap_ns > period_ns / 4 * 5;
-    bool would_have_fitted = found->on_cpu_ns < period_ns / 5 * 4 && found->then.busy < 0.5;
+    bool would_have_fitted =
+        found->on_cpu_ns < period_ns / 5 * 4 && found->then.busy < MOSTLY_OFF_BELOW;
     bool was_as_busy_as_ever = found->then.busy * BUSIER_ABOVE > found->usual.busy;
     return has_long_gap || (would_have_fitted && !was_as_busy_as_ever);
 }
 
 /* A slower core is to blame only if the work would have fitted into a frame on the usual one. */
-static enum cause judge(const struct explanation *found, int64_t period_ns, int64_t lead_ns)
+static enum cause choose_cause(const struct explanation *found, int64_t period_ns, int64_t lead_ns)
 {
     if (was_off_cpu(found, period_ns))
         return found->has_losses ? CAUSE_UNWATCHED : CAUSE_OFF_CPU;
@@ -288,7 +297,7 @@ static enum cause judge(const struct explanation *found, int64_t period_ns, int6
         return CAUSE_SLOW_CLOCK;
     if (mix_changed)
         return CAUSE_FUNCTION;
-    bool never_rested = found->then.busy > 0.9;
+    bool never_rested = found->then.busy > NEVER_RESTED_ABOVE;
     return never_rested || found->then.busy > found->usual.busy * BUSIER_ABOVE
                ? CAUSE_MORE_OF_THE_SAME
                : CAUSE_ELSEWHERE;
@@ -303,7 +312,7 @@ static void examine_thread(struct explanation *found, struct inquiry *inquiry, u
     if (own.count > 0)
         found->culprit = own.items[0];
     free(own.items);
-    found->cause = judge(found, inquiry->period_ns, inquiry->marker->marker.lead_ns);
+    found->cause = choose_cause(found, inquiry->period_ns, inquiry->marker->marker.lead_ns);
 }
 
 struct explanation *explain(const struct run *run, const struct event *marker, uint64_t thread_key)

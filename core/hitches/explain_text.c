@@ -51,14 +51,6 @@ static void add_more_of_the_same(const struct explanation *found, struct buffer 
 
 void explanation_add_verdict(const struct explanation *explanation, struct buffer *out)
 {
-    static const char *const plain[] = {
-        [CAUSE_PENDING] = "Waiting for the samples of this frame.",
-        [CAUSE_FORGOTTEN] = "Its samples have left the history; a larger --history keeps more.",
-        [CAUSE_UNWATCHED] = "No explanation: the samples of that time are missing or incomplete.",
-        [CAUSE_UNTIMED] = "The samples are too coarse to tell where the time went.",
-        [CAUSE_SLOW_CORE] = "Slow core: the usual work ran on an efficiency core.",
-        [CAUSE_ELSEWHERE] = "Nothing unusual on this thread. Is another one drawing?",
-    };
     switch (explanation->cause) {
     case CAUSE_UNALIGNED:
         buffer_printf(out,
@@ -81,8 +73,24 @@ void explanation_add_verdict(const struct explanation *explanation, struct buffe
     case CAUSE_MORE_OF_THE_SAME:
         add_more_of_the_same(explanation, out);
         break;
-    default:
-        buffer_add_text(out, plain[explanation->cause]);
+    case CAUSE_PENDING:
+        buffer_add_text(out, "Waiting for the samples of this frame.");
+        break;
+    case CAUSE_FORGOTTEN:
+        buffer_add_text(out, "Its samples have left the history; a larger --history keeps more.");
+        break;
+    case CAUSE_UNWATCHED:
+        buffer_add_text(out, "No explanation: the samples of that time are missing or incomplete.");
+        break;
+    case CAUSE_UNTIMED:
+        buffer_add_text(out, "The samples are too coarse to tell where the time went.");
+        break;
+    case CAUSE_SLOW_CORE:
+        buffer_add_text(out, "Slow core: the usual work ran on an efficiency core.");
+        break;
+    case CAUSE_ELSEWHERE:
+        buffer_add_text(out, "Nothing unusual on this thread. Is another one drawing?");
+        break;
     }
 }
 

@@ -12,7 +12,7 @@
 /* Whose samples count: a pid, PID_UNKNOWN for all, or a thread's id plus this. */
 #define SCOPE_OF_THREAD (INT64_C(1) << 32)
 
-/* A busy machine has millions of samples there. So many tell a share to a few tenths of a point. */
+/* The usual is taken from slices that hold this many samples: enough for a share to 0.3 points. */
 enum {
     USUAL_SAMPLES = 24000,
     SLICE_COUNT = 32,

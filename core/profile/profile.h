@@ -53,7 +53,7 @@ struct forgotten_total {
     uint64_t weight;
 };
 
-/* What history had to give up of the range that was asked for. */
+/* What history had to give up of the range that was asked for. A level: higher is worse. */
 enum detail_loss {
     DETAIL_COMPLETE,
     DETAIL_PLACES,  /* old samples have no threads, pids or addresses; their stacks are whole */
@@ -71,7 +71,7 @@ struct profile {
     enum detail_loss detail_loss;
 
     struct filter filter;
-    struct tally tally; /* of all paths */
+    struct tally tally; /* of all stack totals */
     struct stack_total
         *stack_totals; /* in no order; two may be alike once a filter has cut their stacks */
     size_t stack_total_count;

@@ -26,7 +26,7 @@ struct builder {
     size_t count;
     size_t capacity;
     struct map draft_of_key;
-    uint32_t *next_total; /* links the paths of each thread */
+    uint32_t *next_total; /* links the stack totals of each thread */
 };
 
 static uint32_t find_draft(struct builder *builder, enum thread_node_level level,

@@ -1,4 +1,4 @@
-/* Who ran during a profile: its programs, their processes, and the threads of those. */
+/* The thread tree of a profile: its programs, their processes, and the threads of those. */
 #pragma once
 
 #include "core/profile/profile.h"

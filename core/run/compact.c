@@ -3,6 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+/*
+ * How full the new totals may be, as a percentage of the target, before each kind of detail stops
+ * being copied. The last two pass 100 because a name costs far less than the stacks that follow.
+ */
+enum {
+    RECENT_SAMPLES_PERCENT = 65, /* single samples, with everything that they refer to */
+    OLD_STACKS_PERCENT = 90,     /* whole stacks by symbol; the rest is room for cut ones */
+    BARE_SYMBOLS_PERCENT = 100,  /* addresses outside any image */
+    NAMED_SYMBOLS_PERCENT = 125,
+    PROGRAM_NAMES_PERCENT = 135,
+};
+
 /* The arrays go from an old id to the new one plus one; 0 is "not copied yet". */
 struct copier {
     const struct totals *old;
@@ -16,7 +28,7 @@ struct copier {
     uint32_t chain[STACK_DEPTH_LIMIT];
 };
 
-/* Whether the new totals is still below a share of its target. */
+/* Whether the new totals are still below a share of their target. */
 static bool has_room(const struct copier *copier, unsigned percent)
 {
     return totals_bytes(&copier->fresh) < copier->target_bytes / 100 * percent;
@@ -64,7 +76,7 @@ static void keep_symbol(struct copier *copier, uint32_t id)
 
 static uint32_t bare_frame_of_symbol(struct copier *copier, uint32_t symbol)
 {
-    if (!copier->bare_frames[symbol] && has_room(copier, 100))
+    if (!copier->bare_frames[symbol] && has_room(copier, BARE_SYMBOLS_PERCENT))
         keep_symbol(copier, symbol);
     if (copier->bare_frames[symbol])
         return copier->bare_frames[symbol] - 1;
@@ -106,7 +118,7 @@ static void keep_site(struct copier *copier, uint32_t number)
 static void keep_recent_samples(struct copier *copier, struct sample_log *log)
 {
     size_t kept = 0;
-    for (; kept < log->count && (kept == 0 || has_room(copier, 65)); kept++) {
+    for (; kept < log->count && (kept == 0 || has_room(copier, RECENT_SAMPLES_PERCENT)); kept++) {
         struct chunk *chunk = log->chunks[log->count - 1 - kept];
         for (size_t i = 0; i < chunk->count; i++) {
             uint32_t *site = &chunk->samples[i].site;
@@ -124,7 +136,7 @@ static void keep_named_symbols(struct copier *copier)
     for (uint32_t id = 0; id < copier->from->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(copier->from, id);
         bool is_placeholder = !symbol->image_name && symbol->name[0] == '[';
-        if (is_placeholder || (symbol->image_name && has_room(copier, 125)))
+        if (is_placeholder || (symbol->image_name && has_room(copier, NAMED_SYMBOLS_PERCENT)))
             keep_symbol(copier, id);
     }
 }
@@ -166,7 +178,8 @@ static uint32_t program_thread(struct copier *copier, uint32_t id)
         const char *name = catalog_thread(copier->from, id)->process_name;
         struct thread program = {.pid = PID_UNKNOWN,
                                  .tid = 0,
-                                 .process_name = has_room(copier, 135) ? name : NAME_OTHER};
+                                 .process_name =
+                                     has_room(copier, PROGRAM_NAMES_PERCENT) ? name : NAME_OTHER};
         copier->programs[id] = catalog_add_thread(copier->fresh.catalog, &program) + 1;
     }
     return copier->programs[id] - 1;
@@ -175,7 +188,7 @@ static uint32_t program_thread(struct copier *copier, uint32_t id)
 static void fold_site(struct copier *copier, struct site site)
 {
     note_loss(copier, DETAIL_PLACES);
-    site.stack = has_room(copier, 90)
+    site.stack = has_room(copier, OLD_STACKS_PERCENT)
                      ? copy_stack(copier, site.stack, copier->bare_stacks, bare_frame)
                      : cut_stack(copier, &site);
     site.thread = program_thread(copier, site.thread);

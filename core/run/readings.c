@@ -76,7 +76,7 @@ static void sum_core(struct core_sums *sums, const struct core_reading *core, do
     mean_add(&sums->load, core->load, time);
     mean_add(&sums->mhz, core->mhz, busy);
     mean_add(&sums->requested_mhz, core->requested_mhz, busy);
-    /* The kinds are ordered by trust, and a mean deserves the least of its parts. */
+    /* A mean takes the least reliable kind among its parts, which is the highest. */
     if (!isnan(core->mhz) && core->clock_kind > sums->clock_kind)
         sums->clock_kind = core->clock_kind;
 }
@@ -223,7 +223,7 @@ struct system_reading readings_system(const struct readings *readings, struct ra
     return sums.reading;
 }
 
-/* All cores are read together, so the first that was read in the range speaks for them. */
+/* All cores are read together, so any one of them gives the times of all. */
 struct range readings_extent(const struct readings *readings, struct range range)
 {
     struct range extent = {0};

@@ -1,4 +1,4 @@
-/* Which part of a run is looked at: the latest, a fixed range of the past, or all of it. */
+/* The selected time range of a run: the latest, a fixed range of the past, or all of it. */
 #pragma once
 
 #include "core/run/run.h"
