@@ -24,54 +24,54 @@ enum build_match {
     MATCH_SAME_BUILD,
 };
 
-static struct stretch stretch_around(const struct symtab *symtab, uint64_t offset)
+static struct code_range range_around(const struct symtab *symtab, uint64_t offset)
 {
     uint64_t start;
     if (symtab && symtab_find(symtab, offset, &start)) {
         uint64_t end = symtab_end(symtab, start);
         if (end - start <= FUNCTION_SIZE_LIMIT)
-            return (struct stretch){start, end};
+            return (struct code_range){start, end};
     }
     uint64_t aligned = offset - offset % WINDOW;
-    return (struct stretch){aligned > WINDOW ? aligned - WINDOW : 0, aligned + 2 * WINDOW};
+    return (struct code_range){aligned > WINDOW ? aligned - WINDOW : 0, aligned + 2 * WINDOW};
 }
 
-/* Joins the stretches that it overlaps, and keeps them in order. */
-static void add_stretch(struct build *build, struct stretch added)
+/* Joins the ranges that it overlaps, and keeps them in order. */
+static void add_range(struct build *build, struct code_range added)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < build->stretch_count; i++) {
-        struct stretch other = build->stretches[i];
+    for (size_t i = 0; i < build->range_count; i++) {
+        struct code_range other = build->ranges[i];
         if (other.end <= added.start || other.start >= added.end) {
-            build->stretches[kept++] = other;
+            build->ranges[kept++] = other;
             continue;
         }
         added.start = other.start < added.start ? other.start : added.start;
         added.end = other.end > added.end ? other.end : added.end;
     }
-    build->stretch_count = kept + 1;
-    for (; kept > 0 && build->stretches[kept - 1].start > added.start; kept--)
-        build->stretches[kept] = build->stretches[kept - 1];
-    build->stretches[kept] = added;
+    build->range_count = kept + 1;
+    for (; kept > 0 && build->ranges[kept - 1].start > added.start; kept--)
+        build->ranges[kept] = build->ranges[kept - 1];
+    build->ranges[kept] = added;
 }
 
 static bool has_room(const struct build *build)
 {
     uint64_t size = 0;
-    for (size_t i = 0; i < build->stretch_count; i++)
-        size += build->stretches[i].end - build->stretches[i].start;
-    return build->stretch_count < STRETCH_LIMIT && size < TOTAL_SIZE_LIMIT;
+    for (size_t i = 0; i < build->range_count; i++)
+        size += build->ranges[i].end - build->ranges[i].start;
+    return build->range_count < CODE_RANGE_LIMIT && size < TOTAL_SIZE_LIMIT;
 }
 
-static void choose_stretches(struct build *build, struct byte_range file,
-                             const struct lookup_query *query)
+static void choose_ranges(struct build *build, struct byte_range file,
+                          const struct lookup_query *query)
 {
     struct mapping_event mapping = {.path = build->code_path, .id = query->image.id};
-    const struct format *format = build->is_mach_o ? &macho_format : &elf_format;
+    const struct binary_format *format = build->is_mach_o ? &macho_format : &elf_format;
     struct symtab *symtab = format->load(file, &mapping, &query->request);
     for (size_t i = 0; i < query->hit_count && has_room(build); i++)
         if (query->hits[i].offset < OFFSET_UNKNOWN - 2 * WINDOW)
-            add_stretch(build, stretch_around(symtab, query->hits[i].offset));
+            add_range(build, range_around(symtab, query->hits[i].offset));
     if (symtab)
         symtab_release(symtab);
 }
@@ -92,7 +92,7 @@ static FILE *copy_slice(struct byte_range file, const struct macho *macho)
 
 static bool is_same_elf(struct byte_range file, const char *id)
 {
-    struct identity identity = {0};
+    struct binary_identity identity = {0};
     return elf_format.identify(file, &(struct mapping_event){0}, &identity) &&
            (!id || strcmp(id, identity.id) == 0);
 }
@@ -122,7 +122,7 @@ static enum build_match try_binary(struct build *build, const char *path,
         if (is_mach_o && macho.slice_offset > 0)
             build->slice = copy_slice(file.bytes, &macho);
         build->built = stat(path, &status) == 0 ? status.st_mtime : 0;
-        choose_stretches(build, file.bytes, query);
+        choose_ranges(build, file.bytes, query);
     }
     file_close(&file);
     return build->code_path ? MATCH_SAME_BUILD : MATCH_OTHER_BUILD;

@@ -127,11 +127,11 @@ static enum subprocess_outcome ask(const char *tool, struct chains *chains,
 
 static bool runs_into(const struct instruction *before, const struct instruction *instruction)
 {
-    static const char *const departures[] = {"jmp", "ret", "b ", "br"};
+    static const char *const jumps[] = {"jmp", "ret", "b ", "br"};
     if (!before->text || instruction->label || before->offset + before->size != instruction->offset)
         return false;
-    for (size_t i = 0; i < COUNT_OF(departures); i++)
-        if (text_starts_with(before->text, departures[i]))
+    for (size_t i = 0; i < COUNT_OF(jumps); i++)
+        if (text_starts_with(before->text, jumps[i]))
             return false;
     return true;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Each argument is one of these letters and then its value. */
-enum field {
+enum query_field {
     FIELD_NAME = 'n',
     FIELD_PATH = 'p',
     FIELD_ID = 'i',
@@ -18,7 +18,7 @@ enum field {
     FIELD_FILE = 'f', /* of the hits after it; "" for none */
 };
 
-static void write_field(struct buffer *arguments, enum field field, const char *value)
+static void write_field(struct buffer *arguments, enum query_field field, const char *value)
 {
     if (value)
         buffer_printf(arguments, "%c%.*s%c", field, PATH_MAX, value, '\0');
@@ -70,7 +70,7 @@ struct lookup_query lookup_query_read(char **arguments)
     const char *file = "";
     for (size_t i = 0; i < count; i++) {
         const char *value = arguments[i] + 1;
-        switch ((enum field)arguments[i][0]) {
+        switch ((enum query_field)arguments[i][0]) {
         case FIELD_NAME:
             query.image.name = value;
             break;

@@ -39,7 +39,7 @@ static const char *tidy(struct listing *listing, char *text)
 }
 
 /* Reads `0000000000001139 <main>:` and `    1139:\tpush   %rbp`, and ignores all else. */
-static void parse(struct listing *listing, char *output, uint64_t base, struct stretch stretch)
+static void parse(struct listing *listing, char *output, uint64_t base, struct code_range range)
 {
     const char *function = NULL, *label = NULL;
     struct instruction *last = NULL;
@@ -51,14 +51,14 @@ static void parse(struct listing *listing, char *output, uint64_t base, struct s
         if (text_starts_with(rest, " <") && text_ends_with(rest, ">:")) {
             rest[strlen(rest) - 2] = '\0';
             function = label = listing_text(listing, rest + 2);
-        } else if (rest[0] == ':' && isspace((unsigned char)rest[1]) && offset >= stretch.start &&
-                   offset < stretch.end && (!last || offset > last->offset)) {
+        } else if (rest[0] == ':' && isspace((unsigned char)rest[1]) && offset >= range.start &&
+                   offset < range.end && (!last || offset > last->offset)) {
             if (last)
                 last->size = (uint32_t)(offset - last->offset);
             drop_own_name(rest, function);
             last = listing_add_instruction(listing);
             *last = (struct instruction){.offset = offset,
-                                         .size = (uint32_t)(stretch.end - offset),
+                                         .size = (uint32_t)(range.end - offset),
                                          .text = tidy(listing, rest + 1),
                                          .label = label};
             label = NULL;
@@ -72,11 +72,11 @@ static enum subprocess_outcome run(const char *tool, struct listing *listing,
 {
     struct buffer output = {0};
     enum subprocess_outcome outcome = SUBPROCESS_SUCCEEDED;
-    for (size_t i = 0; i < build->stretch_count && outcome == SUBPROCESS_SUCCEEDED; i++) {
-        struct stretch stretch = build->stretches[i];
+    for (size_t i = 0; i < build->range_count && outcome == SUBPROCESS_SUCCEEDED; i++) {
+        struct code_range range = build->ranges[i];
         char start[48], stop[48];
-        snprintf(start, sizeof start, "--start-address=0x%" PRIx64, build->base + stretch.start);
-        snprintf(stop, sizeof stop, "--stop-address=0x%" PRIx64, build->base + stretch.end);
+        snprintf(start, sizeof start, "--start-address=0x%" PRIx64, build->base + range.start);
+        snprintf(stop, sizeof stop, "--stop-address=0x%" PRIx64, build->base + range.end);
         /* LLVM's ignores the addresses in a universal file, so it is given one slice to read. */
         const char *argv[] = {tool,
                               "-d",
@@ -88,7 +88,7 @@ static enum subprocess_outcome run(const char *tool, struct listing *listing,
                               NULL};
         outcome = subprocess_run(argv, build->slice, &output, error);
         if (outcome == SUBPROCESS_SUCCEEDED)
-            parse(listing, output.data, build->base, stretch);
+            parse(listing, output.data, build->base, range);
     }
     buffer_release(&output);
     if (outcome == SUBPROCESS_SUCCEEDED && listing->instruction_count == 0) {
@@ -101,7 +101,7 @@ static enum subprocess_outcome run(const char *tool, struct listing *listing,
 int disassemble(struct listing *listing, const struct build *build,
                 const struct lookup_query *query, struct error *error)
 {
-    if (build->stretch_count == 0)
+    if (build->range_count == 0)
         return error_set(error, "No assembly: these samples have no addresses. A shorter range, "
                                 "or another source of samples, has them.");
     /* GNU's knows only its own machine, and no Mach-O. */

@@ -7,11 +7,11 @@
 #include "core/base/error.h"
 
 enum {
-    STRETCH_LIMIT = 16,
+    CODE_RANGE_LIMIT = 16,
 };
 
 /* Offsets from `start` up to `end`. */
-struct stretch {
+struct code_range {
     uint64_t start, end;
 };
 
@@ -23,9 +23,9 @@ struct build {
     FILE *slice;      /* a copy of the one architecture, if the binary has several */
     const char *arch;
     uint64_t base;
-    time_t built;                            /* 0 if unknown */
-    struct stretch stretches[STRETCH_LIMIT]; /* the code to show; ascending, and apart */
-    size_t stretch_count;
+    time_t built;                               /* 0 if unknown */
+    struct code_range ranges[CODE_RANGE_LIMIT]; /* the code to show; ascending, and apart */
+    size_t range_count;
 };
 
 /* Fails without the binary, but may have found the debug information even then. */

@@ -73,7 +73,7 @@ void cadence_flush(struct cadence *cadence, struct batch *batch)
     cadence->presented = 0;
 }
 
-static void judge(struct cadence *cadence, struct shown_frame frame, struct batch *batch)
+static void check_frame(struct cadence *cadence, struct shown_frame frame, struct batch *batch)
 {
     int64_t period_ns = cadence->period_ns;
     if (frame.interval.start_ns != cadence->watched.end_ns)
@@ -94,11 +94,11 @@ static void judge(struct cadence *cadence, struct shown_frame frame, struct batc
                                          .gpu_ns = frame.gpu_ns};
 }
 
-static void judge_held(struct cadence *cadence, struct batch *batch)
+static void check_held(struct cadence *cadence, struct batch *batch)
 {
     cadence->period_ns = infer_period(cadence);
     for (size_t i = 0; i < cadence->held_count; i++)
-        judge(cadence, cadence->held[i], batch);
+        check_frame(cadence, cadence->held[i], batch);
     cadence->held_count = 0;
 }
 
@@ -119,17 +119,17 @@ void cadence_add(struct cadence *cadence, struct shown_frame frame, struct batch
     if (cadence->period_ns == 0) {
         cadence->held[cadence->held_count++] = frame;
         if (is_warm(cadence))
-            judge_held(cadence, batch);
+            check_held(cadence, batch);
         return;
     }
     if (!cadence->is_period_given && cadence->frame_count % FRAMES_PER_INFERENCE == 0)
         cadence->period_ns = infer_period(cadence);
-    judge(cadence, frame, batch);
+    check_frame(cadence, frame, batch);
 }
 
 void cadence_finish(struct cadence *cadence, struct batch *batch)
 {
     if (cadence->held_count > 0)
-        judge_held(cadence, batch);
+        check_held(cadence, batch);
     cadence_flush(cadence, batch);
 }

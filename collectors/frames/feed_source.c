@@ -51,7 +51,7 @@ static ssize_t read_tail(int file, off_t offset, char tail[TAIL_SIZE])
     return pread(file, tail, (size_t)size, offset - size);
 }
 
-static void read_news(struct follower *follower, int file)
+static void read_appended(struct follower *follower, int file)
 {
     char bytes[READ_SIZE];
     if (read_tail(file, follower->offset, bytes) != follower->tail_size ||
@@ -83,7 +83,7 @@ static void poll_feed(uv_timer_t *timer)
     struct error ignored;
     int file = open_plain_file(follower->path, &ignored);
     if (file >= 0) {
-        read_news(follower, file);
+        read_appended(follower, file);
         close(file);
     }
     if (is_last)

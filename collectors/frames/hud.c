@@ -64,7 +64,7 @@ static struct hud_line parse_fields(const char *text)
 }
 
 /* macOS 26.5 prints each frame twice. The counter tells that from an app with even timings. */
-static void drop_twins(struct hud_line *line, double frames_counted)
+static void drop_duplicates(struct hud_line *line, double frames_counted)
 {
     if (line->count % 2 != 0 || (double)line->count == frames_counted)
         return;
@@ -136,7 +136,7 @@ bool hud_add_line(struct hud *hud, const char *line, struct arrival arrival, str
     if (fields.count > 0 && !is_repeat) {
         hud->pid = pid;
         hud->counter = fields.counter;
-        drop_twins(&fields, frames_counted);
+        drop_duplicates(&fields, frames_counted);
         add_frames(hud, &fields, start_of(hud, line, &fields, arrival), batch);
     }
     free(fields.timings);

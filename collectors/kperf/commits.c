@@ -1,7 +1,7 @@
 #include "collectors/kperf/commits.h"
 
 /* The thread may have died in its commit. If it does end later, its marker is merely late. */
-#define COMMIT_PATIENCE_NS (2 * NS_PER_S)
+#define COMMIT_TIMEOUT_NS (2 * NS_PER_S)
 
 static struct open_commit *find_open(struct commits *commits, uint64_t tid)
 {
@@ -26,7 +26,7 @@ void commits_begin(struct commits *commits, uint64_t tid, int64_t time_ns, int64
 {
     struct open_commit *open = find_open(commits, tid);
     *(open ? open : make_room(commits)) =
-        (struct open_commit){.tid = tid, .start_ns = time_ns, .heard_ns = now_ns};
+        (struct open_commit){.tid = tid, .start_ns = time_ns, .read_ns = now_ns};
 }
 
 void commits_end(struct commits *commits, int32_t pid, uint64_t tid, int64_t time_ns,
@@ -58,9 +58,9 @@ int64_t commits_oldest_ns(const struct commits *commits, int64_t now_ns)
 {
     int64_t oldest_ns = INT64_MAX;
     for (size_t i = 0; i < commits->open_count; i++) {
-        int64_t heard_ns = commits->open[i].heard_ns;
-        if (heard_ns < oldest_ns && now_ns - heard_ns < COMMIT_PATIENCE_NS)
-            oldest_ns = heard_ns;
+        int64_t read_ns = commits->open[i].read_ns;
+        if (read_ns < oldest_ns && now_ns - read_ns < COMMIT_TIMEOUT_NS)
+            oldest_ns = read_ns;
     }
     return oldest_ns;
 }

@@ -18,7 +18,7 @@ struct commits {
     struct open_commit {
         uint64_t tid;
         int64_t start_ns;
-        int64_t heard_ns;
+        int64_t read_ns;
     } open[OPEN_COMMIT_LIMIT];
 };
 

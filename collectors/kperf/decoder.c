@@ -14,7 +14,7 @@ enum {
 };
 
 /* A thread that blocks in the kernel gives its user stack when it wakes, and reports must go on. */
-#define USER_STACK_PATIENCE_NS NS_PER_S
+#define USER_STACK_TIMEOUT_NS NS_PER_S
 #define COVERAGE_STEP_NS NS_PER_S
 /* Switching tracing on again takes a moment. A longer silence before it means that it was off. */
 #define RESTART_SLACK_NS (20 * NS_PER_MS)
@@ -54,7 +54,7 @@ struct kperf_decoder {
     int64_t covered_ns;    /* where the next covered interval starts, or NOT_COVERING */
     struct cpu *cpus[CPU_LIMIT];
     uint32_t cpu_count;
-    struct pending_stacks pending_stacks;
+    struct pending_stacks stacks;
     struct kperf_tasks tasks;
     struct kperf_messages *messages;
     struct commits commits;
@@ -65,11 +65,11 @@ struct kperf_decoder *kperf_decoder_new(const struct kperf_decoder_options *opti
     struct kperf_decoder *decoder = xcalloc(1, sizeof *decoder);
     decoder->options = *options;
     decoder->covered_ns = NOT_COVERING;
-    pending_stacks_init(&decoder->pending_stacks);
+    pending_stacks_init(&decoder->stacks);
     decoder->tasks = (struct kperf_tasks){.xnu = options->xnu,
                                           .subject = options->subject,
                                           .with_descendants = options->with_descendants,
-                                          .pending_stacks = &decoder->pending_stacks,
+                                          .stacks = &decoder->stacks,
                                           .now_ns = &decoder->now_ns};
     decoder->messages = kperf_messages_new();
     decoder->commits.frame_ns = options->frame_ns;
@@ -82,7 +82,7 @@ void kperf_decoder_free(struct kperf_decoder *decoder)
         return;
     for (uint32_t i = 0; i < decoder->cpu_count; i++)
         free(decoder->cpus[i]);
-    pending_stacks_drop_all(&decoder->pending_stacks);
+    pending_stacks_drop_all(&decoder->stacks);
     kperf_tasks_release(&decoder->tasks);
     kperf_messages_free(decoder->messages);
     free(decoder);
@@ -157,7 +157,7 @@ static void cover_until(struct kperf_decoder *decoder, int64_t end_ns, struct ba
 static void expire(struct kperf_decoder *decoder, int64_t before_ns, struct batch *batch)
 {
     kperf_tasks_expire(&decoder->tasks, before_ns, batch);
-    pending_stacks_expire(&decoder->pending_stacks, before_ns, batch);
+    pending_stacks_expire(&decoder->stacks, before_ns, batch);
 }
 
 /* For each record that shows the sampler at work. */
@@ -169,7 +169,7 @@ static void keep_up(struct kperf_decoder *decoder, const struct kdebug_record *r
         decoder->covered_ns = decoder->now_ns;
     if (decoder->now_ns - decoder->covered_ns >= COVERAGE_STEP_NS)
         cover_until(decoder, decoder->now_ns, batch);
-    expire(decoder, decoder->now_ns - USER_STACK_PATIENCE_NS, batch);
+    expire(decoder, decoder->now_ns - USER_STACK_TIMEOUT_NS, batch);
 }
 
 /* Records are missing up to this time, so nothing that has begun can be trusted to end right. */
@@ -190,7 +190,7 @@ static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss
         decoder->cpus[i]->has_overflowed = false;
         decoder->cpus[i]->overflow.total = 0;
     }
-    pending_stacks_drop_all(&decoder->pending_stacks);
+    pending_stacks_drop_all(&decoder->stacks);
     kperf_messages_drop_all(decoder->messages);
     decoder->commits.open_count = 0;
     decoder->gaps++;
@@ -261,9 +261,9 @@ static void end_tick(struct kperf_decoder *decoder, struct cpu *cpu, struct trac
         .addresses = cpu->stack.words,
     };
     count_since_last_tick(decoder, cpu, thread, &sample.tick);
-    pending_stacks_add(&decoder->pending_stacks, decoder->now_ns, &sample, cause.user_pc, batch);
+    pending_stacks_add(&decoder->stacks, decoder->now_ns, &sample, cause.user_pc, batch);
     if (sample.pid == 0)
-        pending_stacks_finish(&decoder->pending_stacks, sample.tid, NULL, batch);
+        pending_stacks_finish(&decoder->stacks, sample.tid, NULL, batch);
 }
 
 static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
@@ -273,7 +273,7 @@ static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
     cpu->bracket = BRACKET_NONE;
     if (bracket == BRACKET_NONE || !cpu->has_thread)
         return;
-    struct traced_thread *thread = kperf_tasks_meet(&decoder->tasks, cpu->tid, cpu->pid);
+    struct traced_thread *thread = kperf_tasks_add_thread(&decoder->tasks, cpu->tid, cpu->pid);
     if (!thread || !thread->process->is_watched)
         return;
     if (bracket == BRACKET_TICK) {
@@ -282,7 +282,7 @@ static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
     }
     bool translated = kperf_tasks_is_translated(&decoder->tasks, thread->process);
     struct user_stack user = stack_finish_user(&cpu->stack, decoder->options.is_arm, translated);
-    pending_stacks_finish(&decoder->pending_stacks, thread->tid, &user,
+    pending_stacks_finish(&decoder->stacks, thread->tid, &user,
                           kperf_tasks_batch_for(&decoder->tasks, thread, batch));
 }
 
@@ -431,7 +431,7 @@ void kperf_decoder_feed(struct kperf_decoder *decoder, const void *records, size
 void kperf_decoder_take_thread_map(struct kperf_decoder *decoder, const struct kdebug_thread *map,
                                    size_t count, struct batch *batch)
 {
-    kperf_tasks_census(&decoder->tasks, map, count, batch);
+    kperf_tasks_take_thread_map(&decoder->tasks, map, count, batch);
 }
 
 void kperf_decoder_restart(struct kperf_decoder *decoder, int64_t time_ns, struct batch *batch)
@@ -445,7 +445,7 @@ void kperf_decoder_restart(struct kperf_decoder *decoder, int64_t time_ns, struc
 void kperf_decoder_advance(struct kperf_decoder *decoder, int64_t time_ns, struct batch *batch)
 {
     move_to(decoder, time_ns);
-    expire(decoder, decoder->now_ns - USER_STACK_PATIENCE_NS, batch);
+    expire(decoder, decoder->now_ns - USER_STACK_TIMEOUT_NS, batch);
     cover_until(decoder, decoder->now_ns, batch);
 }
 
@@ -465,7 +465,7 @@ int64_t kperf_decoder_now_ns(const struct kperf_decoder *decoder)
 int64_t kperf_decoder_complete_ns(const struct kperf_decoder *decoder)
 {
     const int64_t pending[] = {
-        pending_stacks_oldest_ns(&decoder->pending_stacks),
+        pending_stacks_oldest_ns(&decoder->stacks),
         kperf_tasks_oldest_ns(&decoder->tasks),
         commits_oldest_ns(&decoder->commits, decoder->now_ns),
         decoder->covered_ns == NOT_COVERING ? 0 : decoder->covered_ns,

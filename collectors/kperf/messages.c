@@ -14,7 +14,7 @@ enum {
     UNMAP_FILE = KDEBUG_UNMAP + 4,
 };
 
-struct message {
+struct kperf_message {
     uint64_t tid;
     uint32_t begun; /* the event that awaits its second record, or 0 */
     int32_t pid;
@@ -28,7 +28,7 @@ struct message {
 };
 
 struct kperf_messages {
-    struct message slots[SLOT_COUNT];
+    struct kperf_message slots[SLOT_COUNT];
 };
 
 struct kperf_messages *kperf_messages_new(void)
@@ -47,18 +47,19 @@ void kperf_messages_drop_all(struct kperf_messages *messages)
         messages->slots[i].tid = 0;
 }
 
-static struct message *message_of(struct kperf_messages *messages, uint64_t tid)
+static struct kperf_message *message_of(struct kperf_messages *messages, uint64_t tid)
 {
-    struct message *message = &messages->slots[tid % SLOT_COUNT];
+    struct kperf_message *message = &messages->slots[tid % SLOT_COUNT];
     if (message->tid != tid) {
-        memset(message, 0, offsetof(struct message, text));
+        memset(message, 0, offsetof(struct kperf_message, text));
         message->tid = tid;
     }
     return message;
 }
 
 /* Text starts at argument `first` of its first record. Returns true once it is whole. */
-static bool collect_text(struct message *message, const struct kdebug_record *record, size_t first)
+static bool collect_text(struct kperf_message *message, const struct kdebug_record *record,
+                         size_t first)
 {
     if (record->id & KDEBUG_START) {
         message->text_event = kdebug_event(record);
@@ -79,7 +80,7 @@ static bool collect_text(struct message *message, const struct kdebug_record *re
     return record->id & KDEBUG_END;
 }
 
-static const char *copy_text(const struct message *message, struct batch *batch)
+static const char *copy_text(const struct kperf_message *message, struct batch *batch)
 {
     size_t length = strnlen(message->text, message->text_size);
     return length ? arena_text(&batch->arena, message->text, length) : NULL;
@@ -91,7 +92,7 @@ static struct traced_process *watched_process(const struct kperf_tasks *tasks, u
     return thread && thread->process->is_watched ? thread->process : NULL;
 }
 
-static void name_thread(const struct message *message, const struct kperf_tasks *tasks,
+static void name_thread(const struct kperf_message *message, const struct kperf_tasks *tasks,
                         struct batch *batch)
 {
     const struct traced_process *process = watched_process(tasks, message->tid);
@@ -101,7 +102,7 @@ static void name_thread(const struct message *message, const struct kperf_tasks 
 }
 
 /* dyld logs the path as a string, then the UUID and address, then the inode and the string's id. */
-static struct mapping_event add_image(const struct message *message, enum mapping_kind kind,
+static struct mapping_event add_image(const struct kperf_message *message, enum mapping_kind kind,
                                       const struct kdebug_record *file,
                                       const struct kperf_tasks *tasks, struct batch *batch)
 {
@@ -121,14 +122,14 @@ static struct mapping_event add_image(const struct message *message, enum mappin
     return image;
 }
 
-static void remove_image(const struct message *message, const struct traced_process *process,
+static void remove_image(const struct kperf_message *message, const struct traced_process *process,
                          const struct kperf_tasks *tasks, struct batch *batch)
 {
     batch_add(batch, EVENT_UNMAP, *tasks->now_ns, 0)->mapping = (struct mapping_event){
         .kind = MAPPING_MACH_O, .pid = process->pid, .start = message->header_address};
 }
 
-static void take_dyld(struct message *message, struct kperf_tasks *tasks,
+static void take_dyld(struct kperf_message *message, struct kperf_tasks *tasks,
                       const struct kdebug_record *record, struct batch *batch)
 {
     uint32_t event = kdebug_event(record);
@@ -159,7 +160,7 @@ static void take_dyld(struct message *message, struct kperf_tasks *tasks,
     }
 }
 
-static void begin_thread(struct message *message, struct kperf_tasks *tasks,
+static void begin_thread(struct kperf_message *message, struct kperf_tasks *tasks,
                          const struct kdebug_record *record, struct batch *batch)
 {
     const struct traced_process *process = kperf_tasks_new_thread(tasks, record, batch);
@@ -167,7 +168,7 @@ static void begin_thread(struct message *message, struct kperf_tasks *tasks,
     message->pid = process ? process->pid : PID_UNKNOWN;
 }
 
-static void name_process(struct message *message, uint32_t begun, struct kperf_tasks *tasks,
+static void name_process(struct kperf_message *message, uint32_t begun, struct kperf_tasks *tasks,
                          const struct kdebug_record *record, struct batch *batch)
 {
     if (message->begun == begun)
@@ -184,7 +185,7 @@ void kperf_messages_take(struct kperf_messages *messages, struct kperf_tasks *ta
         kperf_tasks_thread_gone(tasks, record, batch);
         return;
     }
-    struct message *message = message_of(messages, record->tid);
+    struct kperf_message *message = message_of(messages, record->tid);
     switch (event) {
     case KDEBUG_NEW_THREAD:
         begin_thread(message, tasks, record, batch);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    WAITING_LIMIT = 16384,
+    PENDING_LIMIT = 16384,
 };
 
 struct pending_tick {
@@ -16,21 +16,20 @@ struct pending_tick {
     uint64_t kernel[];
 };
 
-void pending_stacks_init(struct pending_stacks *pending_stacks)
+void pending_stacks_init(struct pending_stacks *pending)
 {
-    *pending_stacks = (struct pending_stacks){0};
-    TAILQ_INIT(&pending_stacks->by_age);
+    *pending = (struct pending_stacks){0};
+    TAILQ_INIT(&pending->by_age);
 }
 
-void pending_stacks_drop_all(struct pending_stacks *pending_stacks)
+void pending_stacks_drop_all(struct pending_stacks *pending)
 {
-    for (struct pending_tick *tick = TAILQ_FIRST(&pending_stacks->by_age), *next; tick;
-         tick = next) {
+    for (struct pending_tick *tick = TAILQ_FIRST(&pending->by_age), *next; tick; tick = next) {
         next = TAILQ_NEXT(tick, by_age);
         free(tick);
     }
-    map_release(&pending_stacks->newest);
-    pending_stacks_init(pending_stacks);
+    map_release(&pending->newest);
+    pending_stacks_init(pending);
 }
 
 static void add_sample(const struct pending_tick *tick, const struct user_stack *user,
@@ -57,30 +56,29 @@ static void add_sample(const struct pending_tick *tick, const struct user_stack 
 }
 
 /* Returns false if the thread has no tick waiting. */
-static bool finish_oldest(struct pending_stacks *pending_stacks, uint64_t tid,
+static bool finish_oldest(struct pending_stacks *pending, uint64_t tid,
                           const struct user_stack *user, struct batch *batch)
 {
-    struct pending_tick *newest = map_get_pointer(&pending_stacks->newest, tid);
+    struct pending_tick *newest = map_get_pointer(&pending->newest, tid);
     if (!newest)
         return false;
     struct pending_tick *oldest = newest->next;
     newest->next = oldest->next;
     if (oldest == newest)
-        map_put(&pending_stacks->newest, tid, 0);
-    TAILQ_REMOVE(&pending_stacks->by_age, oldest, by_age);
-    pending_stacks->count--;
+        map_put(&pending->newest, tid, 0);
+    TAILQ_REMOVE(&pending->by_age, oldest, by_age);
+    pending->count--;
     add_sample(oldest, user, batch);
     free(oldest);
     return true;
 }
 
-void pending_stacks_add(struct pending_stacks *pending_stacks, int64_t time_ns,
+void pending_stacks_add(struct pending_stacks *pending, int64_t time_ns,
                         const struct raw_sample_event *sample, uint64_t user_pc,
                         struct batch *batch)
 {
-    if (pending_stacks->count == WAITING_LIMIT)
-        finish_oldest(pending_stacks, TAILQ_FIRST(&pending_stacks->by_age)->sample.tid, NULL,
-                      batch);
+    if (pending->count == PENDING_LIMIT)
+        finish_oldest(pending, TAILQ_FIRST(&pending->by_age)->sample.tid, NULL, batch);
 
     size_t kernel_size = sample->kernel_depth * sizeof *sample->addresses;
     struct pending_tick *tick = xmalloc(sizeof *tick + kernel_size);
@@ -89,31 +87,29 @@ void pending_stacks_add(struct pending_stacks *pending_stacks, int64_t time_ns,
     tick->sample = *sample;
     memcpy(tick->kernel, sample->addresses, kernel_size);
 
-    struct pending_tick *newest = map_get_pointer(&pending_stacks->newest, sample->tid);
+    struct pending_tick *newest = map_get_pointer(&pending->newest, sample->tid);
     tick->next = newest ? newest->next : tick;
     if (newest)
         newest->next = tick;
-    map_put_pointer(&pending_stacks->newest, sample->tid, tick);
-    TAILQ_INSERT_TAIL(&pending_stacks->by_age, tick, by_age);
-    pending_stacks->count++;
+    map_put_pointer(&pending->newest, sample->tid, tick);
+    TAILQ_INSERT_TAIL(&pending->by_age, tick, by_age);
+    pending->count++;
 }
 
-void pending_stacks_finish(struct pending_stacks *pending_stacks, uint64_t tid,
+void pending_stacks_finish(struct pending_stacks *pending, uint64_t tid,
                            const struct user_stack *user, struct batch *batch)
 {
-    while (finish_oldest(pending_stacks, tid, user, batch))
+    while (finish_oldest(pending, tid, user, batch))
         continue;
 }
 
-void pending_stacks_expire(struct pending_stacks *pending_stacks, int64_t before_ns,
-                           struct batch *batch)
+void pending_stacks_expire(struct pending_stacks *pending, int64_t before_ns, struct batch *batch)
 {
-    while (pending_stacks_oldest_ns(pending_stacks) < before_ns)
-        finish_oldest(pending_stacks, TAILQ_FIRST(&pending_stacks->by_age)->sample.tid, NULL,
-                      batch);
+    while (pending_stacks_oldest_ns(pending) < before_ns)
+        finish_oldest(pending, TAILQ_FIRST(&pending->by_age)->sample.tid, NULL, batch);
 }
 
-int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending_stacks)
+int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending)
 {
-    return pending_stacks->count ? TAILQ_FIRST(&pending_stacks->by_age)->time_ns : INT64_MAX;
+    return pending->count ? TAILQ_FIRST(&pending->by_age)->time_ns : INT64_MAX;
 }

@@ -17,26 +17,25 @@ struct pending_stacks {
     size_t count;
 };
 
-void pending_stacks_init(struct pending_stacks *pending_stacks);
+void pending_stacks_init(struct pending_stacks *pending);
 
 /*
  * Copies a sample that has only its kernel part. Times must not go back. A `user_pc` other than 0
  * replaces the leaf of the user stack.
  */
-void pending_stacks_add(struct pending_stacks *pending_stacks, int64_t time_ns,
+void pending_stacks_add(struct pending_stacks *pending, int64_t time_ns,
                         const struct raw_sample_event *sample, uint64_t user_pc,
                         struct batch *batch);
 
 /* Makes samples of all the thread's ticks. `user` is NULL if no user stack will come. */
-void pending_stacks_finish(struct pending_stacks *pending_stacks, uint64_t tid,
+void pending_stacks_finish(struct pending_stacks *pending, uint64_t tid,
                            const struct user_stack *user, struct batch *batch);
 
 /* Gives up waiting for the ticks before this time, and makes samples of them as they are. */
-void pending_stacks_expire(struct pending_stacks *pending_stacks, int64_t before_ns,
-                           struct batch *batch);
+void pending_stacks_expire(struct pending_stacks *pending, int64_t before_ns, struct batch *batch);
 
 /* Frees everything, and leaves it ready for more. */
-void pending_stacks_drop_all(struct pending_stacks *pending_stacks);
+void pending_stacks_drop_all(struct pending_stacks *pending);
 
 /* The time of the oldest tick, or INT64_MAX. */
-int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending_stacks);
+int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending);

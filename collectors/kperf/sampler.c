@@ -11,7 +11,7 @@ enum {
     READS_PER_BATCH = 64,
     STAMPING_MS = 1, /* ample for a CPU to finish a record, even if it is interrupted */
     ASSUMED_FPS = 60,
-    OVERFLOWS_TO_JUDGE_BY = 32,
+    FEWEST_OVERFLOWS = 32,
 };
 
 /* The waits double, so that the first table comes soon and later batches repeat few frames. */
@@ -19,7 +19,7 @@ enum {
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)
 #define SILENCE_NS NS_PER_S
 
-struct sampler {
+struct kperf_sampler {
     const struct request *request;
     struct ktrace *ktrace;
     struct source_thread *source_thread;
@@ -32,15 +32,15 @@ struct sampler {
     struct batch *batch; /* being filled */
 
     bool owes_user_only_notice;
-    bool is_behind;   /* the last drain left records in the kernel */
-    uint64_t losses;  /* after which tracing has been switched on again */
-    int64_t heard_ns; /* when the last record was read */
-    int64_t drain_ns; /* when the last drain began */
-    int64_t paced_ns; /* when the counter was last judged */
+    bool is_behind;       /* the last drain left records in the kernel */
+    uint64_t losses;      /* after which tracing has been switched on again */
+    int64_t last_read_ns; /* when the last record was read */
+    int64_t drain_ns;     /* when the last drain began */
+    int64_t paced_ns;     /* when the counter was last judged */
     struct kdebug_record records[READ_RECORDS];
 };
 
-static void post(struct sampler *sampler)
+static void post(struct kperf_sampler *sampler)
 {
     if (sampler->owes_user_only_notice && kperf_decoder_status(sampler->decoder)->saw_user_only) {
         sampler->owes_user_only_notice = false;
@@ -67,7 +67,7 @@ static int64_t commit_limit_ns(const struct request *request)
     return (int64_t)((double)NS_PER_S / (request->fps > 0 ? request->fps : ASSUMED_FPS));
 }
 
-static void plan_decoding(struct sampler *sampler, struct subject subject)
+static void plan_decoding(struct kperf_sampler *sampler, struct subject subject)
 {
     const struct request *request = sampler->request;
     uint32_t numerator;
@@ -85,7 +85,7 @@ static void plan_decoding(struct sampler *sampler, struct subject subject)
     sampler->decoder = kperf_decoder_new(&sampler->decoding);
 }
 
-static uint64_t ticks_per_s(const struct sampler *sampler)
+static uint64_t ticks_per_s(const struct kperf_sampler *sampler)
 {
     return NS_PER_S * sampler->decoding.denominator / sampler->decoding.numerator;
 }
@@ -94,7 +94,7 @@ static uint64_t ticks_per_s(const struct sampler *sampler)
  * From macOS 15, Apple silicon's configurable counters leave out the kernel. The fixed ones do not,
  * and the timer's ticks carry them.
  */
-static void plan_counting(struct sampler *sampler)
+static void plan_counting(struct kperf_sampler *sampler)
 {
     struct ktrace_plan *plan = &sampler->plan;
     uint64_t usual = sampler->counter.usual_per_s / plan->rate_hz;
@@ -111,7 +111,7 @@ static void plan_counting(struct sampler *sampler)
     }
 }
 
-static int plan_sampling(struct sampler *sampler, struct subject subject, struct error *error)
+static int plan_sampling(struct kperf_sampler *sampler, struct subject subject, struct error *error)
 {
     const struct request *request = sampler->request;
     struct ktrace_plan *plan = &sampler->plan;
@@ -132,7 +132,7 @@ static int plan_sampling(struct sampler *sampler, struct subject subject, struct
     return 0;
 }
 
-static void state_facts(const struct sampler *sampler)
+static void state_facts(const struct kperf_sampler *sampler)
 {
     struct batch *batch = sampler->batch;
     const char *event = sampler->request->event;
@@ -149,15 +149,15 @@ static void state_facts(const struct sampler *sampler)
                          event);
 }
 
-static int enable(struct sampler *sampler, const char *capture_folder, struct error *error)
+static int enable(struct kperf_sampler *sampler, const char *capture_folder, struct error *error)
 {
     size_t count;
-    sampler->heard_ns = os_now_ns();
+    sampler->last_read_ns = os_now_ns();
     struct kdebug_thread *map = ktrace_enable(sampler->ktrace, &count, error);
     if (!map)
         return -1;
     sampler->losses = kperf_decoder_status(sampler->decoder)->losses;
-    kperf_decoder_restart(sampler->decoder, sampler->heard_ns, sampler->batch);
+    kperf_decoder_restart(sampler->decoder, sampler->last_read_ns, sampler->batch);
     kperf_decoder_take_thread_map(sampler->decoder, map, count, sampler->batch);
     if (capture_folder)
         capture_open(&sampler->capture, capture_folder, ticks_per_s(sampler), map, count,
@@ -166,7 +166,7 @@ static int enable(struct sampler *sampler, const char *capture_folder, struct er
     return 0;
 }
 
-static int begin(struct sampler *sampler, struct subject subject, struct error *error)
+static int begin(struct kperf_sampler *sampler, struct subject subject, struct error *error)
 {
     if (plan_sampling(sampler, subject, error) < 0 ||
         ktrace_open(sampler->ktrace, &sampler->plan, error) < 0)
@@ -186,7 +186,7 @@ static int begin(struct sampler *sampler, struct subject subject, struct error *
     return 0;
 }
 
-static bool has_reached(const struct sampler *sampler, const struct kdebug_record *record,
+static bool has_reached(const struct kperf_sampler *sampler, const struct kdebug_record *record,
                         int64_t time_ns)
 {
     const struct kperf_decoder_options *clock = &sampler->decoding;
@@ -199,7 +199,7 @@ static bool has_reached(const struct sampler *sampler, const struct kdebug_recor
  * has claimed and not yet stamped, whatever the other CPUs hold. So a short read proves nothing,
  * and an empty one only if it is still empty a moment later.
  */
-static int drain(struct sampler *sampler, int64_t until_ns, struct error *error)
+static int drain(struct kperf_sampler *sampler, int64_t until_ns, struct error *error)
 {
     bool was_empty = false;
     sampler->drain_ns = until_ns;
@@ -213,7 +213,7 @@ static int drain(struct sampler *sampler, int64_t until_ns, struct error *error)
         kperf_decoder_feed(sampler->decoder, sampler->records, count, sampler->batch);
         capture_add(&sampler->capture, sampler->records, count, sampler->batch);
         if (count)
-            sampler->heard_ns = until_ns;
+            sampler->last_read_ns = until_ns;
         sampler->is_behind =
             count ? !has_reached(sampler, &sampler->records[count - 1], until_ns) : !was_empty;
         was_empty = count == 0;
@@ -222,12 +222,12 @@ static int drain(struct sampler *sampler, int64_t until_ns, struct error *error)
 }
 
 /* Rates go by the stream's own time, so a drain that is late or behind does not distort them. */
-static void pace_counter(struct sampler *sampler)
+static void pace_counter(struct kperf_sampler *sampler)
 {
     struct ktrace_plan *plan = &sampler->plan;
     int64_t now_ns = kperf_decoder_now_ns(sampler->decoder);
     double seconds = (double)(now_ns - sampler->paced_ns) / NS_PER_S;
-    if (seconds * plan->rate_hz < OVERFLOWS_TO_JUDGE_BY)
+    if (seconds * plan->rate_hz < FEWEST_OVERFLOWS)
         return;
     sampler->paced_ns = now_ns;
     uint64_t period = pace_next_period(&sampler->pace, plan->counter_period,
@@ -239,15 +239,16 @@ static void pace_counter(struct sampler *sampler)
 }
 
 /* When the buffer fills during a read, the kernel switches tracing off and reports it as on. */
-static int catch_up(struct sampler *sampler, struct error *error)
+static int catch_up(struct kperf_sampler *sampler, struct error *error)
 {
     if (kperf_decoder_status(sampler->decoder)->losses != sampler->losses)
         return enable(sampler, NULL, error);
     kperf_decoder_advance(sampler->decoder, sampler->drain_ns, sampler->batch);
-    return sampler->drain_ns - sampler->heard_ns > SILENCE_NS ? enable(sampler, NULL, error) : 0;
+    return sampler->drain_ns - sampler->last_read_ns > SILENCE_NS ? enable(sampler, NULL, error)
+                                                                  : 0;
 }
 
-static int drain_until_stopped(struct sampler *sampler, struct error *error)
+static int drain_until_stopped(struct kperf_sampler *sampler, struct error *error)
 {
     int64_t wait_ns = FIRST_WAIT_NS;
     while (source_thread_wait(sampler->source_thread, sampler->is_behind ? 0 : wait_ns)) {
@@ -277,7 +278,7 @@ static int drain_until_stopped(struct sampler *sampler, struct error *error)
 int kperf_sample(const struct request *request, struct subject subject, struct ktrace *ktrace,
                  struct source_thread *source_thread, struct error *error)
 {
-    struct sampler *sampler = xcalloc(1, sizeof *sampler);
+    struct kperf_sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->request = request;
     sampler->ktrace = ktrace;
     sampler->source_thread = source_thread;

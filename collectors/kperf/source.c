@@ -9,7 +9,7 @@
 #include "collectors/kperf/sampler.h"
 #include "collectors/kperf/sysctl.h"
 
-struct job {
+struct kperf_job {
     const struct request *request;
     struct subject subject;
     struct guard *guard;
@@ -18,14 +18,14 @@ struct job {
 
 static int work(void *context, struct source_thread *source_thread, struct error *error)
 {
-    struct job *job = context;
+    struct kperf_job *job = context;
     os_name_thread("kperf");
     return kperf_sample(job->request, job->subject, &job->ktrace, source_thread, error);
 }
 
 static void release(void *context)
 {
-    struct job *job = context;
+    struct kperf_job *job = context;
     guard_dismiss(job->guard, job->ktrace.changes != 0);
     free(job);
 }
@@ -36,8 +36,8 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     struct guard *guard = guard_start(loop, error);
     if (!guard)
         return NULL;
-    struct job *job = xmalloc(sizeof *job);
-    *job = (struct job){request, subject, guard, {.xnu = request->xnu, .guard = guard}};
+    struct kperf_job *job = xmalloc(sizeof *job);
+    *job = (struct kperf_job){request, subject, guard, {.xnu = request->xnu, .guard = guard}};
     return source_thread_start(
         loop, sink, &(struct source_thread_job){.context = job, .work = work, .release = release});
 }

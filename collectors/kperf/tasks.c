@@ -83,7 +83,7 @@ static bool has_room(struct kperf_tasks *tasks)
     return !is_full;
 }
 
-struct traced_thread *kperf_tasks_meet(struct kperf_tasks *tasks, uint64_t tid, int32_t pid)
+struct traced_thread *kperf_tasks_add_thread(struct kperf_tasks *tasks, uint64_t tid, int32_t pid)
 {
     struct traced_thread *thread = kperf_tasks_find(tasks, tid);
     if (thread || pid < 0 || !has_room(tasks))
@@ -104,7 +104,7 @@ struct batch *kperf_tasks_batch_for(struct kperf_tasks *tasks, const struct trac
 {
     struct traced_process *process = thread->process;
     if (!process->is_launching || thread->tid < process->exec_tid ||
-        !map_get(&tasks->pending_stacks->newest, thread->tid))
+        !map_get(&tasks->stacks->newest, thread->tid))
         return batch;
     if (process->held ? process->held->event_count >= HELD_SAMPLE_LIMIT
                       : tasks->holder_count == HOLDER_LIMIT) {
@@ -169,7 +169,7 @@ static void end_thread(struct kperf_tasks *tasks, struct traced_thread *thread, 
 {
     if (thread->tid >= thread->process->exec_tid)
         kperf_tasks_end_launch(tasks, thread->process, batch);
-    pending_stacks_finish(tasks->pending_stacks, thread->tid, NULL, batch);
+    pending_stacks_finish(tasks->stacks, thread->tid, NULL, batch);
     announce(tasks, thread->process, EVENT_THREAD_EXIT, (struct task_event){.tid = thread->tid},
              batch);
     map_put(&tasks->threads, thread->tid, 0);
@@ -217,34 +217,35 @@ static void end_unlisted(struct kperf_tasks *tasks, struct batch *batch)
 {
     void **threads = values_of(&tasks->threads);
     for (void **next = threads; *next; next++)
-        if (((struct traced_thread *)*next)->census != tasks->census)
+        if (((struct traced_thread *)*next)->map_number != tasks->map_number)
             end_thread(tasks, *next, batch);
     free(threads);
 
     void **processes = values_of(&tasks->processes);
     for (void **next = processes; *next; next++)
-        if (((struct traced_process *)*next)->census != tasks->census)
+        if (((struct traced_process *)*next)->map_number != tasks->map_number)
             end_process(tasks, *next, batch);
     free(processes);
 }
 
-void kperf_tasks_census(struct kperf_tasks *tasks, const struct kdebug_thread *map, size_t count,
-                        struct batch *batch)
+void kperf_tasks_take_thread_map(struct kperf_tasks *tasks, const struct kdebug_thread *map,
+                                 size_t count, struct batch *batch)
 {
-    tasks->census++;
+    tasks->map_number++;
     for (const struct kdebug_thread *entry = map; entry < map + count; entry++) {
         /* The map writes the kernel's pid as 1. */
         bool is_kernel = entry->pid == 1 && strncmp(entry->process_name, "kernel_task",
                                                     sizeof entry->process_name) == 0;
         struct traced_thread *thread =
-            entry->tid ? kperf_tasks_meet(tasks, entry->tid, is_kernel ? 0 : entry->pid) : NULL;
+            entry->tid ? kperf_tasks_add_thread(tasks, entry->tid, is_kernel ? 0 : entry->pid)
+                       : NULL;
         if (!thread)
             continue;
         struct traced_process *process = thread->process;
-        thread->census = tasks->census;
-        if (process->census == tasks->census)
+        thread->map_number = tasks->map_number;
+        if (process->map_number == tasks->map_number)
             continue;
-        process->census = tasks->census;
+        process->map_number = tasks->map_number;
         /* An exec may have gone unseen. */
         process->is_named = process->knows_translation = false;
         kperf_tasks_name_process(tasks, process->pid, entry->process_name,
@@ -270,16 +271,16 @@ struct traced_process *kperf_tasks_new_thread(struct kperf_tasks *tasks,
 {
     int32_t pid = (int32_t)record->args[1];
     uint64_t unique_id = record->args[3];
-    struct traced_process *namesake = find_process(tasks, pid);
-    if (namesake && namesake->unique_id && namesake->unique_id != unique_id)
-        end_process(tasks, namesake, batch);
+    struct traced_process *same_pid = find_process(tasks, pid);
+    if (same_pid && same_pid->unique_id && same_pid->unique_id != unique_id)
+        end_process(tasks, same_pid, batch);
 
     /* The first thread of a process is made by a thread of its parent. */
     const struct traced_thread *creator = kperf_tasks_find(tasks, record->tid);
     if (creator && pid > 0 && !find_process(tasks, pid) && has_room(tasks))
         add_child(tasks, pid, record->args[0], creator->process, batch);
 
-    struct traced_thread *thread = kperf_tasks_meet(tasks, record->args[0], pid);
+    struct traced_thread *thread = kperf_tasks_add_thread(tasks, record->args[0], pid);
     if (!thread)
         return NULL;
     thread->process->unique_id = unique_id;
@@ -289,14 +290,15 @@ struct traced_process *kperf_tasks_new_thread(struct kperf_tasks *tasks,
 void kperf_tasks_exec(struct kperf_tasks *tasks, const struct kdebug_record *record,
                       struct batch *batch)
 {
-    struct traced_thread *thread = kperf_tasks_meet(tasks, record->tid, (int32_t)record->args[0]);
+    struct traced_thread *thread =
+        kperf_tasks_add_thread(tasks, record->tid, (int32_t)record->args[0]);
     if (!thread)
         return;
     struct traced_process *process = thread->process;
     kperf_tasks_end_launch(tasks, process, batch);
-    for (thread = LIST_FIRST(&process->threads); thread && tasks->pending_stacks->count;
+    for (thread = LIST_FIRST(&process->threads); thread && tasks->stacks->count;
          thread = LIST_NEXT(thread, siblings))
-        pending_stacks_finish(tasks->pending_stacks, thread->tid, NULL, batch);
+        pending_stacks_finish(tasks->stacks, thread->tid, NULL, batch);
     process->is_named = process->is_translated = process->knows_translation = false;
     process->is_launching = true;
     process->exec_tid = record->tid;
@@ -305,7 +307,8 @@ void kperf_tasks_exec(struct kperf_tasks *tasks, const struct kdebug_record *rec
 
 void kperf_tasks_thread_ending(struct kperf_tasks *tasks, const struct kdebug_record *record)
 {
-    struct traced_thread *thread = kperf_tasks_meet(tasks, record->tid, (int32_t)record->args[0]);
+    struct traced_thread *thread =
+        kperf_tasks_add_thread(tasks, record->tid, (int32_t)record->args[0]);
     if (thread)
         thread->process->unique_id = record->args[1];
 }

@@ -7,8 +7,8 @@
 struct traced_process {
     LIST_HEAD(, traced_thread) threads;
     int32_t pid;
-    uint64_t unique_id; /* tells it from a later process with its pid; 0 if unknown */
-    uint32_t census;    /* the last thread map that listed it */
+    uint64_t unique_id;  /* tells it from a later process with its pid; 0 if unknown */
+    uint32_t map_number; /* the last thread map that listed it */
     bool is_watched;
     bool is_named;
     bool is_ending;
@@ -29,7 +29,7 @@ struct traced_thread {
     uint64_t instructions; /* the totals at its previous tick; both are 0 if unknown */
     uint64_t cycles;
     uint32_t gaps; /* how many the stream had had by then */
-    uint32_t census;
+    uint32_t map_number;
 };
 
 /* Zero it, and set the first five members. Only watched processes give events. */
@@ -37,15 +37,14 @@ struct kperf_tasks {
     const struct xnu *xnu; /* to ask what the stream does not say; NULL for a file */
     int32_t subject;       /* PID_UNKNOWN watches every process */
     bool with_descendants;
-    struct pending_stacks
-        *pending_stacks;   /* a thread's ticks are finished before it ends or execs */
-    const int64_t *now_ns; /* the time of the events */
+    struct pending_stacks *stacks; /* a thread's ticks are finished before it ends or execs */
+    const int64_t *now_ns;         /* the time of the events */
 
     struct map threads;                   /* by tid */
     struct map processes;                 /* by pid */
     TAILQ_HEAD(, traced_process) holders; /* of samples, oldest first */
     size_t holder_count;
-    uint32_t census;
+    uint32_t map_number;
     bool subject_is_gone;
     bool has_overflowed; /* a thread was turned away at KDEBUG_THREAD_LIMIT */
 };
@@ -56,11 +55,11 @@ void kperf_tasks_release(struct kperf_tasks *tasks);
 struct traced_thread *kperf_tasks_find(const struct kperf_tasks *tasks, uint64_t tid);
 
 /* Finds or adds a thread. NULL if it is new and its pid is unknown, or there are too many. */
-struct traced_thread *kperf_tasks_meet(struct kperf_tasks *tasks, uint64_t tid, int32_t pid);
+struct traced_thread *kperf_tasks_add_thread(struct kperf_tasks *tasks, uint64_t tid, int32_t pid);
 
 /* Takes a thread map as the truth: whatever it does not list has ended unseen. */
-void kperf_tasks_census(struct kperf_tasks *tasks, const struct kdebug_thread *map, size_t count,
-                        struct batch *batch);
+void kperf_tasks_take_thread_map(struct kperf_tasks *tasks, const struct kdebug_thread *map,
+                                 size_t count, struct batch *batch);
 
 /* Each takes the record of that name. The first returns the thread's process, or NULL. */
 struct traced_process *kperf_tasks_new_thread(struct kperf_tasks *tasks,

@@ -18,9 +18,9 @@ enum {
 
 /* A record is stamped just before it is written, so the newest may not all be in the rings yet. */
 #define SETTLING_NS NS_PER_MS
-#define TENDING_PERIOD_NS (2 * NS_PER_S)
+#define REFRESH_PERIOD_NS (2 * NS_PER_S)
 
-struct sampler {
+struct perf_sampler {
     const struct request *request;
     struct subject subject;
     struct sampling_event event;
@@ -28,10 +28,10 @@ struct sampler {
 
     struct perf_target target;
     int64_t complete_ns;
-    int64_t tended_ns;
+    int64_t refreshed_ns;
 };
 
-static struct batch *drain(struct sampler *sampler, int64_t until_ns)
+static struct batch *drain(struct perf_sampler *sampler, int64_t until_ns)
 {
     struct perf_target *target = &sampler->target;
     struct batch *batch = batch_new();
@@ -39,9 +39,9 @@ static struct batch *drain(struct sampler *sampler, int64_t until_ns)
     perf_decoder_drain(&target->decoder, target->counters.rings, target->counters.ring_count,
                        until_ns, batch);
     perf_threads_sweep(&target->decoder.threads, until_ns, batch);
-    if (until_ns - sampler->tended_ns > TENDING_PERIOD_NS) {
-        perf_target_tend(target, batch);
-        sampler->tended_ns = until_ns;
+    if (until_ns - sampler->refreshed_ns > REFRESH_PERIOD_NS) {
+        perf_target_refresh(target, batch);
+        sampler->refreshed_ns = until_ns;
     }
     if (until_ns > sampler->complete_ns) {
         batch_add(batch, EVENT_COVERED, sampler->complete_ns, until_ns - sampler->complete_ns);
@@ -51,7 +51,7 @@ static struct batch *drain(struct sampler *sampler, int64_t until_ns)
     return batch;
 }
 
-static void drain_until_stopped(struct sampler *sampler, struct source_thread *source_thread)
+static void drain_until_stopped(struct perf_sampler *sampler, struct source_thread *source_thread)
 {
     struct counters *counters = &sampler->target.counters;
     counters->owners[counters->ring_count] =
@@ -65,7 +65,7 @@ static void drain_until_stopped(struct sampler *sampler, struct source_thread *s
     source_thread_post(source_thread, drain(sampler, os_now_ns()));
 }
 
-static struct batch *facts_of(const struct sampler *sampler)
+static struct batch *facts_of(const struct perf_sampler *sampler)
 {
     const struct sampling_event *event = &sampler->event;
     struct batch *batch = batch_new();
@@ -80,13 +80,13 @@ static struct batch *facts_of(const struct sampler *sampler)
 
 static int sample(void *context, struct source_thread *source_thread, struct error *error)
 {
-    struct sampler *sampler = context;
+    struct perf_sampler *sampler = context;
     os_name_thread("perf");
     struct batch *first = facts_of(sampler);
     int result = perf_target_open(&sampler->target, &sampler->event, sampler->request->target,
                                   sampler->subject.pid, first, error);
     if (result == 0) {
-        sampler->complete_ns = sampler->tended_ns = os_now_ns();
+        sampler->complete_ns = sampler->refreshed_ns = os_now_ns();
         source_thread_post(source_thread, first);
         drain_until_stopped(sampler, source_thread);
     } else {
@@ -98,13 +98,13 @@ static int sample(void *context, struct source_thread *source_thread, struct err
 
 static void wake(void *context)
 {
-    const struct sampler *sampler = context;
+    const struct perf_sampler *sampler = context;
     eventfd_write(sampler->stop_signal, 1);
 }
 
 static void release(void *context)
 {
-    struct sampler *sampler = context;
+    struct perf_sampler *sampler = context;
     close(sampler->stop_signal);
     free(sampler);
 }
@@ -120,8 +120,8 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         error_set(error, "cannot start perf: %s", strerror(errno));
         return NULL;
     }
-    struct sampler *sampler = xmalloc(sizeof *sampler);
-    *sampler = (struct sampler){
+    struct perf_sampler *sampler = xmalloc(sizeof *sampler);
+    *sampler = (struct perf_sampler){
         .request = request, .subject = subject, .event = event, .stop_signal = stop_signal};
     return source_thread_start(loop, sink,
                                &(struct source_thread_job){sampler, sample, release, wake});

@@ -191,7 +191,7 @@ int perf_target_open(struct perf_target *target, const struct sampling_event *ev
     return 0;
 }
 
-void perf_target_tend(struct perf_target *target, struct batch *batch)
+void perf_target_refresh(struct perf_target *target, struct batch *batch)
 {
     counters_prune(&target->counters);
     if (target->is_own_processes)

@@ -17,6 +17,6 @@ int perf_target_open(struct perf_target *target, const struct sampling_event *ev
                      enum target_kind kind, int pid, struct batch *batch, struct error *error);
 
 /* Now and then, just after a drain: lets go of what has exited, and takes in new processes. */
-void perf_target_tend(struct perf_target *target, struct batch *batch);
+void perf_target_refresh(struct perf_target *target, struct batch *batch);
 
 void perf_target_close(struct perf_target *target);

@@ -4,64 +4,64 @@
 #include <signal.h>
 #include <stdlib.h>
 
-enum presence {
-    PRESENT,
-    LEAVING,
-    VANISHED,
+enum perf_thread_state {
+    THREAD_ALIVE,
+    THREAD_EXITING,
+    THREAD_GONE,
 };
 
-struct member {
-    enum presence presence;
+struct perf_thread {
+    enum perf_thread_state state;
     bool leads_process;
     struct map counters; /* by CPU */
 };
 
-static void dismiss(struct perf_threads *threads, int tid)
+static void remove_thread(struct perf_threads *threads, int tid)
 {
-    struct member *member = map_get_pointer(&threads->members, tid);
-    if (!member)
+    struct perf_thread *thread = map_get_pointer(&threads->by_tid, tid);
+    if (!thread)
         return;
-    threads->leaving -= member->presence != PRESENT;
-    map_put(&threads->members, tid, 0);
-    map_release(&member->counters);
-    free(member);
+    threads->exiting -= thread->state != THREAD_ALIVE;
+    map_put(&threads->by_tid, tid, 0);
+    map_release(&thread->counters);
+    free(thread);
 }
 
-static struct member *enrol(struct perf_threads *threads, int tid)
+static struct perf_thread *thread_of(struct perf_threads *threads, int tid)
 {
-    struct member *member = map_get_pointer(&threads->members, tid);
-    if (!member) {
-        member = xcalloc(1, sizeof *member);
-        map_put_pointer(&threads->members, tid, member);
+    struct perf_thread *thread = map_get_pointer(&threads->by_tid, tid);
+    if (!thread) {
+        thread = xcalloc(1, sizeof *thread);
+        map_put_pointer(&threads->by_tid, tid, thread);
     }
-    return member;
+    return thread;
 }
 
 bool perf_threads_has(const struct perf_threads *threads, int tid)
 {
-    return map_get(&threads->members, tid) != 0;
+    return map_get(&threads->by_tid, tid) != 0;
 }
 
 void perf_threads_add(struct perf_threads *threads, int tid)
 {
-    dismiss(threads, tid);
-    enrol(threads, tid);
+    remove_thread(threads, tid);
+    thread_of(threads, tid);
 }
 
 void perf_threads_note_exit(struct perf_threads *threads, int pid, int tid)
 {
-    struct member *member = enrol(threads, tid);
-    threads->leaving += member->presence == PRESENT;
-    member->presence = LEAVING;
-    member->leads_process = pid == tid;
+    struct perf_thread *thread = thread_of(threads, tid);
+    threads->exiting += thread->state == THREAD_ALIVE;
+    thread->state = THREAD_EXITING;
+    thread->leads_process = pid == tid;
 }
 
 bool perf_threads_accepts(struct perf_threads *threads, int tid, int cpu, uint64_t counter)
 {
-    struct member *member = enrol(threads, tid);
-    uint64_t first = map_get(&member->counters, cpu);
+    struct perf_thread *thread = thread_of(threads, tid);
+    uint64_t first = map_get(&thread->counters, cpu);
     if (!first)
-        map_put(&member->counters, cpu, counter);
+        map_put(&thread->counters, cpu, counter);
     return !first || first == counter;
 }
 
@@ -75,34 +75,35 @@ static void add_exit(struct batch *batch, int64_t now_ns, int tid, bool leads_pr
 
 void perf_threads_sweep(struct perf_threads *threads, int64_t now_ns, struct batch *batch)
 {
-    if (threads->leaving == 0)
+    if (threads->exiting == 0)
         return;
-    int *gone = xcalloc(threads->leaving, sizeof *gone);
+    int *gone = xcalloc(threads->exiting, sizeof *gone);
     size_t gone_count = 0;
-    for (size_t i = 0; i < threads->members.capacity; i++) {
-        const struct map_entry *entry = &threads->members.entries[i];
-        struct member *member = map_entry_pointer(entry);
+    for (size_t i = 0; i < threads->by_tid.capacity; i++) {
+        const struct map_entry *entry = &threads->by_tid.entries[i];
+        struct perf_thread *thread = map_entry_pointer(entry);
         int tid = (int)entry->key;
-        if (member && member->presence == VANISHED) {
-            add_exit(batch, now_ns, tid, member->leads_process);
+        if (thread && thread->state == THREAD_GONE) {
+            add_exit(batch, now_ns, tid, thread->leads_process);
             gone[gone_count++] = tid;
-        } else if (member && member->presence == LEAVING && kill(tid, 0) < 0 && errno == ESRCH) {
-            member->presence = VANISHED;
+        } else if (thread && thread->state == THREAD_EXITING && kill(tid, 0) < 0 &&
+                   errno == ESRCH) {
+            thread->state = THREAD_GONE;
         }
     }
     for (size_t i = 0; i < gone_count; i++)
-        dismiss(threads, gone[i]);
+        remove_thread(threads, gone[i]);
     free(gone);
 }
 
 void perf_threads_release(struct perf_threads *threads)
 {
-    for (size_t i = 0; i < threads->members.capacity; i++) {
-        struct member *member = map_entry_pointer(&threads->members.entries[i]);
-        if (member)
-            map_release(&member->counters);
-        free(member);
+    for (size_t i = 0; i < threads->by_tid.capacity; i++) {
+        struct perf_thread *thread = map_entry_pointer(&threads->by_tid.entries[i]);
+        if (thread)
+            map_release(&thread->counters);
+        free(thread);
     }
-    map_release(&threads->members);
-    threads->leaving = 0;
+    map_release(&threads->by_tid);
+    threads->exiting = 0;
 }

@@ -9,8 +9,8 @@
 
 /* Zeroed, it is empty. */
 struct perf_threads {
-    struct map members; /* tid to struct member */
-    size_t leaving;     /* how many of them have begun to exit */
+    struct map by_tid; /* tid to struct perf_thread */
+    size_t exiting;    /* how many of them have begun to exit */
 };
 
 bool perf_threads_has(const struct perf_threads *threads, int tid);

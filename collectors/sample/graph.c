@@ -17,7 +17,7 @@ enum {
     IMAGE_LIMIT = 1 << 16,
 };
 
-enum section {
+enum graph_section {
     SECTION_TOP,
     SECTION_HEADER,
     SECTION_GRAPH,
@@ -26,7 +26,7 @@ enum section {
 };
 
 /* A thread at level 0, else a frame. Its text is pooled. */
-struct node {
+struct graph_node {
     union {
         struct thread thread;
         struct frame_text frame;
@@ -41,12 +41,12 @@ struct graph {
     struct graph_window window;
     struct buffer line;
     size_t line_number;
-    enum section section;
+    enum graph_section section;
     struct title_line title;
     struct map ticks_by_tid;
     uint64_t ticks; /* the most that any thread has */
 
-    struct node *nodes; /* in the report's order: each follows its ancestors */
+    struct graph_node *nodes; /* in the report's order: each follows its ancestors */
     size_t node_count, node_capacity;
     uint32_t path[STACK_DEPTH_LIMIT + 1]; /* the latest node at each level */
     struct map images;                    /* image lines, by pooled file name */
@@ -73,7 +73,7 @@ static int count_in_parent(struct graph *graph, const struct graph_line *line, s
         return error_set(error, "a stack is more than %d frames deep", STACK_DEPTH_LIMIT);
     if (!graph->node_count || line->level > graph->nodes[graph->node_count - 1].level + 1)
         return error_set(error, "this frame's caller is missing; the report has been edited");
-    struct node *parent = &graph->nodes[graph->path[line->level - 1]];
+    struct graph_node *parent = &graph->nodes[graph->path[line->level - 1]];
     if (line->count > parent->self)
         return error_set(error, "this count exceeds its caller's; the report has been edited");
     parent->self -= line->count;
@@ -104,7 +104,7 @@ static int add_node(struct graph *graph, char *text, struct error *error)
     if (line.level && count_in_parent(graph, &line, error) < 0)
         return -1;
 
-    struct node node = {.level = (uint32_t)line.level, .self = line.count};
+    struct graph_node node = {.level = (uint32_t)line.level, .self = line.count};
     if (line.level) {
         node.frame = lines_frame(line.text);
         if (node.frame.name && strlen(node.frame.name) > NAME_LENGTH_LIMIT)
@@ -190,27 +190,28 @@ int graph_feed(struct graph *graph, const char *bytes, size_t size, struct error
 }
 
 /* What graph_finish() has put into the batch. */
-struct placed {
+struct graph_output {
     struct batch *batch;
     struct map images; /* an index plus one, by pooled name */
     uint32_t thread;
     int64_t time_ns; /* of every sample */
 };
 
-static uint32_t place_image(struct placed *placed, const char *name, const struct image_line *line)
+static uint32_t image_index(struct graph_output *out, const char *name,
+                            const struct image_line *line)
 {
-    if (!map_get(&placed->images, (uintptr_t)name)) {
+    if (!map_get(&out->images, (uintptr_t)name)) {
         struct image image = {.name = name,
                               .path = line ? line->path : NULL,
                               .id = line && *line->id ? line->id : NULL};
         image.owner = image_owner_of_path(image.path);
-        map_put(&placed->images, (uintptr_t)name, batch_add_image(placed->batch, &image) + 1);
+        map_put(&out->images, (uintptr_t)name, batch_add_image(out->batch, &image) + 1);
     }
-    return (uint32_t)map_get(&placed->images, (uintptr_t)name) - 1;
+    return (uint32_t)map_get(&out->images, (uintptr_t)name) - 1;
 }
 
-static uint32_t place_frame(const struct graph *graph, const struct node *node,
-                            struct placed *placed)
+static uint32_t add_frame(const struct graph *graph, const struct graph_node *node,
+                          struct graph_output *out)
 {
     const struct frame_text *text = &node->frame;
     const struct image_line *image = map_get_pointer(&graph->images, (uintptr_t)text->image);
@@ -226,18 +227,18 @@ static uint32_t place_frame(const struct graph *graph, const struct node *node,
         frame.name = hex;
     }
     if (text->image)
-        frame.image = place_image(placed, text->image, image);
+        frame.image = image_index(out, text->image, image);
     if (image && !text->has_more_addresses && address >= image->start && address <= image->last)
         frame.offset = address - image->start;
-    return batch_add_frame(placed->batch, &frame);
+    return batch_add_frame(out->batch, &frame);
 }
 
-static bool is_hold(const struct graph *graph, const struct node *node)
+static bool is_hold(const struct graph *graph, const struct graph_node *node)
 {
     return graph->window.begins_held && node->level && lines_is_unstarted(&node->frame);
 }
 
-static bool is_counted(const struct graph *graph, const struct node *node)
+static bool is_counted(const struct graph *graph, const struct graph_node *node)
 {
     bool waits = node->level && lines_is_waiting(&node->frame);
     return node->self && !is_hold(graph, node) && (!waits || graph->options.keep_waiting);
@@ -256,16 +257,17 @@ static struct range covered_range(const struct graph *graph)
 }
 
 /* `path` now holds indexes into the batch's frames. */
-static void add_sample(const struct graph *graph, const struct node *node, struct placed *placed)
+static void add_sample(const struct graph *graph, const struct graph_node *node,
+                       struct graph_output *out)
 {
-    uint32_t *frames = arena_alloc(&placed->batch->arena, node->level * sizeof *frames);
+    uint32_t *frames = arena_alloc(&out->batch->arena, node->level * sizeof *frames);
     for (uint32_t i = 0; i < node->level; i++)
         frames[i] = graph->path[node->level - i];
-    batch_add(placed->batch, EVENT_SAMPLE, placed->time_ns, 0)->sample = (struct sample_event){
+    batch_add(out->batch, EVENT_SAMPLE, out->time_ns, 0)->sample = (struct sample_event){
         .tick = {.weight = node->self * (uint64_t)graph->title.interval_ns,
                  .count = node->self,
                  .cpu = CPU_UNKNOWN},
-        .thread = placed->thread,
+        .thread = out->thread,
         .depth = node->level,
         .frames = frames,
     };
@@ -273,23 +275,23 @@ static void add_sample(const struct graph *graph, const struct node *node, struc
 
 static int64_t add_samples(struct graph *graph, struct batch *batch, int64_t time_ns)
 {
-    struct placed placed = {.batch = batch, .time_ns = time_ns};
+    struct graph_output out = {.batch = batch, .time_ns = time_ns};
     int64_t paths = 0;
     for (size_t i = 0; i < graph->node_count; i++) {
-        struct node *node = &graph->nodes[i];
+        struct graph_node *node = &graph->nodes[i];
         if (node->level) {
-            graph->path[node->level] = place_frame(graph, node, &placed);
+            graph->path[node->level] = add_frame(graph, node, &out);
         } else {
             node->thread.pid = graph->title.pid;
             node->thread.process_name = graph->title.process;
-            placed.thread = batch_add_thread(batch, &node->thread);
+            out.thread = batch_add_thread(batch, &node->thread);
         }
         if (is_counted(graph, node)) {
-            add_sample(graph, node, &placed);
+            add_sample(graph, node, &out);
             paths++;
         }
     }
-    map_release(&placed.images);
+    map_release(&out.images);
     return paths;
 }
 

@@ -25,7 +25,7 @@ enum {
     READ_SIZE = 64 << 10,
 };
 
-struct sampler {
+struct sample_sampler {
     const struct request *request;
     struct sink sink;
     uv_loop_t *loop;
@@ -49,7 +49,7 @@ struct sampler {
     bool has_failed;
 };
 
-static void run_window(struct sampler *sampler);
+static void run_window(struct sample_sampler *sampler);
 
 /* Off a Mac it is whatever PATH calls sample, and is run only if asked for by name. */
 static const char *program_of(const struct request *request)
@@ -71,13 +71,13 @@ static int probe(const struct request *request, struct error *error)
 
 static void clear_up(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     tempdir_close(&sampler->tempdir);
 }
 
 static void on_cleared(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     sampler->sink.phase(sampler->sink.context, NULL);
     sampler->sink.ended(sampler->sink.context, sampler->has_failed ? &sampler->problem : NULL);
     paths_release(&sampler->paths);
@@ -87,14 +87,14 @@ static void on_cleared(void *context)
 
 static void go_on(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     if (sampler->is_ending || sampler->has_failed || process_has_ended(sampler->pid))
         errand_run(sampler->loop, clear_up, on_cleared, sampler);
     else
         run_window(sampler);
 }
 
-static void announce_ready(struct sampler *sampler)
+static void announce_ready(struct sample_sampler *sampler)
 {
     if (sampler->is_ready || sampler->is_ending)
         return;
@@ -102,7 +102,7 @@ static void announce_ready(struct sampler *sampler)
     sampler->sink.ready(sampler->sink.context);
 }
 
-static void count_failure(struct sampler *sampler)
+static void count_failure(struct sample_sampler *sampler)
 {
     struct batch *batch = batch_new();
     if (sampler->has_begun)
@@ -129,7 +129,7 @@ static int feed_file(struct graph *graph, const char *path, struct error *error)
 
 static void read_report(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     struct reader_options options = {.name = "sample's report",
                                      .keep_waiting = sampler->request->keep_waiting};
     struct graph_window window = {.start_ns = sampler->started_ns,
@@ -149,7 +149,7 @@ static void read_report(void *context)
 
 static void on_report(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     if (sampler->batch) {
         sampler->failures = 0;
         sampler->sink.batch(sampler->sink.context, sampler->batch);
@@ -163,19 +163,19 @@ static void on_report(void *context)
 
 static void take_report(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     errand_run(sampler->loop, read_report, on_report, sampler);
 }
 
 static void scan(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     paths_scan(&sampler->paths, sampler->request->xnu, sampler->pid);
 }
 
 static void on_scanned(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     void (*next)(void *sampler) = sampler->after_scan;
     sampler->is_scanning = false;
     sampler->after_scan = NULL;
@@ -183,7 +183,7 @@ static void on_scanned(void *context)
         next(sampler);
 }
 
-static void once_scanned(struct sampler *sampler, void (*next)(void *sampler))
+static void once_scanned(struct sample_sampler *sampler, void (*next)(void *sampler))
 {
     if (sampler->is_scanning)
         sampler->after_scan = next;
@@ -191,7 +191,7 @@ static void once_scanned(struct sampler *sampler, void (*next)(void *sampler))
         next(sampler);
 }
 
-static void explain_failure(struct sampler *sampler, const struct tool_run_result *result)
+static void explain_failure(struct sample_sampler *sampler, const struct tool_run_result *result)
 {
     if (strstr(result->text, "cannot examine process")) {
         sampler->has_failed = true;
@@ -207,7 +207,7 @@ static void explain_failure(struct sampler *sampler, const struct tool_run_resul
 
 static void on_ended(void *context, const struct tool_run_result *result)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     sampler->tool = NULL;
     if (!sampler->is_hurried && !result->signal && access(sampler->report_path, F_OK) == 0) {
         once_scanned(sampler, take_report);
@@ -220,7 +220,7 @@ static void on_ended(void *context, const struct tool_run_result *result)
 
 static void on_poll(void *context, const char *text)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     if (!sampler->is_scanning) {
         sampler->is_scanning = true;
         errand_run(sampler->loop, scan, on_scanned, sampler);
@@ -234,7 +234,7 @@ static void on_poll(void *context, const char *text)
         announce_ready(sampler);
 }
 
-static void run_window(struct sampler *sampler)
+static void run_window(struct sample_sampler *sampler)
 {
     const struct request *request = sampler->request;
     int64_t length_s = (request->xctrace.window_ns + NS_PER_S - 1) / NS_PER_S;
@@ -266,14 +266,14 @@ static void run_window(struct sampler *sampler)
 
 static void prepare(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     tempdir_sweep(&sampler->tempdir);
     scan(sampler);
 }
 
 static void begin(void *context)
 {
-    struct sampler *sampler = context;
+    struct sample_sampler *sampler = context;
     struct batch *batch = batch_new();
     batch_add_fact(batch, FACT_SOURCE, "sample", 0);
     batch_add_fact(batch, FACT_ESTIMATE, NULL, 1);
@@ -288,13 +288,13 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     struct tempdir tempdir;
     if (tempdir_open(&tempdir, NULL, error) < 0)
         return NULL;
-    struct sampler *sampler = xmalloc(sizeof *sampler);
-    *sampler = (struct sampler){.request = request,
-                                .sink = *sink,
-                                .loop = loop,
-                                .pid = subject.pid,
-                                .tempdir = tempdir,
-                                .report_path = xasprintf("%s/report.txt", tempdir.path)};
+    struct sample_sampler *sampler = xmalloc(sizeof *sampler);
+    *sampler = (struct sample_sampler){.request = request,
+                                       .sink = *sink,
+                                       .loop = loop,
+                                       .pid = subject.pid,
+                                       .tempdir = tempdir,
+                                       .report_path = xasprintf("%s/report.txt", tempdir.path)};
     errand_run(loop, prepare, begin, sampler);
     return sampler;
 }
@@ -302,7 +302,7 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
 /* With STOP_FINISH the window in progress runs to its end. */
 static void stop(void *source, enum stop_mode mode)
 {
-    struct sampler *sampler = source;
+    struct sample_sampler *sampler = source;
     sampler->is_ending = true;
     sampler->is_hurried |= mode == STOP_NOW;
     if (sampler->tool && sampler->is_hurried)

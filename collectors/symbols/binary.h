@@ -25,25 +25,25 @@ struct binary {
 };
 
 /* What the headers of a file say, as far as one mapping of it is concerned. */
-struct identity {
+struct binary_identity {
     char id[ID_TEXT_SIZE]; /* "" if it has none */
     const char *arch;      /* static */
     uint64_t offset;       /* in the image, of the mapping's first byte */
     uint64_t text_size;
 };
 
-struct format {
+struct binary_format {
     /* Fails if the file is not of this format, or cannot hold the mapping. */
     bool (*identify)(struct byte_range file, const struct mapping_event *mapping,
-                     struct identity *identity);
+                     struct binary_identity *identity);
 
     /* Reads a file that was identified, and the debug file that belongs to it. */
     struct symtab *(*load)(struct byte_range file, const struct mapping_event *mapping,
                            const struct request *request);
 };
 
-extern const struct format elf_format; /* identifies nothing on a Mac */
-extern const struct format macho_format;
+extern const struct binary_format elf_format; /* identifies nothing on a Mac */
+extern const struct binary_format macho_format;
 
 /* This process's own copy of the vdso, which is the same in all of them. Empty on a Mac. */
 struct byte_range elf_vdso(void);

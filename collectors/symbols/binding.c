@@ -16,8 +16,8 @@
 #define NOTICE_INTERVAL_NS (60 * NS_PER_S)
 
 /* How long to wait for a file to open: while somebody waits for a table, and while nobody does. */
-#define LIVE_PATIENCE_NS (200 * NS_PER_MS)
-#define REPORT_PATIENCE_NS (10 * NS_PER_S)
+#define LIVE_TIMEOUT_NS (200 * NS_PER_MS)
+#define REPORT_TIMEOUT_NS (10 * NS_PER_S)
 
 static uint64_t key_of(const char *path, uint64_t contents)
 {
@@ -42,24 +42,24 @@ static struct binary *add_binary(struct image_cache *images, uint64_t key, const
 }
 
 /* Copies of one build share a table. A stripped copy has the same id, but not the same size. */
-static struct symtab *table_of_twin(const struct image_cache *images, const struct binary *binary)
+static struct symtab *symtab_of_copy(const struct image_cache *images, const struct binary *binary)
 {
     for (size_t i = 0; binary->image.id && i < images->binaries.capacity; i++) {
-        const struct binary *twin = map_entry_pointer(&images->binaries.entries[i]);
-        if (twin && twin->symtab && twin->file_size == binary->file_size && twin->image.id &&
-            strcmp(twin->image.id, binary->image.id) == 0 && symtab_is_intact(twin->symtab))
-            return symtab_retain(twin->symtab);
+        const struct binary *copy = map_entry_pointer(&images->binaries.entries[i]);
+        if (copy && copy->symtab && copy->file_size == binary->file_size && copy->image.id &&
+            strcmp(copy->image.id, binary->image.id) == 0 && symtab_is_intact(copy->symtab))
+            return symtab_retain(copy->symtab);
     }
     return NULL;
 }
 
 /* Fails if the file is not the one that was mapped. */
-static struct binary *bind_file(struct image_cache *images, struct mapping *mapping,
+static struct binary *load_file(struct image_cache *images, struct mapping *mapping,
                                 const struct open_file *file)
 {
     const struct mapping_event *source = &mapping->source;
-    const struct format *format = source->kind == MAPPING_ELF ? &elf_format : &macho_format;
-    struct identity identity = {0};
+    const struct binary_format *format = source->kind == MAPPING_ELF ? &elf_format : &macho_format;
+    struct binary_identity identity = {0};
     if (!source->id && source->inode && source->inode != file->inode)
         return NULL;
     if (!format->identify(file->bytes, source, &identity))
@@ -77,7 +77,7 @@ static struct binary *bind_file(struct image_cache *images, struct mapping *mapp
         binary->image.arch = identity.arch;
         binary->text_size = identity.text_size;
         binary->file_size = file->bytes.size;
-        binary->symtab = table_of_twin(images, binary);
+        binary->symtab = symtab_of_copy(images, binary);
     }
     if (!binary->symtab)
         binary->symtab = format->load(file->bytes, source, images->request);
@@ -85,12 +85,12 @@ static struct binary *bind_file(struct image_cache *images, struct mapping *mapp
     return binary;
 }
 
-static void notify(struct image_cache *images, const char *path, const char *trouble)
+static void notify(struct image_cache *images, const char *path, const char *problem)
 {
     if (images->now_ns < images->quiet_until_ns)
         return;
     images->quiet_until_ns = images->now_ns + NOTICE_INTERVAL_NS;
-    buffer_printf(&images->notice, "%s %s", text_base_name(path), trouble);
+    buffer_printf(&images->notice, "%s %s", text_base_name(path), problem);
 }
 
 static bool is_slow(struct image_cache *images, const char *path)
@@ -98,7 +98,7 @@ static bool is_slow(struct image_cache *images, const char *path)
     const struct request *request = images->request;
     bool can_wait = request->only_end_result || request->target == TARGET_FILE;
     if (!request->xnu ||
-        slow_files_try(&images->slow_files, path, can_wait ? REPORT_PATIENCE_NS : LIVE_PATIENCE_NS))
+        slow_files_try(&images->slow_files, path, can_wait ? REPORT_TIMEOUT_NS : LIVE_TIMEOUT_NS))
         return false;
     notify(images, path,
            "is slow to open, so its functions have no names meanwhile; macOS may be asking for "
@@ -106,41 +106,41 @@ static bool is_slow(struct image_cache *images, const char *path)
     return true;
 }
 
-static struct binary *bind_path(struct image_cache *images, struct mapping *mapping,
+static struct binary *load_path(struct image_cache *images, struct mapping *mapping,
                                 const char *path)
 {
     struct open_file file;
     mapping->is_slow = is_slow(images, path);
     if (mapping->is_slow || !file_open(&file, path))
         return NULL;
-    struct binary *binary = bind_file(images, mapping, &file);
+    struct binary *binary = load_file(images, mapping, &file);
     file_close(&file);
     return binary;
 }
 
 /* The process may have a root of its own, and /proc still leads to a file that was deleted. */
-static struct binary *bind_on_linux(struct image_cache *images, struct mapping *mapping, int pid)
+static struct binary *load_on_linux(struct image_cache *images, struct mapping *mapping, int pid)
 {
     const struct mapping_event *source = &mapping->source;
     if (strcmp(source->path, "[vdso]") == 0)
-        return bind_file(images, mapping, &(struct open_file){.bytes = elf_vdso()});
+        return load_file(images, mapping, &(struct open_file){.bytes = elf_vdso()});
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "/proc/%d/root%s", pid, source->path);
-    struct binary *binary = bind_path(images, mapping, path);
+    struct binary *binary = load_path(images, mapping, path);
     if (!binary)
-        binary = bind_path(images, mapping, source->path);
+        binary = load_path(images, mapping, source->path);
     snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, source->start,
              source->start + source->size);
     if (!binary)
-        binary = bind_path(images, mapping, path);
+        binary = load_path(images, mapping, path);
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
     if (!binary && (source->id || source->inode))
-        binary = bind_path(images, mapping, path);
+        binary = load_path(images, mapping, path);
     return binary;
 }
 
 /* An id vouches for any file that has it, and a dSYM alone is enough for names. */
-static struct binary *bind_by_uuid(struct image_cache *images, struct mapping *mapping)
+static struct binary *load_by_uuid(struct image_cache *images, struct mapping *mapping)
 {
     const struct mapping_event *source = &mapping->source;
     struct binary *binary =
@@ -149,12 +149,12 @@ static struct binary *bind_by_uuid(struct image_cache *images, struct mapping *m
         mapping->bias = source->start;
         return binary;
     }
-    binary = bind_path(images, mapping, source->path);
+    binary = load_path(images, mapping, source->path);
     if (binary || mapping->is_slow)
         return binary;
     char *dsym = dsym_find(source->path, source->id, images->request->dsyms);
     if (dsym)
-        binary = bind_path(images, mapping, dsym);
+        binary = load_path(images, mapping, dsym);
     free(dsym);
     return binary;
 }
@@ -175,7 +175,7 @@ static bool was_replaced(const struct mapping_event *source)
 }
 
 /* An image without names still tells whose code it is. */
-static struct binary *bind_nameless(struct image_cache *images, struct mapping *mapping)
+static struct binary *add_nameless(struct image_cache *images, struct mapping *mapping)
 {
     const struct mapping_event *source = &mapping->source;
     uint64_t key = nameless_key(source);
@@ -198,25 +198,25 @@ static bool is_anonymous(const char *path)
            (*path != '/' && strcmp(path, "[vdso]") != 0);
 }
 
-struct binary *bind_mapping(struct image_cache *images, struct mapping *mapping, int pid)
+struct binary *load_mapping(struct image_cache *images, struct mapping *mapping, int pid)
 {
     struct binary *binary = NULL;
     if (is_anonymous(mapping->source.path))
         return NULL;
     mapping->is_slow = false;
     if (images->origin == ADDRESSES_LINUX)
-        binary = bind_on_linux(images, mapping, pid);
+        binary = load_on_linux(images, mapping, pid);
     else if (mapping->source.kind == MAPPING_MACH_O && mapping->source.id)
-        binary = bind_by_uuid(images, mapping);
+        binary = load_by_uuid(images, mapping);
     else if (images->origin == ADDRESSES_DARWIN || mapping->source.id)
-        binary = bind_path(images, mapping, mapping->source.path);
+        binary = load_path(images, mapping, mapping->source.path);
     if (!binary)
-        binary = bind_nameless(images, mapping);
+        binary = add_nameless(images, mapping);
     mapping->binary_key = binary->key;
     return binary;
 }
 
-struct binary *bind_cached(struct image_cache *images, const struct cached_image *image)
+struct binary *load_cached(struct image_cache *images, const struct cached_image *image)
 {
     const struct shared_cache *cache = image_cache_shared_cache(images);
     uint64_t key = key_of("", image->address);
@@ -238,7 +238,7 @@ struct binary *bind_cached(struct image_cache *images, const struct cached_image
     return binary;
 }
 
-const struct symtab *symtab_of_image(struct image_cache *images, const struct image *image)
+const struct symtab *image_cache_symtab(struct image_cache *images, const struct image *image)
 {
     struct mapping mapping = {
         .source = {.kind = MAPPING_MACH_O, .path = image->path, .id = image->id}};
@@ -250,7 +250,7 @@ const struct symtab *symtab_of_image(struct image_cache *images, const struct im
         const struct cached_image *cached =
             shared_cache_find_id(image_cache_shared_cache(images), image->id);
         const struct binary *found =
-            cached ? bind_cached(images, cached) : bind_by_uuid(images, &mapping);
+            cached ? load_cached(images, cached) : load_by_uuid(images, &mapping);
         if (mapping.is_slow)
             return NULL;
         binary = add_binary(images, key, image->path, image->id);

@@ -19,22 +19,22 @@ enum {
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
-struct object {
+struct elf_object {
     Elf *elf;
     struct byte_range bytes;
 };
 
-struct section {
+struct elf_section {
     Elf_Scn *handle; /* NULL if there is no such section */
     GElf_Shdr header;
 };
 
-static struct object object_open(struct byte_range bytes)
+static struct elf_object object_open(struct byte_range bytes)
 {
     elf_version(EV_CURRENT);
     Elf *elf = bytes.memory ? elf_memory((char *)bytes.memory, bytes.size)
                             : elf_begin(bytes.descriptor, ELF_C_READ, NULL);
-    return (struct object){elf, bytes};
+    return (struct elf_object){elf, bytes};
 }
 
 static void read_id(Elf *elf, char id[ID_TEXT_SIZE])
@@ -44,32 +44,32 @@ static void read_id(Elf *elf, char id[ID_TEXT_SIZE])
     id_to_text(bytes, size > 0 ? (size_t)size : 0, id);
 }
 
-static struct section section_at(Elf *elf, size_t index)
+static struct elf_section section_at(Elf *elf, size_t index)
 {
-    struct section section = {.handle = elf_getscn(elf, index)};
-    return gelf_getshdr(section.handle, &section.header) ? section : (struct section){0};
+    struct elf_section section = {.handle = elf_getscn(elf, index)};
+    return gelf_getshdr(section.handle, &section.header) ? section : (struct elf_section){0};
 }
 
-static struct section section_named(Elf *elf, const char *wanted)
+static struct elf_section section_named(Elf *elf, const char *wanted)
 {
     size_t names, count;
     if (elf_getshdrstrndx(elf, &names) < 0 || elf_getshdrnum(elf, &count) < 0)
-        return (struct section){0};
+        return (struct elf_section){0};
     for (size_t i = 1; i < count; i++) {
-        struct section section = section_at(elf, i);
+        struct elf_section section = section_at(elf, i);
         const char *name = elf_strptr(elf, names, section.header.sh_name);
         if (name && strcmp(name, wanted) == 0 && section.header.sh_type != SHT_NOBITS)
             return section;
     }
-    return (struct section){0};
+    return (struct elf_section){0};
 }
 
-static Elf_Data *section_data(struct section section)
+static Elf_Data *section_data(struct elf_section section)
 {
     return section.header.sh_size <= SECTION_SIZE_LIMIT ? elf_getdata(section.handle, NULL) : NULL;
 }
 
-static struct byte_range linked_strings(struct object object, struct section symbols)
+static struct byte_range linked_strings(struct elf_object object, struct elf_section symbols)
 {
     GElf_Shdr strings = section_at(object.elf, symbols.header.sh_link).header;
     return byte_range_part(object.bytes, strings.sh_offset, strings.sh_size);
@@ -86,9 +86,9 @@ static bool find_code(Elf *elf, uint64_t file_offset, GElf_Phdr *segment)
 }
 
 static bool identify(struct byte_range file, const struct mapping_event *mapping,
-                     struct identity *identity)
+                     struct binary_identity *identity)
 {
-    struct object object = object_open(file);
+    struct elf_object object = object_open(file);
     GElf_Phdr code;
     bool found = find_code(object.elf, mapping->file_offset, &code);
     if (found) {
@@ -99,7 +99,7 @@ static bool identify(struct byte_range file, const struct mapping_event *mapping
     return found;
 }
 
-static void add_symbols(struct symtab *table, struct object object, struct section symbols)
+static void add_symbols(struct symtab *table, struct elf_object object, struct elf_section symbols)
 {
     Elf_Data *data = section_data(symbols);
     GElf_Sym symbol;
@@ -115,13 +115,15 @@ static void add_symbols(struct symtab *table, struct object object, struct secti
         if (!(home.sh_flags & SHF_EXECINSTR) || inside >= home.sh_size)
             continue;
         uint64_t size = symbol.st_size ? symbol.st_size : home.sh_size - inside;
-        symtab_add(table, (struct function){symbol.st_value, size, symbol.st_size > 0, is_local},
+        symtab_add(table,
+                   (struct symtab_function){symbol.st_value, size, symbol.st_size > 0, is_local},
                    symbol.st_name);
     }
 }
 
 /* The unwinder's search table lists where functions start, and stripping leaves it in. */
-static void add_function_starts(struct symtab *table, struct object object, const GElf_Phdr *code)
+static void add_function_starts(struct symtab *table, struct elf_object object,
+                                const GElf_Phdr *code)
 {
     static const unsigned char usual_encodings[] = {1, 0x1b, 0x03, 0x3b};
     enum {
@@ -136,36 +138,37 @@ static void add_function_starts(struct symtab *table, struct object object, cons
             uint64_t start = index.sh_addr + (uint64_t)(int64_t)words[i];
             uint64_t inside = start - code->p_vaddr;
             if (inside < code->p_memsz)
-                symtab_add_unnamed(
-                    table, (struct function){.start = start, .size = code->p_memsz - inside});
+                symtab_add_unnamed(table, (struct symtab_function){.start = start,
+                                                                   .size = code->p_memsz - inside});
         }
     }
     free(words);
 }
 
 /* Where the stubs lie, in the order of the slots that they jump through. Empty if unknown. */
-static struct function find_stubs(Elf *elf)
+static struct symtab_function find_stubs(Elf *elf)
 {
     GElf_Ehdr header;
-    struct section stubs = section_named(elf, ".plt.sec");
+    struct elf_section stubs = section_named(elf, ".plt.sec");
     if (stubs.handle)
-        return (struct function){.start = stubs.header.sh_addr, .size = stubs.header.sh_size};
+        return (struct symtab_function){.start = stubs.header.sh_addr,
+                                        .size = stubs.header.sh_size};
     stubs = section_named(elf, ".plt");
     if (!gelf_getehdr(elf, &header) ||
         (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64))
-        return (struct function){0};
+        return (struct symtab_function){0};
     uint64_t resolver_size = header.e_machine == EM_X86_64 ? PLT_ENTRY_SIZE : 2 * PLT_ENTRY_SIZE;
     if (stubs.header.sh_size < resolver_size)
-        return (struct function){0};
-    return (struct function){.start = stubs.header.sh_addr + resolver_size,
-                             .size = stubs.header.sh_size - resolver_size};
+        return (struct symtab_function){0};
+    return (struct symtab_function){.start = stubs.header.sh_addr + resolver_size,
+                                    .size = stubs.header.sh_size - resolver_size};
 }
 
-static void add_stubs(struct symtab *table, struct object object)
+static void add_stubs(struct symtab *table, struct elf_object object)
 {
-    struct section relocations = section_named(object.elf, ".rela.plt");
-    struct section symbols = section_at(object.elf, relocations.header.sh_link);
-    struct function stubs = find_stubs(object.elf);
+    struct elf_section relocations = section_named(object.elf, ".rela.plt");
+    struct elf_section symbols = section_at(object.elf, relocations.header.sh_link);
+    struct symtab_function stubs = find_stubs(object.elf);
     uint64_t first_slot = UINT64_MAX;
     if (!relocations.handle)
         return;
@@ -182,9 +185,9 @@ static void add_stubs(struct symtab *table, struct object object)
         uint64_t number = (slot.r_offset - first_slot) / sizeof(uint64_t);
         if (number >= stubs.size / PLT_ENTRY_SIZE)
             continue;
-        struct function stub = {.start = stubs.start + number * PLT_ENTRY_SIZE,
-                                .size = PLT_ENTRY_SIZE,
-                                .size_is_exact = true};
+        struct symtab_function stub = {.start = stubs.start + number * PLT_ENTRY_SIZE,
+                                       .size = PLT_ENTRY_SIZE,
+                                       .size_is_exact = true};
         if (gelf_getsym(symbol_data, (int)GELF_R_SYM(slot.r_info), &symbol) &&
             byte_range_read_text(strings, symbol.st_name, &name)) {
             buffer_add_text(&name, STUB_SUFFIX);
@@ -201,8 +204,8 @@ static bool add_debug_file(struct symtab *table, const char *path, const char *i
     struct open_file file;
     if (!file_open(&file, path))
         return false;
-    struct object object = object_open(file.bytes);
-    struct section symbols = section_named(object.elf, ".symtab");
+    struct elf_object object = object_open(file.bytes);
+    struct elf_section symbols = section_named(object.elf, ".symtab");
     char its_id[ID_TEXT_SIZE];
     read_id(object.elf, its_id);
     bool matches = symbols.handle && strcmp(id, its_id) == 0;
@@ -229,10 +232,10 @@ static bool add_debug_symbols(struct symtab *table, Elf *elf, const char *image_
         return true;
     GElf_Word checksum;
     const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
-    static const char *const address_cache[] = {"%.*s%s", "%.*s.debug/%s", DEBUG_FOLDER "%.*s%s"};
-    for (size_t i = 0; link && i < COUNT_OF(address_cache); i++) {
-        snprintf(path, sizeof path, address_cache[i],
-                 (int)(text_base_name(image_path) - image_path), image_path, link);
+    static const char *const patterns[] = {"%.*s%s", "%.*s.debug/%s", DEBUG_FOLDER "%.*s%s"};
+    for (size_t i = 0; link && i < COUNT_OF(patterns); i++) {
+        snprintf(path, sizeof path, patterns[i], (int)(text_base_name(image_path) - image_path),
+                 image_path, link);
         if (add_debug_file(table, path, id))
             return true;
     }
@@ -242,11 +245,11 @@ static bool add_debug_symbols(struct symtab *table, Elf *elf, const char *image_
 static struct symtab *load(struct byte_range file, const struct mapping_event *mapping,
                            const struct request *request)
 {
-    struct object object = object_open(file);
+    struct elf_object object = object_open(file);
     GElf_Phdr code = {0};
     find_code(object.elf, 0, &code);
     struct symtab *table = symtab_new(code.p_vaddr);
-    struct section symbols = section_named(object.elf, ".symtab");
+    struct elf_section symbols = section_named(object.elf, ".symtab");
     if (symbols.handle)
         add_symbols(table, object, symbols);
     else if (!add_debug_symbols(table, object.elf, mapping->path, request))
@@ -258,7 +261,7 @@ static struct symtab *load(struct byte_range file, const struct mapping_event *m
     return table;
 }
 
-const struct format elf_format = {identify, load};
+const struct binary_format elf_format = {identify, load};
 
 struct byte_range elf_vdso(void)
 {

@@ -2,13 +2,13 @@
 #include "collectors/symbols/binary.h"
 
 static bool identify(struct byte_range file, const struct mapping_event *mapping,
-                     struct identity *identity)
+                     struct binary_identity *identity)
 {
     (void)file, (void)mapping, (void)identity;
     return false;
 }
 
-const struct format elf_format = {identify, NULL};
+const struct binary_format elf_format = {identify, NULL};
 
 struct byte_range elf_vdso(void)
 {

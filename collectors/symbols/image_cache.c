@@ -27,9 +27,9 @@ static void free_binary(struct binary *binary)
 
 const struct shared_cache *image_cache_shared_cache(struct image_cache *images)
 {
-    if (!images->has_sought_cache)
+    if (!images->has_read_cache)
         images->cache = shared_cache_read(shared_cache_mapping(images->request->xnu));
-    images->has_sought_cache = true;
+    images->has_read_cache = true;
     return &images->cache;
 }
 
@@ -65,7 +65,7 @@ struct image_range image_cache_locate(struct image_cache *images, const struct p
         uint64_t offset;
         const struct cached_image *cached = find_cached(images, process, address, &offset);
         if (cached)
-            return (struct image_range){.binary = bind_cached(images, cached),
+            return (struct image_range){.binary = load_cached(images, cached),
                                         .start = address - offset,
                                         .size = cached->text_size,
                                         .bias = address - offset};
@@ -74,7 +74,7 @@ struct image_range image_cache_locate(struct image_cache *images, const struct p
         return (struct image_range){0};
     struct binary *binary = map_get_pointer(&images->binaries, mapping->binary_key);
     if (!binary || mapping->is_slow)
-        binary = bind_mapping(images, mapping, process->pid);
+        binary = load_mapping(images, mapping, process->pid);
     if (!binary)
         return (struct image_range){0};
     uint64_t size = mapping->source.size > 0 ? region->end - region->start : binary->text_size;
@@ -97,16 +97,16 @@ static bool holds_file(const struct binary *binary)
     return binary->symtab && symtab_holds_file(binary->symtab);
 }
 
-struct usage {
+struct cache_usage {
     size_t bytes;
     size_t files;
 };
 
-static struct usage usage_of(const struct image_cache *images)
+static struct cache_usage usage_of(const struct image_cache *images)
 {
-    struct usage usage = {images->binaries.capacity * sizeof(struct map_entry) +
-                              images->cache.count * sizeof *images->cache.images,
-                          0};
+    struct cache_usage usage = {images->binaries.capacity * sizeof(struct map_entry) +
+                                    images->cache.count * sizeof *images->cache.images,
+                                0};
     for (size_t i = 0; i < images->binaries.capacity; i++) {
         const struct binary *binary = map_entry_pointer(&images->binaries.entries[i]);
         if (binary) {
@@ -136,7 +136,7 @@ static void mark_mapped(struct image_cache *images, const struct tasks *tasks)
 }
 
 /* The first to go come first: those that no process maps, and among equals the longest unused. */
-static int compare_dispensable(const void *left, const void *right)
+static int compare_for_eviction(const void *left, const void *right)
 {
     const struct binary *a = *(void *const *)left, *b = *(void *const *)right;
     if (a->is_mapped != b->is_mapped)
@@ -144,7 +144,7 @@ static int compare_dispensable(const void *left, const void *right)
     return (a->used_ns > b->used_ns) - (a->used_ns < b->used_ns);
 }
 
-static void **list_dispensable(struct image_cache *images, const struct tasks *tasks)
+static void **list_for_eviction(struct image_cache *images, const struct tasks *tasks)
 {
     void **list = xcalloc(images->binaries.count + 1, sizeof *list);
     size_t count = 0;
@@ -156,13 +156,13 @@ static void **list_dispensable(struct image_cache *images, const struct tasks *t
         }
     }
     mark_mapped(images, tasks);
-    qsort(list, count, sizeof *list, compare_dispensable);
+    qsort(list, count, sizeof *list, compare_for_eviction);
     return list;
 }
 
 bool image_cache_trim(struct image_cache *images, const struct tasks *tasks, size_t budget)
 {
-    struct usage usage = usage_of(images);
+    struct cache_usage usage = usage_of(images);
     int64_t interval_ns = usage.bytes > budget ? WORKING_SET_NS : UNMAPPED_LIFE_NS / 2;
     if (usage.files <= OPEN_FILE_LIMIT && images->now_ns - images->trimmed_ns < interval_ns)
         return false;
@@ -172,7 +172,7 @@ bool image_cache_trim(struct image_cache *images, const struct tasks *tasks, siz
     size_t wanted_bytes = usage.bytes > budget ? budget / 4 * 3 : budget;
     size_t wanted_files = usage.files > OPEN_FILE_LIMIT ? OPEN_FILE_LIMIT / 4 * 3 : OPEN_FILE_LIMIT;
     size_t count = images->binaries.count;
-    void **list = list_dispensable(images, tasks);
+    void **list = list_for_eviction(images, tasks);
     for (size_t i = 0; i < count; i++) {
         struct binary *binary = list[i];
         int64_t unused_ns = images->now_ns - binary->used_ns;

@@ -12,7 +12,7 @@ struct image_cache {
     struct buffer notice; /* for the user; the caller empties it */
     struct shared_cache cache;
     struct slow_files slow_files;
-    bool has_sought_cache;
+    bool has_read_cache;
     int64_t trimmed_ns;
     int64_t quiet_until_ns; /* no notice before then */
 

@@ -52,8 +52,8 @@ struct symtab *kallsyms_load(const char *path)
             break;
         if (!table)
             table = symtab_new(address - REACH);
-        symtab_add_named(table, (struct function){.start = address, .size = LARGEST_FUNCTION},
-                         name);
+        symtab_add_named(
+            table, (struct symtab_function){.start = address, .size = LARGEST_FUNCTION}, name);
     }
     fclose(file);
     free(block);

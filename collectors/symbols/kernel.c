@@ -15,10 +15,10 @@
 #define CS_NOW (UINT64_C(1) << 63)
 
 /* A report at the end waits for the names, and a table does not. */
-#define REPORT_PATIENCE_NS (10 * NS_PER_S)
+#define REPORT_TIMEOUT_NS (10 * NS_PER_S)
 
 /* exit() would run the framework's destructors under a thread that is still inside it. */
-#define EXIT_PATIENCE_NS (2 * NS_PER_S)
+#define EXIT_TIMEOUT_NS (2 * NS_PER_S)
 
 enum {
     NOTABLE_SAMPLES = 200,
@@ -96,7 +96,7 @@ void kernel_init(struct kernel *kernel, const struct request *request)
     *kernel = (struct kernel){
         .binary.image = {.name = "kernel", .owner = CODE_KERNEL},
         .xnu = request->xnu,
-        .patience_ns = request->only_end_result ? REPORT_PATIENCE_NS : 0,
+        .timeout_ns = request->only_end_result ? REPORT_TIMEOUT_NS : 0,
         .is_postponed = request->only_on_screen && !request->xnu,
     };
 }
@@ -132,7 +132,7 @@ static bool finishes_loading(struct kernel *kernel, const struct batch *batch)
     count_samples(kernel, batch);
     if (kernel->kernel_samples > 0)
         kernel->is_loaded =
-            background_wait(kernel->loading, is_first_need ? kernel->patience_ns : 0);
+            background_wait(kernel->loading, is_first_need ? kernel->timeout_ns : 0);
     return kernel->is_loaded;
 }
 
@@ -175,7 +175,7 @@ size_t kernel_bytes(const struct kernel *kernel)
 void kernel_release(struct kernel *kernel)
 {
     if (kernel->loading) {
-        background_wait(kernel->loading, EXIT_PATIENCE_NS);
+        background_wait(kernel->loading, EXIT_TIMEOUT_NS);
         background_abandon(kernel->loading);
     }
     symtab_release(kernel->binary.symtab);

@@ -9,7 +9,7 @@ struct kernel {
     const struct xnu *xnu;
     struct background *loading;        /* on macOS, the job that owns the symbolicator */
     struct symbolicator *symbolicator; /* in place of the binary's table, once it is loaded */
-    int64_t patience_ns;               /* for that, at the first sample in the kernel */
+    int64_t timeout_ns;                /* for that, at the first sample in the kernel */
     bool is_loaded;
     bool is_postponed;              /* nothing has a name yet */
     size_t samples, kernel_samples; /* seen while it had no names */

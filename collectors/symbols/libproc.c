@@ -55,12 +55,12 @@ struct file_region {
     char path[PATH_SIZE];
 };
 
-struct usage {
+struct resource_usage {
     uint64_t unused[37];
     uint64_t flags;
 };
 
-_Static_assert(sizeof(struct usage) == 304, "struct rusage_info_v5");
+_Static_assert(sizeof(struct resource_usage) == 304, "struct rusage_info_v5");
 _Static_assert(sizeof(struct bsd_info) == 136, "struct proc_bsdinfo");
 _Static_assert(sizeof(struct thread_info) == 112, "struct proc_threadinfo");
 _Static_assert(sizeof(struct identifiers) == 56, "struct proc_uniqidentifierinfo");
@@ -77,7 +77,7 @@ static bool ask(const struct xnu *xnu, int pid, int flavor, uint64_t argument, v
 static bool has_our_cache(const struct xnu *xnu, int pid)
 {
     uint32_t platform = 0;
-    struct usage usage;
+    struct resource_usage usage;
     ask(xnu, pid, FLAVOR_PLATFORM, 0, &platform, sizeof platform);
     if ((platform >= PLATFORM_IOS_SIMULATOR && platform <= PLATFORM_DRIVERKIT) ||
         platform == PLATFORM_VISIONOS_SIMULATOR)

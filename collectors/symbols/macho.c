@@ -32,16 +32,16 @@ enum {
     SYMBOL_SIZE = 16,
 };
 
-struct header {
+struct macho_header {
     uint32_t magic, cpu_type, cpu_subtype, file_type, command_count, commands_size, flags, unused;
 };
 
-struct command {
+struct load_command {
     uint32_t type, size;
 };
 
 struct segment_command {
-    struct command command;
+    struct load_command command;
     char name[16];
     uint64_t address, size, file_offset, file_size;
     uint32_t protections[2], section_count, flags;
@@ -54,21 +54,21 @@ struct section_header {
 };
 
 struct symtab_command {
-    struct command command;
+    struct load_command command;
     uint32_t symbols_offset, symbol_count, strings_offset, strings_size;
 };
 
 struct dysymtab_command {
-    struct command command;
+    struct load_command command;
     uint32_t first_local, local_count, others[10], indirect_offset, indirect_count;
 };
 
 struct data_command {
-    struct command command;
+    struct load_command command;
     uint32_t offset, size;
 };
 
-static const char *arch_name(const struct header *header)
+static const char *arch_name(const struct macho_header *header)
 {
     uint32_t subtype = header->cpu_subtype & SUBTYPE_MASK;
     if (header->cpu_type == CPU_ARM64)
@@ -112,7 +112,7 @@ static void read_command(uint32_t type, struct byte_range bytes, struct macho *m
     if (type == COMMAND_SEGMENT_64) {
         read_segment(bytes, macho);
     } else if (type == COMMAND_UUID &&
-               byte_range_read(bytes, sizeof(struct command), uuid, sizeof uuid)) {
+               byte_range_read(bytes, sizeof(struct load_command), uuid, sizeof uuid)) {
         id_to_text(uuid, sizeof uuid, macho->id);
     } else if (type == COMMAND_SYMTAB && byte_range_read(bytes, 0, &symtab, sizeof symtab)) {
         macho->symbols =
@@ -130,7 +130,7 @@ static void read_command(uint32_t type, struct byte_range bytes, struct macho *m
 
 bool macho_read(struct byte_range bytes, struct macho *macho)
 {
-    struct header header;
+    struct macho_header header;
     if (!byte_range_read(bytes, 0, &header, sizeof header) || header.magic != MAGIC_64)
         return false;
     void *copy = byte_range_load(byte_range_part(bytes, sizeof header, header.commands_size),
@@ -139,7 +139,7 @@ bool macho_read(struct byte_range bytes, struct macho *macho)
         return false;
     *macho = (struct macho){.arch = arch_name(&header)};
     struct byte_range commands = byte_range_of_memory(copy, header.commands_size);
-    struct command command;
+    struct load_command command;
     for (uint64_t at = 0, i = 0; i < header.command_count; i++, at += command.size) {
         if (!byte_range_read(commands, at, &command, sizeof command) ||
             command.size < sizeof command)
@@ -189,7 +189,7 @@ bool macho_find(struct byte_range file, const char *id, uint64_t file_offset, st
 }
 
 static bool identify(struct byte_range file, const struct mapping_event *mapping,
-                     struct identity *identity)
+                     struct binary_identity *identity)
 {
     struct macho macho;
     if (!macho_find(file, mapping->id, mapping->file_offset, &macho))
@@ -218,4 +218,4 @@ static struct symtab *load(struct byte_range file, const struct mapping_event *m
     return table;
 }
 
-const struct format macho_format = {identify, load};
+const struct binary_format macho_format = {identify, load};

@@ -32,18 +32,18 @@ static struct byte_range bytes_of(const struct macho *macho, struct macho_span s
 
 /* Mach-O gives no sizes: a function runs to the next one, or to the end of its section. */
 static bool function_at(const struct macho *macho, const struct macho_section *section,
-                        uint64_t address, struct function *function)
+                        uint64_t address, struct symtab_function *function)
 {
     uint64_t inside = address - section->address;
-    *function =
-        (struct function){.start = address - macho->text_address, .size = section->size - inside};
+    *function = (struct symtab_function){.start = address - macho->text_address,
+                                         .size = section->size - inside};
     return section->is_code && inside < section->size;
 }
 
 static void add_symbol(struct symtab *table, const struct macho *macho,
                        const struct symbol_entry *symbol)
 {
-    struct function function;
+    struct symtab_function function;
     if ((symbol->type & SYMBOL_IS_DEBUGGING) ||
         (symbol->type & SYMBOL_TYPE_MASK) != SYMBOL_IN_SECTION || symbol->section == 0 ||
         symbol->section > macho->section_count ||
@@ -95,7 +95,7 @@ static bool add_starts(struct symtab *table, const struct macho *macho)
         while (section < macho->section_count &&
                address >= macho->sections[section].address + macho->sections[section].size)
             section++;
-        struct function function;
+        struct symtab_function function;
         if (section < macho->section_count &&
             function_at(macho, &macho->sections[section], address, &function))
             symtab_add_unnamed(table, function);
@@ -125,10 +125,10 @@ static void add_stubs(struct symtab *table, const struct macho *macho)
         uint64_t count = section->stub_size ? section->size / section->stub_size : 0;
         for (uint64_t k = 0; k < count && stubs < STUB_LIMIT && name_bytes < STUB_NAMES_LIMIT;
              k++, stubs++, name_bytes += target.size) {
-            struct function stub = {.start = section->address - macho->text_address +
-                                             k * section->stub_size,
-                                    .size = section->stub_size,
-                                    .size_is_exact = true};
+            struct symtab_function stub = {.start = section->address - macho->text_address +
+                                                    k * section->stub_size,
+                                           .size = section->stub_size,
+                                           .size_is_exact = true};
             if (!read_stub_name(macho, section->first_stub + k, &target))
                 continue;
             char *name = xasprintf(STUB_PREFIX "%s", target.data + (target.data[0] == '_'));

@@ -6,7 +6,7 @@
 #include "core/base/hash.h"
 
 /* Files are slow by the folder, and the waits for them must not add up. */
-#define LATER_PATIENCE_DIVISOR 10
+#define LATER_TIMEOUT_DIVISOR 10
 
 static void open_and_close(void *path)
 {
@@ -27,7 +27,7 @@ static bool remove_if_done(struct slow_files *slow, size_t index)
     return true;
 }
 
-bool slow_files_try(struct slow_files *slow, const char *path, int64_t patience_ns)
+bool slow_files_try(struct slow_files *slow, const char *path, int64_t timeout_ns)
 {
     uint64_t path_hash = hash_text(path);
     for (size_t i = 0; i < slow->count; i++)
@@ -39,7 +39,7 @@ bool slow_files_try(struct slow_files *slow, const char *path, int64_t patience_
         return false;
 
     struct background *opening = background_start(open_and_close, free, xstrdup(path));
-    background_wait(opening, slow->count > 0 ? patience_ns / LATER_PATIENCE_DIVISOR : patience_ns);
+    background_wait(opening, slow->count > 0 ? timeout_ns / LATER_TIMEOUT_DIVISOR : timeout_ns);
     slow->files[slow->count++] = (struct slow_file){.path_hash = path_hash, .opening = opening};
     return remove_if_done(slow, slow->count - 1);
 }

@@ -22,6 +22,6 @@ struct slow_files {
 };
 
 /* Whether opening the file is over, in success or failure. Only the first call for it waits. */
-bool slow_files_try(struct slow_files *slow, const char *path, int64_t patience_ns);
+bool slow_files_try(struct slow_files *slow, const char *path, int64_t timeout_ns);
 
 void slow_files_release(struct slow_files *slow);

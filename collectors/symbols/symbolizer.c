@@ -9,19 +9,19 @@
 
 enum {
     DEFAULT_BUDGET = 16 << 20,
-    SHORTCUT_COUNT = 2048,
-    SHORTCUT_GRAIN = 1 << 17, /* addresses this close together look for the same shortcut */
+    RECENT_RANGE_COUNT = 2048,
+    RECENT_RANGE_GRAIN = 1 << 17, /* addresses this close together look for the same recent */
 };
 
 #define TRIM_INTERVAL_NS NS_PER_S
 
 /* A span that was used lately. A newcomer takes the place of whatever has its slot. */
-struct shortcut {
+struct recent_range {
     struct image_range range;
-    uint32_t layout; /* of the process */
+    uint32_t generation; /* of the process */
 };
 
-struct namer {
+struct symbolizer {
     const struct request *request;
     size_t budget;
     struct tasks tasks;
@@ -30,12 +30,12 @@ struct namer {
     struct address_cache address_cache;
     struct demangler *demangler;
     int64_t trimmed_ns;
-    struct shortcut shortcuts[SHORTCUT_COUNT];
+    struct recent_range recent_ranges[RECENT_RANGE_COUNT];
 };
 
-struct namer *symbolizer_new(const struct request *request)
+struct symbolizer *symbolizer_new(const struct request *request)
 {
-    struct namer *symbolizer = xcalloc(1, sizeof *symbolizer);
+    struct symbolizer *symbolizer = xcalloc(1, sizeof *symbolizer);
     symbolizer->request = request;
     symbolizer->budget =
         request->symbol_budget_bytes ? request->symbol_budget_bytes : DEFAULT_BUDGET;
@@ -47,7 +47,7 @@ struct namer *symbolizer_new(const struct request *request)
     return symbolizer;
 }
 
-void symbolizer_free(struct namer *symbolizer)
+void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
@@ -59,8 +59,9 @@ void symbolizer_free(struct namer *symbolizer)
     free(symbolizer);
 }
 
-static struct cached_address *find_user_place(struct namer *symbolizer, struct process *process,
-                                              uint64_t address, struct shortcut *shortcut)
+static struct cached_address *locate_user_address(struct symbolizer *symbolizer,
+                                                  struct process *process, uint64_t address,
+                                                  struct recent_range *recent)
 {
     struct image_range range = image_cache_locate(&symbolizer->images, process, address);
     if ((!image_range_holds(&range, address) || range.is_guess) &&
@@ -69,19 +70,20 @@ static struct cached_address *find_user_place(struct namer *symbolizer, struct p
     if (!image_range_holds(&range, address))
         return address_cache_get(&symbolizer->address_cache, NULL, address);
     if (!range.is_guess)
-        *shortcut = (struct shortcut){range, process->layout};
+        *recent = (struct recent_range){range, process->generation};
     return address_cache_get(&symbolizer->address_cache, range.binary, address - range.bias);
 }
 
-static inline struct cached_address *user_place(struct namer *symbolizer, struct process *process,
-                                                uint64_t address)
+static inline struct cached_address *user_address(struct symbolizer *symbolizer,
+                                                  struct process *process, uint64_t address)
 {
-    uint64_t slot = (address / SHORTCUT_GRAIN + hash_pair(process->layout, 0)) % SHORTCUT_COUNT;
-    struct shortcut *shortcut = &symbolizer->shortcuts[slot];
-    if (shortcut->layout != process->layout || !image_range_holds(&shortcut->range, address))
-        return find_user_place(symbolizer, process, address, shortcut);
-    return address_cache_get(&symbolizer->address_cache, shortcut->range.binary,
-                             address - shortcut->range.bias);
+    uint64_t slot =
+        (address / RECENT_RANGE_GRAIN + hash_pair(process->generation, 0)) % RECENT_RANGE_COUNT;
+    struct recent_range *recent = &symbolizer->recent_ranges[slot];
+    if (recent->generation != process->generation || !image_range_holds(&recent->range, address))
+        return locate_user_address(symbolizer, process, address, recent);
+    return address_cache_get(&symbolizer->address_cache, recent->range.binary,
+                             address - recent->range.bias);
 }
 
 /* A call may be a function's last instruction, so a return address is looked up a byte early. */
@@ -90,21 +92,20 @@ static uint64_t inside_instruction(const uint64_t *addresses, size_t index)
     return addresses[index] - (index > 0 && addresses[index] > 0);
 }
 
-static uint32_t *add_kernel_frames(struct namer *symbolizer, const struct raw_sample_event *raw,
-                                   uint32_t *next)
+static uint32_t *add_kernel_frames(struct symbolizer *symbolizer,
+                                   const struct raw_sample_event *raw, uint32_t *next)
 {
-    struct address_cache *address_cache = &symbolizer->address_cache;
+    struct address_cache *cache = &symbolizer->address_cache;
     struct binary *kernel = &symbolizer->kernel.binary;
     bool after_unnamed = false;
     for (size_t i = 0; i < raw->kernel_depth; i++) {
         struct cached_address *entry =
-            address_cache_get(address_cache, kernel, inside_instruction(raw->addresses, i));
+            address_cache_get(cache, kernel, inside_instruction(raw->addresses, i));
         bool unnamed = !entry->in_function;
         if (!unnamed)
-            *next++ = address_cache_frame(address_cache, entry);
+            *next++ = address_cache_frame(cache, entry);
         else if (!after_unnamed)
-            *next++ = address_cache_frame(address_cache,
-                                          address_cache_get(address_cache, kernel, OFFSET_UNKNOWN));
+            *next++ = address_cache_frame(cache, address_cache_get(cache, kernel, OFFSET_UNKNOWN));
         after_unnamed = unnamed;
     }
     return next;
@@ -115,7 +116,7 @@ static uint32_t *add_kernel_frames(struct namer *symbolizer, const struct raw_sa
  * the word that would then name that caller: the link register on arm64, and the top of the stack
  * on x86_64. At other times the word repeats the chain, points into the leaf, or is no address.
  */
-static uint32_t *add_skipped_caller(struct namer *symbolizer, struct process *process,
+static uint32_t *add_skipped_caller(struct symbolizer *symbolizer, struct process *process,
                                     const struct raw_sample_event *raw, struct cached_address leaf,
                                     uint32_t *next)
 {
@@ -127,50 +128,49 @@ static uint32_t *add_skipped_caller(struct namer *symbolizer, struct process *pr
     if (!image->arch || (strncmp(image->arch, "arm64", 5) != 0 &&
                          strcmp(image->name, "libsystem_kernel.dylib") != 0))
         return next;
-    struct cached_address *caller = user_place(symbolizer, process, raw->link - 1);
+    struct cached_address *caller = user_address(symbolizer, process, raw->link - 1);
     if (caller->in_function && caller->routine != leaf.routine)
         *next++ = address_cache_frame(&symbolizer->address_cache, caller);
     return next;
 }
 
-static uint32_t *add_user_frames(struct namer *symbolizer, struct process *process,
+static uint32_t *add_user_frames(struct symbolizer *symbolizer, struct process *process,
                                  const struct raw_sample_event *raw, uint32_t *next)
 {
-    struct address_cache *address_cache = &symbolizer->address_cache;
+    struct address_cache *cache = &symbolizer->address_cache;
     const uint64_t *addresses = raw->addresses + raw->kernel_depth;
     /* Under Rosetta the callers are in the real images, but the pc is in the code made of them. */
     struct cached_address *leaf = raw->translated || process->is_translated
-                                      ? address_cache_get(address_cache, NULL, OFFSET_UNKNOWN)
-                                      : user_place(symbolizer, process, addresses[0]);
-    *next++ = address_cache_frame(address_cache, leaf);
+                                      ? address_cache_get(cache, NULL, OFFSET_UNKNOWN)
+                                      : user_address(symbolizer, process, addresses[0]);
+    *next++ = address_cache_frame(cache, leaf);
     next = add_skipped_caller(symbolizer, process, raw, *leaf, next);
     for (size_t i = 1; i < raw->user_depth; i++)
         *next++ = address_cache_frame(
-            address_cache, user_place(symbolizer, process, inside_instruction(addresses, i)));
+            cache, user_address(symbolizer, process, inside_instruction(addresses, i)));
     return next;
 }
 
 /* Other threads run on for a moment after an exec, in images that have been forgotten. */
-static uint32_t *add_bare_frames(struct namer *symbolizer, const struct raw_sample_event *raw,
+static uint32_t *add_bare_frames(struct symbolizer *symbolizer, const struct raw_sample_event *raw,
                                  uint32_t *next)
 {
-    struct address_cache *address_cache = &symbolizer->address_cache;
+    struct address_cache *cache = &symbolizer->address_cache;
     const uint64_t *addresses = raw->addresses + raw->kernel_depth;
     for (size_t i = 0; i < raw->user_depth; i++)
-        *next++ =
-            address_cache_frame(address_cache, address_cache_get(address_cache, NULL,
-                                                                 inside_instruction(addresses, i)));
+        *next++ = address_cache_frame(
+            cache, address_cache_get(cache, NULL, inside_instruction(addresses, i)));
     return next;
 }
 
-static uint32_t thread_index(struct namer *symbolizer, struct batch *batch, struct process *process,
-                             uint64_t tid)
+static uint32_t thread_index(struct symbolizer *symbolizer, struct batch *batch,
+                             struct process *process, uint64_t tid)
 {
     struct task_thread *thread = tasks_sampled_thread(&symbolizer->tasks, process, tid);
     if (thread->batch_stamp != symbolizer->address_cache.batch_stamp ||
-        thread->layout != process->layout) {
+        thread->generation != process->generation) {
         thread->batch_stamp = symbolizer->address_cache.batch_stamp;
-        thread->layout = process->layout;
+        thread->generation = process->generation;
         thread->batch_index =
             batch_add_thread(batch, &(struct thread){.pid = process->pid,
                                                      .tid = tid,
@@ -181,7 +181,7 @@ static uint32_t thread_index(struct namer *symbolizer, struct batch *batch, stru
     return thread->batch_index;
 }
 
-static void name_sample(struct namer *symbolizer, struct batch *batch, struct event *event)
+static void name_sample(struct symbolizer *symbolizer, struct batch *batch, struct event *event)
 {
     const struct raw_sample_event raw = event->raw;
     struct process *process = tasks_sampled_process(&symbolizer->tasks, raw.pid, raw.tid);
@@ -203,7 +203,7 @@ static void name_sample(struct namer *symbolizer, struct batch *batch, struct ev
 }
 
 /* xctrace leaves an address where it found no symbols, but a dSYM may be at hand now. */
-static void name_leftovers(struct namer *symbolizer, struct batch *batch)
+static void name_unsymbolized(struct symbolizer *symbolizer, struct batch *batch)
 {
     struct buffer name = {0};
     for (size_t i = 0; i < batch->frame_count; i++) {
@@ -211,7 +211,7 @@ static void name_leftovers(struct namer *symbolizer, struct batch *batch)
         if (frame->image == IMAGE_NONE || !text_starts_with(frame->name, "0x"))
             continue;
         const struct symtab *symtab =
-            symtab_of_image(&symbolizer->images, &batch->images[frame->image]);
+            image_cache_symtab(&symbolizer->images, &batch->images[frame->image]);
         uint64_t start;
         if (symtab && symtab_find(symtab, frame->offset, &start) &&
             symtab_name(symtab, start, &name))
@@ -220,7 +220,7 @@ static void name_leftovers(struct namer *symbolizer, struct batch *batch)
     buffer_release(&name);
 }
 
-static void demangle_frames(struct namer *symbolizer, struct batch *batch)
+static void demangle_frames(struct symbolizer *symbolizer, struct batch *batch)
 {
     for (size_t i = 0; i < batch->frame_count; i++) {
         const char *name = demangle(symbolizer->demangler, batch->frames[i].name);
@@ -229,7 +229,7 @@ static void demangle_frames(struct namer *symbolizer, struct batch *batch)
     }
 }
 
-static void set_origin(struct namer *symbolizer, enum address_origin origin)
+static void set_origin(struct symbolizer *symbolizer, enum address_origin origin)
 {
     symbolizer->images.origin = symbolizer->kernel.origin = origin;
     if (origin == ADDRESSES_DARWIN && symbolizer->request->xnu)
@@ -243,7 +243,7 @@ static bool is_for_symbolizer(const struct event *event)
     return event->kind >= EVENT_RAW_SAMPLE;
 }
 
-static bool is_cached_image(struct namer *symbolizer, const struct event *event)
+static bool is_cached_image(struct symbolizer *symbolizer, const struct event *event)
 {
     if (event->kind != EVENT_MAP)
         return false;
@@ -252,7 +252,7 @@ static bool is_cached_image(struct namer *symbolizer, const struct event *event)
     return process && image_cache_has_cached(&symbolizer->images, process, &event->mapping);
 }
 
-static void follow_events(struct namer *symbolizer, struct batch *batch)
+static void follow_events(struct symbolizer *symbolizer, struct batch *batch)
 {
     size_t kept = 0;
     for (size_t i = 0; i < batch->event_count; i++) {
@@ -275,7 +275,7 @@ static void follow_events(struct namer *symbolizer, struct batch *batch)
 }
 
 /* Places may take three eighths of the budget, tasks a quarter, and symbol tables the rest. */
-static void trim(struct namer *symbolizer)
+static void trim(struct symbolizer *symbolizer)
 {
     size_t for_addresses = symbolizer->budget / 8 * 3;
     if (address_cache_bytes(&symbolizer->address_cache) > for_addresses)
@@ -289,14 +289,14 @@ static void trim(struct namer *symbolizer)
     if (image_cache_trim(&symbolizer->images, &symbolizer->tasks,
                          taken < symbolizer->budget ? symbolizer->budget - taken : 0)) {
         address_cache_clear(&symbolizer->address_cache);
-        memset(symbolizer->shortcuts, 0, sizeof symbolizer->shortcuts);
+        memset(symbolizer->recent_ranges, 0, sizeof symbolizer->recent_ranges);
     }
 }
 
-void symbolizer_name_batch(struct namer *symbolizer, struct batch *batch)
+void symbolizer_name_batch(struct symbolizer *symbolizer, struct batch *batch)
 {
     if (!symbolizer->request->keep_mangled) {
-        name_leftovers(symbolizer, batch);
+        name_unsymbolized(symbolizer, batch);
         demangle_frames(symbolizer, batch);
     }
     if (kernel_gains_names(&symbolizer->kernel, batch))
@@ -309,7 +309,7 @@ void symbolizer_name_batch(struct namer *symbolizer, struct batch *batch)
     trim(symbolizer);
 }
 
-size_t symbolizer_bytes(const struct namer *symbolizer)
+size_t symbolizer_bytes(const struct symbolizer *symbolizer)
 {
     return sizeof *symbolizer + address_cache_bytes(&symbolizer->address_cache) +
            tasks_bytes(&symbolizer->tasks) + kernel_bytes(&symbolizer->kernel) +

@@ -8,14 +8,15 @@
 #include "collectors/request.h"
 #include "core/events/batch.h"
 
-struct namer;
+struct symbolizer;
+#define namer symbolizer
 
 /* The request outlives the symbolizer. */
-struct namer *symbolizer_new(const struct request *request);
-void symbolizer_free(struct namer *symbolizer);
+struct symbolizer *symbolizer_new(const struct request *request);
+void symbolizer_free(struct symbolizer *symbolizer);
 
 /* Rewrites the batch in place. Afterwards it holds no event that is only for the symbolizer. */
-void symbolizer_name_batch(struct namer *symbolizer, struct batch *batch);
+void symbolizer_name_batch(struct symbolizer *symbolizer, struct batch *batch);
 
 /* Roughly the memory that it keeps between batches. */
-size_t symbolizer_bytes(const struct namer *symbolizer);
+size_t symbolizer_bytes(const struct symbolizer *symbolizer);

@@ -91,7 +91,7 @@ bool symtab_is_intact(const struct symtab *table)
            file_version(table->strings.descriptor) == table->strings_version;
 }
 
-static bool add_entry(struct symtab *table, struct function function, enum naming naming,
+static bool add_entry(struct symtab *table, struct symtab_function function, enum naming naming,
                       uint32_t name)
 {
     uint64_t start = function.start - table->base;
@@ -110,12 +110,12 @@ static bool add_entry(struct symtab *table, struct function function, enum namin
     return true;
 }
 
-void symtab_add(struct symtab *table, struct function function, uint32_t name)
+void symtab_add(struct symtab *table, struct symtab_function function, uint32_t name)
 {
     add_entry(table, function, NAMED_IN_STRINGS, name);
 }
 
-void symtab_add_named(struct symtab *table, struct function function, const char *name)
+void symtab_add_named(struct symtab *table, struct symtab_function function, const char *name)
 {
     if (table->made_names.size > MADE_NAMES_LIMIT)
         symtab_add_unnamed(table, function);
@@ -123,7 +123,7 @@ void symtab_add_named(struct symtab *table, struct function function, const char
         buffer_add(&table->made_names, name, strlen(name) + 1);
 }
 
-void symtab_add_unnamed(struct symtab *table, struct function function)
+void symtab_add_unnamed(struct symtab *table, struct symtab_function function)
 {
     add_entry(table, function, UNNAMED, 0);
 }

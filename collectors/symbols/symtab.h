@@ -17,7 +17,7 @@ enum name_style {
     NAMES_MACH_O, /* begin with an underscore that the source does not have */
 };
 
-struct function {
+struct symtab_function {
     uint64_t start;
     uint64_t size; /* it ends sooner if another function starts */
     bool size_is_exact;
@@ -35,9 +35,9 @@ void symtab_release(struct symtab *table);
 void symtab_set_strings(struct symtab *table, struct byte_range strings, enum name_style style);
 
 /* With a name at an offset into the strings; with a copy of `name`; and with none. */
-void symtab_add(struct symtab *table, struct function function, uint32_t name);
-void symtab_add_named(struct symtab *table, struct function function, const char *name);
-void symtab_add_unnamed(struct symtab *table, struct function function);
+void symtab_add(struct symtab *table, struct symtab_function function, uint32_t name);
+void symtab_add_named(struct symtab *table, struct symtab_function function, const char *name);
+void symtab_add_unnamed(struct symtab *table, struct symtab_function function);
 
 /* Call it after adding, before asking. */
 void symtab_finish(struct symtab *table);

@@ -26,11 +26,11 @@ static void set_text(char **field, const char *text)
     *field = copy;
 }
 
-static void renew_layout(struct tasks *tasks, struct process *process)
+static void next_generation(struct tasks *tasks, struct process *process)
 {
-    if (++tasks->last_layout == 0)
-        tasks->last_layout++;
-    process->layout = tasks->last_layout;
+    if (++tasks->last_generation == 0)
+        tasks->last_generation++;
+    process->generation = tasks->last_generation;
 }
 
 static void free_process(struct process *process)
@@ -54,7 +54,7 @@ static struct process *new_process(struct tasks *tasks, int32_t pid)
     struct process *process = xcalloc(1, sizeof *process);
     process->pid = pid;
     process->seen_ns = tasks->now_ns;
-    renew_layout(tasks, process);
+    next_generation(tasks, process);
     free_process(map_get_pointer(&tasks->processes, (uint32_t)pid));
     map_put_pointer(&tasks->processes, (uint32_t)pid, process);
     return process;
@@ -134,7 +134,7 @@ static bool scan_process(struct tasks *tasks, struct process *process)
     bool changed = process->pid > 0 && is_worth_asking(process) && merge_scan(tasks, process);
     process->is_scanned = true;
     if (changed)
-        renew_layout(tasks, process);
+        next_generation(tasks, process);
     if (changed || process->scan_pause_ns == 0)
         process->scan_pause_ns = SHORTEST_SCAN_PAUSE_NS;
     else if (process->scan_pause_ns < LONGEST_SCAN_PAUSE_NS / 2)
@@ -258,7 +258,7 @@ static void follow_process_name(struct tasks *tasks, const struct task_event *ta
     if (!task->name || (process->name && strcmp(process->name, task->name) == 0))
         return;
     set_text(&process->name, task->name);
-    renew_layout(tasks, process); /* so that its threads are defined afresh */
+    next_generation(tasks, process); /* so that its threads are defined afresh */
 }
 
 static void follow_map(struct tasks *tasks, const struct mapping_event *mapping)
@@ -271,14 +271,14 @@ static void follow_map(struct tasks *tasks, const struct mapping_event *mapping)
     } else if (!address_space_map(&process->space, mapping)) {
         return;
     }
-    renew_layout(tasks, process);
+    next_generation(tasks, process);
 }
 
 static void follow_unmap(struct tasks *tasks, const struct mapping_event *mapping)
 {
     struct process *process = process_of(tasks, mapping->pid);
     address_space_unmap(&process->space, mapping->start);
-    renew_layout(tasks, process);
+    next_generation(tasks, process);
 }
 
 /* An exec or a mapping may be among what was lost. */

@@ -7,7 +7,7 @@
 
 struct process {
     int32_t pid;
-    uint32_t layout; /* never 0; changes whenever an address may mean something else */
+    uint32_t generation; /* never 0; changes whenever an address may mean something else */
     struct address_space space;
     char *name;
     uint64_t main_tid; /* the machine's word, or else the lowest seen */
@@ -38,14 +38,14 @@ struct task_thread {
     int64_t seen_ns;
 
     /* Its entry in the batch at hand, which holds while both stamps match. */
-    uint32_t batch_stamp, layout, batch_index;
+    uint32_t batch_stamp, generation, batch_index;
 };
 
 /* Zeroed, it is empty. */
 struct tasks {
     struct map processes; /* by pid */
     struct map threads;   /* by tid */
-    uint32_t last_layout;
+    uint32_t last_generation;
     size_t region_count; /* at the last trim, plus those that forks have copied since */
     int64_t now_ns;      /* the latest time that an event has borne */
 

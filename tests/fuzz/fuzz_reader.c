@@ -43,7 +43,7 @@ static const struct request request = {.target = TARGET_FILE, .symbol_budget_byt
 static const struct reader_options options = {.name = "input"};
 
 struct symbolize_queue {
-    struct namer *symbolizer;
+    struct symbolizer *symbolizer;
     struct run *run;
     struct recording_encoder *encoder;
     struct buffer records;

@@ -12,7 +12,7 @@ struct rig {
     struct request request; /* may be changed until the first batch is named */
     enum address_origin origin;
     int64_t now_ns; /* the time of the events that are added */
-    struct namer *symbolizer;
+    struct symbolizer *symbolizer;
     struct batch *pending, *named;
     struct buffer text;
 };

@@ -217,7 +217,7 @@ static void an_exit_is_told_only_when_the_process_has_vanished(void **state)
     assert_int_equal(events[1].kind, EVENT_EXIT);
     assert_int_equal(events[1].task.pid, VANISHED_PID);
     drain(machine, 300, 0);
-    assert_int_equal(machine->decoder.threads.members.count, 1);
+    assert_int_equal(machine->decoder.threads.by_tid.count, 1);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
