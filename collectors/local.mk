@@ -2,4 +2,5 @@ libxctop_a_SOURCES += \
 	%D%/helpers.h \
 	%D%/readers.h \
 	%D%/request.h \
-	%D%/source.h
+	%D%/source.h \
+	%D%/session/source_table.h

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "collectors/os/os.h"
+#include "collectors/xctrace/options.h"
 
 enum {
     DEFAULT_RATE_HZ = 1000,
@@ -32,30 +33,26 @@ struct launch_request {
     unsigned repeat; /* at least 1 */
 };
 
-struct xctrace_request {
-    const char *program;   /* --xctrace */
-    const char *template;  /* --template */
-    const char *device;    /* --device */
-    const char *keep_path; /* -o FILE.trace */
-    int64_t window_ns;     /* 0 unless --window was given */
-};
-
 /* What the user did not give is NULL or 0. */
 struct request {
-    const struct xnu *xnu; /* NULL on any system but macOS */
+    const struct xnu *xnu;              /* NULL on any system but macOS */
+    const struct source_table *sources; /* NULL for the built-in ones */
 
     const char *process; /* TARGET_PROCESS: a pid or a name, as typed */
     const char *input;   /* TARGET_FILE: a path, or "-" */
+    const char *device;  /* the phone or simulator that the target is on */
     struct launch_request launch;
     enum target_kind target;
-    bool demo; /* TARGET_COMMAND, with the built-in workload in place of launch.argv */
+    bool demo; /* TARGET_COMMAND, with the built-in demo in place of launch.argv */
 
     const char *source; /* NULL for auto */
     const char *event;
-    struct xctrace_request xctrace;
+    struct xctrace_options xctrace;
+    int64_t window_ns; /* for a sampler that records in windows */
     unsigned rate_hz;
     bool hitches;
     bool keep_waiting;
+    bool single_recording; /* the sampler keeps a file of its own, so it cannot start again */
 
     bool only_end_result; /* nobody looks before the run is over */
     bool only_on_screen;  /* there is no report or file, and kernel frames are not all that shows */

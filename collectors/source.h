@@ -43,6 +43,14 @@ enum stop_mode {
 
 struct source_type {
     const char *name;
+    bool follows_children; /* of a launched command */
+    bool
+        samples_stopped_threads; /* it takes a thread that a signal has stopped for a running one */
+    bool needs_macos;
+    bool needs_xcode;
+
+    /* Optional. An option in the request that no other source serves, as typed; or NULL. */
+    const char *(*required_by)(const struct request *request);
 
     /* Can it do what is asked, here? If not: why, and what would fix it. Quick; changes nothing. */
     int (*probe)(const struct request *request, struct error *error);
@@ -61,8 +69,9 @@ struct source_type {
     /* Optional. Offers a line of the launched command's stderr; true keeps it from the user. */
     bool (*overhear)(void *source, const char *line);
 
-    /* Optional. Prints what `-e list` or `--device list` asks for to standard output. */
+    /* Optional. They print what `-e list` and `--device list` ask for to standard output. */
     int (*list)(const struct request *request, struct error *error);
+    int (*list_devices)(const struct request *request, struct error *error);
 };
 
 /* Samplers, in the order in which `--source auto` tries them. */

@@ -11,6 +11,12 @@ const struct source_type *const samplers[SAMPLER_COUNT] = {
     &perf_source,
 };
 
+const struct source_table builtin_sources = {
+    .samplers = {&kperf_source, &xctrace_source, &sample_source, &perf_source},
+    .inputs = {&bundle_source, &file_source},
+    .monitors = {&cpu_source, &frame_feed_source, &metal_hud_source},
+};
+
 /* The option that only xctrace can serve, if one was given. */
 static const char *xctrace_option(const struct request *request)
 {

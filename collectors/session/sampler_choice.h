@@ -1,7 +1,7 @@
 /* Which source leads a run: the one that was asked for, or the first that can do the job. */
 #pragma once
 
-#include "collectors/source.h"
+#include "collectors/session/source_table.h"
 
 enum {
     SAMPLER_COUNT = 4,

@@ -9,6 +9,7 @@ libxctop_a_SOURCES += \
 	%D%/export_command.c %D%/export_command.h \
 	%D%/marker_rows.c \
 	%D%/messages.c %D%/messages.h \
+	%D%/options.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/policy.h \
 	%D%/program.c %D%/program.h \

@@ -23,7 +23,7 @@ const struct xctrace_policy xctrace_default_policy = {
 /* Without Xcode, /usr/bin/xctrace is a shim. The first recording finds that out soonest. */
 static int probe(const struct request *request, struct error *error)
 {
-    const struct xctrace_request *xctrace = &request->xctrace;
+    const struct xctrace_options *xctrace = &request->xctrace;
     struct stat status;
     if (xctrace->device && request->target == TARGET_COMMAND)
         return error_set(error, "a command cannot be launched on a device. Run `xctop --device "

@@ -124,3 +124,9 @@ SCRIPTED_SOURCE(frame_feed);
 SCRIPTED_SOURCE(metal_hud);
 SCRIPTED_SOURCE(bundle);
 SCRIPTED_SOURCE(file);
+
+const struct source_table scripted_sources = {
+    .samplers = {&kperf_source, &xctrace_source, &sample_source, &perf_source},
+    .inputs = {&bundle_source, &file_source},
+    .monitors = {&cpu_source, &frame_feed_source, &metal_hud_source},
+};

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "collectors/session/source_table.h"
 #include "core/base/buffer.h"
 
 enum script {
@@ -23,3 +24,4 @@ struct scripts {
 };
 
 extern struct scripts scripts;
+extern const struct source_table scripted_sources;

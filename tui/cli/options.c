@@ -219,8 +219,11 @@ static void settle_request(struct options *options, bool has_terminal)
 
     if (is_bundle(options->output_path) && !options->output_format) {
         request->xctrace.keep_path = options->output_path;
+        request->single_recording = true;
         options->output_path = NULL;
     }
+    request->device = request->xctrace.device;
+    request->window_ns = request->xctrace.window_ns;
 }
 
 int options_parse(struct options *options, int argc, char **argv, bool has_terminal,
