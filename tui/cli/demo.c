@@ -11,16 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "collectors/helpers.h"
 #include "collectors/os/worker.h"
-#include "core/base/clock.h"
-
-/* Each keeps its name and its place on the stack: it is not inlined, cloned or merged. */
-#if defined(__clang__)
-#define PROFILED __attribute__((noinline, disable_tail_calls))
-#else
-#define PROFILED __attribute__((noipa, optimize("no-optimize-sibling-calls")))
-#endif
+#include "tui/cli/busy_work.h"
+#include "tui/cli/exec_chain.h"
 
 #define FRAME_NS (NS_PER_S / DEMO_FRAME_RATE)
 #define THUMBNAIL_NS (3 * NS_PER_S)
@@ -30,26 +23,6 @@ const struct demo_share demo_shares[DEMO_SHARE_COUNT] = {
     {"solve_constraints", 30},
     {"integrate_motion", 10},
 };
-
-static int64_t thread_cpu_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
-/* Reading the clock is a system call, so it is done only every 50 microseconds or so. */
-static inline __attribute__((always_inline)) void compute(int64_t microseconds)
-{
-    int64_t end_ns = thread_cpu_ns() + microseconds * NS_PER_US;
-    uint64_t state = (uint64_t)end_ns;
-    do {
-        for (int i = 0; i < 25000; i++) {
-            state = state * 6364136223846793005u + (state >> 33);
-            __asm__ volatile("" : "+r"(state));
-        }
-    } while (thread_cpu_ns() < end_ns);
-}
 
 static void sleep_until(int64_t time_ns)
 {
@@ -157,34 +130,11 @@ PROFILED static void run_display(int feed)
     }
 }
 
-PROFILED static void work_before_exec(void)
-{
-    compute(DEMO_BRIEF_MS * NS_PER_MS / NS_PER_US);
-}
-
-PROFILED static void call_library(void)
-{
-    int64_t end_ns = thread_cpu_ns() + DEMO_BRIEF_MS * NS_PER_MS;
-    for (unsigned seed = 1; thread_cpu_ns() < end_ns;)
-        for (int i = 0; i < 20000; i++)
-            seed += (unsigned)rand_r(&seed);
-}
-
-static int work_then_exec(void)
-{
-    work_before_exec();
-    call_library();
-    execl("/bin/" DEMO_NEXT_PROGRAM, DEMO_NEXT_PROGRAM, "if=/dev/zero", "of=/dev/null",
-          "bs=1048576", (char *)NULL);
-    perror("/bin/" DEMO_NEXT_PROGRAM);
-    return EXIT_FAILURE;
-}
-
 int demo_main(char **arguments, const struct xnu *xnu)
 {
     (void)xnu;
     if (arguments[0] && strcmp(arguments[0], DEMO_THEN_EXEC) == 0)
-        return work_then_exec();
+        return exec_chain_main(arguments, xnu);
     const char *path = getenv("XCTOP_FRAMES");
     int feed = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;
     pthread_detach(worker_start(run_physics, NULL));

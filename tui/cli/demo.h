@@ -1,6 +1,8 @@
 /* The profile of the built-in workload (HELPER_DEMO), for those who check a sampler by it. */
 #pragma once
 
+#include "collectors/os/os.h"
+
 enum {
     DEMO_SHARE_COUNT = 3,
     DEMO_FRAME_RATE = 60,
@@ -18,6 +20,8 @@ extern const struct demo_share demo_shares[DEMO_SHARE_COUNT];
 
 /* The main thread overruns a frame in this one, after 1.5 s and then every 3 s. */
 #define DEMO_LATE_FUNCTION "decode_thumbnail"
+
+int demo_main(char **arguments, const struct xnu *xnu);
 
 /*
  * With this argument the workload instead spends DEMO_BRIEF_MS in its own function, as long in

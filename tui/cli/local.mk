@@ -1,7 +1,9 @@
 libxctop_a_SOURCES += \
 	%D%/app.c %D%/app.h \
 	%D%/baseline.c %D%/baseline.h \
+	%D%/busy_work.h \
 	%D%/demo.c %D%/demo.h \
+	%D%/exec_chain.c %D%/exec_chain.h \
 	%D%/message.c %D%/message.h \
 	%D%/option_table.c %D%/option_table.h \
 	%D%/options.c %D%/options.h \
