@@ -1,9 +1,11 @@
 #include "collectors/os/child.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collectors/os/os.h"
@@ -18,7 +20,6 @@ struct child {
     struct child_options options;
     uv_process_t process;
     uv_pipe_t streams[STREAM_COUNT];
-    bool at_end[STREAM_COUNT];
     bool has_exited;
     int open_handles;
     char bytes[READ_SIZE];
@@ -55,12 +56,10 @@ static void on_read(uv_stream_t *pipe, ssize_t size, const uv_buf_t *buffer)
     (void)buffer;
     struct child *child = pipe->data;
     enum child_stream stream = (enum child_stream)((uv_pipe_t *)pipe - child->streams);
-    if (size > 0) {
+    if (size > 0)
         deliver(child, stream, (size_t)size);
-    } else if (size < 0) {
-        child->at_end[stream] = true;
+    else if (size < 0)
         uv_read_stop(pipe);
-    }
 }
 
 /* Takes what the pipe holds now. Its end may never come, since a descendant can keep it open. */
@@ -190,7 +189,7 @@ struct child *child_start(uv_loop_t *loop, const struct child_options *options, 
         error_set(error, "cannot run %s: %s", options->argv[0], uv_strerror(failure));
         return NULL;
     }
-    child_hold_output(child, false);
+    uv_read_start((uv_stream_t *)&child->streams[CHILD_STDOUT], lend_buffer, on_read);
     uv_read_start((uv_stream_t *)&child->streams[CHILD_STDERR], lend_buffer, on_read);
     return child;
 }
@@ -206,13 +205,27 @@ void child_signal(struct child *child, int signal)
         kill(-child->process.pid, signal);
 }
 
-void child_hold_output(struct child *child, bool held)
+int child_check_runnable(const char *path)
 {
-    uv_stream_t *output = (uv_stream_t *)&child->streams[CHILD_STDOUT];
-    if (child->has_exited || child->at_end[CHILD_STDOUT])
-        return;
-    if (held)
-        uv_read_stop(output);
-    else
-        uv_read_start(output, lend_buffer, on_read);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return EISDIR;
+    return access(path, X_OK) == 0 ? 0 : errno;
+}
+
+char *child_find_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return child_check_runnable(name) == 0 ? xstrdup(name) : NULL;
+    const char *folders = getenv("PATH");
+    for (const char *folder = folders ? folders : "/usr/bin:/bin";; folder++) {
+        int length = (int)strcspn(folder, ":");
+        char *path = length ? xasprintf("%.*s/%s", length, folder, name) : xasprintf("./%s", name);
+        if (child_check_runnable(path) == 0)
+            return path;
+        free(path);
+        folder += length;
+        if (!*folder)
+            return NULL;
+    }
 }

@@ -27,7 +27,7 @@ struct child_options {
     void (*output)(void *context, enum child_stream stream, const char *bytes, size_t size);
 
     /*
-     * Comes once, after all output, held or not. `signal` is 0 if it exited. The child is then
+     * Comes once, after all output. `signal` is 0 if it exited. The child is then
      * gone, and what its descendants still write is not read.
      */
     void (*exited)(void *context, int status, int signal);
@@ -42,5 +42,8 @@ int child_pid(const struct child *child);
 /* Signals its whole process group. */
 void child_signal(struct child *child, int signal);
 
-/* While held, its standard output is not read, so it blocks once the pipe is full. */
-void child_hold_output(struct child *child, bool held);
+/* Returns 0 if the file can be executed, or else an errno value. */
+int child_check_runnable(const char *path);
+
+/* The file that a shell would run for this path or name, for the caller to free; or NULL. */
+char *child_find_program(const char *name);

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "collectors/os/child.h"
 #include "collectors/os/os.h"
@@ -28,7 +27,7 @@ struct tool_run {
     struct buffer text;
 
     struct tool_run_watchdog watchdog;
-    int64_t watched_ns; /* when the watch was set */
+    int64_t watched_ns; /* when the watchdog was set */
     int64_t checked_ns; /* when the two below were read */
     uint64_t size;
     int64_t cpu_ns;
@@ -59,7 +58,7 @@ static bool is_hung(struct tool_run *tool, int64_t now_ns)
     return !has_progressed(tool) || now_ns - tool->watched_ns >= tool->watchdog.limit_ns;
 }
 
-static void tell(struct tool_run *tool)
+static void call_poll(struct tool_run *tool)
 {
     if (tool->options.poll && !tool->kill_ns)
         tool->options.poll(tool->options.context, buffer_text(&tool->text));
@@ -75,7 +74,7 @@ static void on_timer(uv_timer_t *timer)
     } else if (tool->kill_ns && now_ns >= tool->kill_ns) {
         child_signal(tool->child, SIGKILL);
     }
-    tell(tool);
+    call_poll(tool);
 }
 
 static void on_output(void *context, enum child_stream stream, const char *bytes, size_t size)
@@ -85,7 +84,7 @@ static void on_output(void *context, enum child_stream stream, const char *bytes
     if (tool->text.size > TEXT_LIMIT)
         buffer_consume(&tool->text, tool->text.size - TEXT_LIMIT / 2);
     buffer_add(&tool->text, bytes, size);
-    tell(tool);
+    call_poll(tool);
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -143,16 +142,9 @@ void tool_run_abort(struct tool_run *tool)
 
 bool tool_can_run(const char *program)
 {
-    if (strchr(program, '/'))
-        return access(program, X_OK) == 0;
-    bool found = false;
-    for (const char *folder = getenv("PATH"); folder && *folder && !found;) {
-        size_t length = strcspn(folder, ":");
-        char *path = xasprintf("%.*s/%s", (int)length, folder, program);
-        found = access(path, X_OK) == 0;
-        free(path);
-        folder += length + (folder[length] == ':');
-    }
+    char *path = child_find_program(program);
+    bool found = path != NULL;
+    free(path);
     return found;
 }
 

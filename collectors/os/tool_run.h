@@ -22,11 +22,11 @@ struct tool_run_options {
     /* Optional. Comes after any output, and ten times a second. */
     void (*poll)(void *context, const char *text);
 
-    /* Comes once. The call is then gone. */
+    /* Comes once. The tool_run is then gone. */
     void (*ended)(void *context, const struct tool_run_result *result);
 };
 
-/* When a call counts as hung. Zeroed, it never does. */
+/* When a tool counts as hung. Zeroed, it never does. */
 struct tool_run_watchdog {
     int64_t patience_ns;
     const char *path; /* if this grows or the tool computes, patience starts anew; outlives it */
@@ -37,7 +37,7 @@ struct tool_run_watchdog {
 struct tool_run *tool_run_start(uv_loop_t *loop, const struct tool_run_options *options,
                                 struct error *error);
 
-/* Replaces the watch, counting from now. */
+/* Replaces the watchdog, counting from now. */
 void tool_run_set_watchdog(struct tool_run *tool, struct tool_run_watchdog watchdog);
 
 void tool_run_interrupt(struct tool_run *tool);

@@ -9,20 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collectors/os/child.h"
 #include "core/base/text.h"
 
 static bool is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-/* Returns 0 or an errno value. */
-static int check_runnable(const char *path)
-{
-    if (is_folder(path))
-        return EISDIR;
-    return access(path, X_OK) == 0 ? 0 : errno;
 }
 
 bool program_is_app(const char *name)
@@ -69,7 +62,7 @@ static char *find_in_app(const char *name, struct error *error)
             *strrchr(executable, '.') = '\0';
     }
     char *path = xasprintf("%s/Contents/MacOS/%s", app, executable);
-    if (check_runnable(path) != 0) {
+    if (child_check_runnable(path) != 0) {
         error_set(error,
                   "%s has no program at Contents/MacOS/%s; give the program's own path, or "
                   "for an iOS app use --device and -p",
@@ -82,20 +75,9 @@ static char *find_in_app(const char *name, struct error *error)
     return path;
 }
 
-static char *find_in_path(const char *name, struct error *error)
+static char *refuse_not_in_path(const char *name, struct error *error)
 {
-    const char *folders = getenv("PATH");
-    for (const char *folder = folders ? folders : "/usr/bin:/bin";; folder++) {
-        int length = (int)strcspn(folder, ":");
-        char *path = length ? xasprintf("%.*s/%s", length, folder, name) : xasprintf("./%s", name);
-        if (check_runnable(path) == 0)
-            return path;
-        free(path);
-        folder += length;
-        if (!*folder)
-            break;
-    }
-    if (check_runnable(name) == 0)
+    if (child_check_runnable(name) == 0)
         error_set(error, "cannot run %s: it is not in PATH; write ./%s", name, name);
     else
         error_set(error, "cannot run %s: it is not in PATH%s; give its path", name,
@@ -107,11 +89,12 @@ char *program_find(const char *name, struct error *error)
 {
     if (program_is_app(name))
         return find_in_app(name, error);
+    char *path = child_find_program(name);
+    if (path)
+        return path;
     if (!strchr(name, '/'))
-        return find_in_path(name, error);
-    int failure = check_runnable(name);
-    if (!failure)
-        return xstrdup(name);
+        return refuse_not_in_path(name, error);
+    int failure = child_check_runnable(name);
     const char *fix = "";
     if (failure == EACCES && access(name, F_OK) == 0)
         fix = "; chmod +x makes it a program";

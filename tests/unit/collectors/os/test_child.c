@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "collectors/os/child.h"
@@ -22,7 +23,7 @@ static void on_exited(void *context, int status, int signal)
     outcome->signal = signal;
 }
 
-/* Runs a script with its output held back, so that all of it is read after the exit. */
+/* Runs a script to its exit before the loop reads any of its output. */
 static void expect(struct child_options options, const char *script, const char *wanted)
 {
     const char *argv[] = {"sh", "-c", script, NULL};
@@ -37,7 +38,8 @@ static void expect(struct child_options options, const char *script, const char 
     struct child *child = child_start(&loop, &options, &error);
     assert_non_null(child);
     int group = child_pid(child);
-    child_hold_output(child, true);
+    siginfo_t ignored;
+    waitid(P_PID, (id_t)group, &ignored, WEXITED | WNOWAIT);
     uv_run(&loop, UV_RUN_DEFAULT);
     kill(-group, SIGKILL);
     assert_int_equal(uv_loop_close(&loop), 0);
