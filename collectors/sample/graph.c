@@ -299,7 +299,7 @@ int64_t graph_finish(struct graph *graph, struct batch *batch, struct error *err
 {
     if (graph->section == SECTION_IMAGES && graph_feed(graph, "\n", 1, error) < 0)
         return -1;
-    if (graph->section < SECTION_TOTALS)
+    if (graph->section != SECTION_TOTALS && graph->section != SECTION_IMAGES)
         return error_set(error, "%s %s; sample the process again", graph->options.name,
                          graph->section == SECTION_GRAPH ? "is cut off in its call graph"
                                                          : "has no call graph");

@@ -1,9 +1,14 @@
 #include "collectors/symbols/image_cache.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/symbols/binding.h"
+#include "collectors/symbols/dsym.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
 
 enum {
     OPEN_FILE_LIMIT = 64, /* macOS allows a process 256 by default */
@@ -18,6 +23,15 @@ enum {
 /* What no process maps waits this long for the next one, as a compiler does in a build. */
 #define UNMAPPED_LIFE_NS (120 * NS_PER_S)
 
+#define DELETED_SUFFIX " (deleted)"
+
+/* A configure script replaces its test program many times a second. */
+#define NOTICE_INTERVAL_NS (60 * NS_PER_S)
+
+/* How long to wait for a file to open: while somebody waits for a table, and while nobody does. */
+#define LIVE_TIMEOUT_NS (200 * NS_PER_MS)
+#define REPORT_TIMEOUT_NS (10 * NS_PER_S)
+
 static void free_binary(struct binary *binary)
 {
     symtab_release(binary->symtab);
@@ -25,12 +39,258 @@ static void free_binary(struct binary *binary)
     free(binary);
 }
 
-const struct shared_cache *image_cache_shared_cache(struct image_cache *images)
+static const struct shared_cache *our_shared_cache(struct image_cache *images)
 {
     if (!images->has_read_cache)
         images->cache = shared_cache_read(shared_cache_mapping(images->request->xnu));
     images->has_read_cache = true;
     return &images->cache;
+}
+
+static uint64_t key_of(const char *path, uint64_t contents)
+{
+    return hash_pair(hash_text(path), contents) | 1;
+}
+
+static struct binary *add_binary(struct image_cache *images, uint64_t key, const char *path,
+                                 const char *id)
+{
+    struct binary *binary = xcalloc(1, sizeof *binary);
+    size_t length = strlen(path);
+    if (text_ends_with(path, DELETED_SUFFIX))
+        length -= strlen(DELETED_SUFFIX);
+    binary->key = key;
+    binary->image.path = arena_text(&binary->text, path, length);
+    binary->image.name = text_base_name(binary->image.path);
+    binary->image.id = id && *id ? arena_text(&binary->text, id, strlen(id)) : NULL;
+    binary->image.owner = image_owner_of_path(path);
+    binary->used_ns = images->now_ns;
+    map_put_pointer(&images->binaries, key, binary);
+    return binary;
+}
+
+/* Copies of one build share a table. A stripped copy has the same id, but not the same size. */
+static struct symtab *symtab_of_copy(const struct image_cache *images, const struct binary *binary)
+{
+    for (size_t i = 0; binary->image.id && i < images->binaries.capacity; i++) {
+        const struct binary *copy = map_entry_pointer(&images->binaries.entries[i]);
+        if (copy && copy->symtab && copy->file_size == binary->file_size && copy->image.id &&
+            strcmp(copy->image.id, binary->image.id) == 0 && symtab_is_intact(copy->symtab))
+            return symtab_retain(copy->symtab);
+    }
+    return NULL;
+}
+
+/* Fails if the file is not the one that was mapped. */
+static struct binary *load_file(struct image_cache *images, struct mapping *mapping,
+                                const struct open_file *file)
+{
+    const struct mapping_event *source = &mapping->source;
+    const struct binary_format *format = source->kind == MAPPING_ELF ? &elf_format : &macho_format;
+    struct binary_identity identity = {0};
+    if (!source->id && source->inode && source->inode != file->inode)
+        return NULL;
+    if (!format->identify(file->bytes, source, &identity))
+        return NULL;
+    if (source->id && strcmp(source->id, identity.id) != 0)
+        return NULL;
+
+    uint64_t key = key_of(source->path, *identity.id ? hash_text(identity.id) : file->version);
+    struct binary *binary = map_get_pointer(&images->binaries, key);
+    if (!binary)
+        binary = add_binary(images, key, source->path, identity.id);
+    if (!binary->symtab || !symtab_is_intact(binary->symtab)) {
+        symtab_release(binary->symtab);
+        binary->symtab = NULL;
+        binary->image.arch = identity.arch;
+        binary->text_size = identity.text_size;
+        binary->file_size = file->bytes.size;
+        binary->symtab = symtab_of_copy(images, binary);
+    }
+    if (!binary->symtab)
+        binary->symtab = format->load(file->bytes, source, images->request);
+    mapping->bias = source->start - identity.offset;
+    return binary;
+}
+
+static void notify(struct image_cache *images, const char *path, const char *problem)
+{
+    if (images->now_ns < images->quiet_until_ns)
+        return;
+    images->quiet_until_ns = images->now_ns + NOTICE_INTERVAL_NS;
+    buffer_printf(&images->notice, "%s %s", text_base_name(path), problem);
+}
+
+static bool is_slow(struct image_cache *images, const char *path)
+{
+    const struct request *request = images->request;
+    bool can_wait = request->only_end_result || request->target == TARGET_FILE;
+    if (!request->xnu ||
+        slow_files_try(&images->slow_files, path, can_wait ? REPORT_TIMEOUT_NS : LIVE_TIMEOUT_NS))
+        return false;
+    notify(images, path,
+           "is slow to open, so its functions have no names meanwhile; macOS may be asking for "
+           "permission");
+    return true;
+}
+
+static struct binary *load_path(struct image_cache *images, struct mapping *mapping,
+                                const char *path)
+{
+    struct open_file file;
+    mapping->is_slow = is_slow(images, path);
+    if (mapping->is_slow || !file_open(&file, path))
+        return NULL;
+    struct binary *binary = load_file(images, mapping, &file);
+    file_close(&file);
+    return binary;
+}
+
+/* The process may have a root of its own, and /proc still leads to a file that was deleted. */
+static struct binary *load_on_linux(struct image_cache *images, struct mapping *mapping, int pid)
+{
+    const struct mapping_event *source = &mapping->source;
+    if (strcmp(source->path, "[vdso]") == 0)
+        return load_file(images, mapping, &(struct open_file){.bytes = elf_vdso()});
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "/proc/%d/root%s", pid, source->path);
+    struct binary *binary = load_path(images, mapping, path);
+    if (!binary)
+        binary = load_path(images, mapping, source->path);
+    snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, source->start,
+             source->start + source->size);
+    if (!binary)
+        binary = load_path(images, mapping, path);
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    if (!binary && (source->id || source->inode))
+        binary = load_path(images, mapping, path);
+    return binary;
+}
+
+/* An id vouches for any file that has it, and a dSYM alone is enough for names. */
+static struct binary *load_by_uuid(struct image_cache *images, struct mapping *mapping)
+{
+    const struct mapping_event *source = &mapping->source;
+    struct binary *binary =
+        map_get_pointer(&images->binaries, key_of(source->path, hash_text(source->id)));
+    if (binary && binary->symtab && symtab_is_intact(binary->symtab)) {
+        mapping->bias = source->start;
+        return binary;
+    }
+    binary = load_path(images, mapping, source->path);
+    if (binary || mapping->is_slow)
+        return binary;
+    char *dsym = dsym_find(source->path, source->id, images->request->dsyms);
+    if (dsym)
+        binary = load_path(images, mapping, dsym);
+    free(dsym);
+    return binary;
+}
+
+static uint64_t nameless_key(const struct mapping_event *source)
+{
+    return key_of(source->path, ~(source->id ? hash_text(source->id) : source->inode));
+}
+
+static bool was_replaced(const struct mapping_event *source)
+{
+    struct open_file file;
+    if (!file_open(&file, source->path))
+        return false;
+    bool replaced = source->id || (source->inode && source->inode != file.inode);
+    file_close(&file);
+    return replaced;
+}
+
+/* An image without names still tells whose code it is. */
+static struct binary *add_nameless(struct image_cache *images, struct mapping *mapping)
+{
+    const struct mapping_event *source = &mapping->source;
+    uint64_t key = nameless_key(source);
+    struct binary *binary = map_get_pointer(&images->binaries, key);
+    mapping->bias = source->start - (source->kind == MAPPING_ELF ? source->file_offset : 0);
+    if (binary)
+        return binary;
+    binary = add_binary(images, key, source->path, source->id);
+    if (images->origin != ADDRESSES_FOREIGN && images->now_ns >= images->quiet_until_ns &&
+        !mapping->is_slow && was_replaced(source))
+        notify(images, binary->image.path,
+               "has changed on disk since it was loaded, so its functions have no names; restart "
+               "the program");
+    return binary;
+}
+
+static bool is_anonymous(const char *path)
+{
+    return !path || text_starts_with(path, "//anon") ||
+           (*path != '/' && strcmp(path, "[vdso]") != 0);
+}
+
+/*
+ * Sets the mapping's key and bias. A mapping whose file is gone or replaced gets a binary without
+ * functions, and an anonymous one gets NULL.
+ */
+static struct binary *load_mapping(struct image_cache *images, struct mapping *mapping, int pid)
+{
+    struct binary *binary = NULL;
+    if (is_anonymous(mapping->source.path))
+        return NULL;
+    mapping->is_slow = false;
+    if (images->origin == ADDRESSES_LINUX)
+        binary = load_on_linux(images, mapping, pid);
+    else if (mapping->source.kind == MAPPING_MACH_O && mapping->source.id)
+        binary = load_by_uuid(images, mapping);
+    else if (images->origin == ADDRESSES_DARWIN || mapping->source.id)
+        binary = load_path(images, mapping, mapping->source.path);
+    if (!binary)
+        binary = add_nameless(images, mapping);
+    mapping->binary_key = binary->key;
+    return binary;
+}
+
+static struct binary *load_cached(struct image_cache *images, const struct cached_image *image)
+{
+    const struct shared_cache *cache = our_shared_cache(images);
+    uint64_t key = key_of("", image->address);
+    struct binary *binary = map_get_pointer(&images->binaries, key);
+    if (binary)
+        return binary;
+    struct buffer path = {0};
+    char id[ID_TEXT_SIZE];
+    struct macho macho;
+    id_to_text(image->uuid, sizeof image->uuid, id);
+    bool has_path = byte_range_read_text(cache->bytes, image->path_offset, &path);
+    binary = add_binary(images, key, has_path ? path.data : "dyld_shared_cache", id);
+    buffer_release(&path);
+    binary->image.owner = CODE_SYSTEM;
+    if (shared_cache_open(cache, image, &macho)) {
+        binary->image.arch = macho.arch;
+        binary->symtab = macho_symtab(&macho, NULL);
+    }
+    return binary;
+}
+
+const struct symtab *image_cache_symtab(struct image_cache *images, const struct image *image)
+{
+    struct mapping mapping = {
+        .source = {.kind = MAPPING_MACH_O, .path = image->path, .id = image->id}};
+    if (!image->path || !image->id)
+        return NULL;
+    uint64_t key = hash_pair(nameless_key(&mapping.source), 0) | 1;
+    struct binary *binary = map_get_pointer(&images->binaries, key);
+    if (!binary) {
+        const struct cached_image *cached =
+            shared_cache_find_id(our_shared_cache(images), image->id);
+        const struct binary *found =
+            cached ? load_cached(images, cached) : load_by_uuid(images, &mapping);
+        if (mapping.is_slow)
+            return NULL;
+        binary = add_binary(images, key, image->path, image->id);
+        if (found && found->symtab)
+            binary->symtab = symtab_retain(found->symtab);
+    }
+    binary->used_ns = images->now_ns;
+    return binary->symtab;
 }
 
 /* dyld says at launch which cache a process has, and where. For others the machine is asked. */
@@ -40,7 +300,7 @@ static const struct cached_image *find_cached(struct image_cache *images,
 {
     if (!process->cache_id && !process->has_our_cache)
         return NULL;
-    const struct shared_cache *cache = image_cache_shared_cache(images);
+    const struct shared_cache *cache = our_shared_cache(images);
     if (process->cache_id && strcmp(process->cache_id, cache->id) != 0)
         return NULL;
     uint64_t base = process->cache_id ? process->cache_base : (uintptr_t)cache->bytes.memory;

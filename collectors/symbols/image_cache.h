@@ -34,18 +34,18 @@ static inline bool image_range_holds(const struct image_range *range, uint64_t a
     return address - range->start < range->size;
 }
 
-/* The span that holds an address. If there is none, it is zeroed or lies elsewhere. */
+/* The range that holds an address. If there is none, it is zeroed or lies elsewhere. */
 struct image_range image_cache_locate(struct image_cache *images, const struct process *process,
                                       uint64_t address);
 
-/* The cache that is mapped into xctop. It has no images anywhere but on a Mac. */
-const struct shared_cache *image_cache_shared_cache(struct image_cache *images);
+/* The functions of a Mach-O image that another tool has seen, if a file here has its id. */
+const struct symtab *image_cache_symtab(struct image_cache *images, const struct image *image);
 
 /* dyld announces hundreds of cached libraries for each process, and they need not be kept. */
 bool image_cache_has_cached(struct image_cache *images, const struct process *process,
                             const struct mapping_event *mapping);
 
-/* Forgets binaries that nothing has used for long, and more if need be. Returns whether it did. */
+/* Evicts long unused binaries, and more if over the budget. Returns whether it evicted any. */
 bool image_cache_trim(struct image_cache *images, const struct tasks *tasks, size_t budget);
 
 size_t image_cache_bytes(const struct image_cache *images);

@@ -2,7 +2,6 @@ libxctop_a_SOURCES += \
 	%D%/address_cache.c %D%/address_cache.h \
 	%D%/address_space.c %D%/address_space.h \
 	%D%/binary.c %D%/binary.h \
-	%D%/binding.c %D%/binding.h \
 	%D%/byte_range.c %D%/byte_range.h \
 	%D%/demangle.c %D%/demangle.h \
 	%D%/dsym.c %D%/dsym.h \

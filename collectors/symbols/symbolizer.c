@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "collectors/symbols/address_cache.h"
-#include "collectors/symbols/binding.h"
+#include "collectors/symbols/image_cache.h"
 #include "core/base/text.h"
 
 enum {
@@ -240,7 +240,22 @@ static void set_origin(struct symbolizer *symbolizer, enum address_origin origin
 
 static bool is_for_symbolizer(const struct event *event)
 {
-    return event->kind >= EVENT_RAW_SAMPLE;
+    switch (event->kind) {
+    case RAW_EVENT_KINDS:
+        return true;
+    case EVENT_FACT:
+    case EVENT_SAMPLE:
+    case EVENT_COVERED:
+    case EVENT_LOSS:
+    case EVENT_CORE:
+    case EVENT_SYSTEM:
+    case EVENT_MARKER:
+    case EVENT_FRAMES:
+    case EVENT_ANCHORED:
+    case EVENT_NOTICE:
+        break;
+    }
+    return false;
 }
 
 static bool is_cached_image(struct symbolizer *symbolizer, const struct event *event)

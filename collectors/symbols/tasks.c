@@ -325,7 +325,16 @@ void tasks_follow(struct tasks *tasks, const struct event *event)
     case EVENT_LOSS:
         follow_loss(tasks);
         break;
-    default:
+    case EVENT_FACT:
+    case EVENT_SAMPLE:
+    case EVENT_COVERED:
+    case EVENT_CORE:
+    case EVENT_SYSTEM:
+    case EVENT_MARKER:
+    case EVENT_FRAMES:
+    case EVENT_ANCHORED:
+    case EVENT_NOTICE:
+    case EVENT_RAW_SAMPLE:
         break;
     }
 }
