@@ -9,11 +9,11 @@
 #include "core/base/text.h"
 
 enum {
-    FUNCTION_SIZE_LIMIT = 128 << 10,
+    FUNCTION_SIZE_LIMIT = 128 << 10, /* of one that is disassembled whole */
     TOTAL_SIZE_LIMIT = 2 * FUNCTION_SIZE_LIMIT,
     /*
      * What is shown on either side of a hit whose function is unknown or too long. Starting in
-     * the middle of an x86 instruction does no harm: decoding falls into step after a few.
+     * the middle of an x86 instruction does no harm: the decoder resynchronizes after a few.
      */
     WINDOW = 256,
 };
@@ -72,8 +72,7 @@ static void choose_ranges(struct build *build, struct byte_range file,
     for (size_t i = 0; i < query->hit_count && has_room(build); i++)
         if (query->hits[i].offset < OFFSET_UNKNOWN - 2 * WINDOW)
             add_range(build, range_around(symtab, query->hits[i].offset));
-    if (symtab)
-        symtab_release(symtab);
+    symtab_release(symtab);
 }
 
 static FILE *copy_slice(struct byte_range file, const struct macho *macho)

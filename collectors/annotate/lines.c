@@ -125,7 +125,7 @@ static enum subprocess_outcome ask(const char *tool, struct chains *chains,
     return outcome;
 }
 
-static bool runs_into(const struct instruction *before, const struct instruction *instruction)
+static bool falls_through(const struct instruction *before, const struct instruction *instruction)
 {
     static const char *const jumps[] = {"jmp", "ret", "b ", "br"};
     if (!before->text || instruction->label || before->offset + before->size != instruction->offset)
@@ -138,7 +138,7 @@ static bool runs_into(const struct instruction *before, const struct instruction
 
 /*
  * Compilers give many jumps and spills line 0. Samples land just after the instruction that was
- * slow, so the line that runs into such code is the one to charge.
+ * slow, so the line that falls through to such code is the one to charge.
  */
 static void continue_lines(struct listing *listing)
 {
@@ -146,7 +146,7 @@ static void continue_lines(struct listing *listing)
         struct instruction *instruction = &listing->instructions[i];
         const struct instruction *before = instruction - 1;
         bool has_line = instruction->depth > 0 && instruction->places[instruction->depth - 1].line;
-        if (!has_line && before->depth > 0 && runs_into(before, instruction)) {
+        if (!has_line && before->depth > 0 && falls_through(before, instruction)) {
             instruction->places = before->places;
             instruction->depth = before->depth;
         }

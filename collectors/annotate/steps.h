@@ -15,16 +15,16 @@ struct code_range {
     uint64_t start, end;
 };
 
-/* The files of the very build that was sampled. */
+/* The files of the exact build that was sampled. */
 struct build {
     bool is_mach_o;
-    char *code_path;  /* absolute; NULL if only the debug information is at hand */
+    char *code_path;  /* absolute; NULL if only the debug information was found */
     char *debug_path; /* absolute; the same file if there is no separate one */
     FILE *slice;      /* a copy of the one architecture, if the binary has several */
     const char *arch;
     uint64_t base;
     time_t built;                               /* 0 if unknown */
-    struct code_range ranges[CODE_RANGE_LIMIT]; /* the code to show; ascending, and apart */
+    struct code_range ranges[CODE_RANGE_LIMIT]; /* the code to show; sorted, and disjoint */
     size_t range_count;
 };
 

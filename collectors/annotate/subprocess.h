@@ -8,7 +8,7 @@
 
 enum subprocess_outcome {
     SUBPROCESS_SUCCEEDED,
-    SUBPROCESS_FAILED, /* the error has the first line of its complaint */
+    SUBPROCESS_FAILED, /* the error has the first line of its standard error */
     SUBPROCESS_MISSING,
 };
 

@@ -8,7 +8,7 @@
 #define LONGEST_WARM_UP_NS (2 * NS_PER_S)
 
 enum {
-    FEWEST_INTERVALS = 8,
+    FEWEST_INTERVALS = 8, /* from which a rate is inferred */
     FRAMES_PER_INFERENCE = 32,
 };
 
@@ -30,6 +30,7 @@ static bool is_near(int64_t ns, int64_t wanted_ns, double tolerance)
     return fabs((double)(ns - wanted_ns)) <= (double)wanted_ns * tolerance;
 }
 
+/* Snaps a period to a display's usual one within 2%, which takes out the clock's jitter. */
 static int64_t nearest_display_period(int64_t ns)
 {
     static const int rates[] = {24, 30, 40, 48, 50, 60, 75, 80, 90, 100, 120, 144, 165, 240};

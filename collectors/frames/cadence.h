@@ -1,4 +1,4 @@
-/* Tells the late frames among those that an app presented, and infers its refresh rate. */
+/* Finds the late frames among those that an app presented, and infers its refresh rate. */
 #pragma once
 
 #include "core/events/batch.h"
@@ -34,5 +34,5 @@ void cadence_init(struct cadence *cadence, const char *source, double fps);
 void cadence_add(struct cadence *cadence, struct shown_frame frame, struct batch *batch);
 void cadence_flush(struct cadence *cadence, struct batch *batch);
 
-/* As cadence_flush(), but judges the frames that still wait by what little is known. */
+/* As cadence_flush(), but first checks the frames that are still held, with a rough rate. */
 void cadence_finish(struct cadence *cadence, struct batch *batch);

@@ -21,7 +21,7 @@ struct follower {
     const char *path;
     uv_timer_t timer;
     bool is_stopping;
-    struct batch *batch; /* what is to be said at the next poll */
+    struct batch *batch; /* for the next poll */
     struct feed feed;
 
     off_t offset;

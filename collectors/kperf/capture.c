@@ -32,7 +32,7 @@ static void add_bytes(struct capture *capture, const void *bytes, size_t size, s
 void capture_open(struct capture *capture, const char *folder, uint64_t ticks_per_s,
                   const struct kdebug_thread *map, size_t count, struct batch *batch)
 {
-    /* Root must not write through a link that lies in wait, so the file is always a new one. */
+    /* Root must not write through a planted symlink, so the file is always a new one. */
     capture->path = xasprintf("%s/kperf.kdebug", folder);
     unlink(capture->path);
     int descriptor = open(capture->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -30,5 +30,5 @@ void commits_end(struct commits *commits, int32_t pid, uint64_t tid, int64_t tim
 /* Says that commits were watched for this range, but only once there have been any. */
 void commits_cover(const struct commits *commits, struct range range, struct batch *batch);
 
-/* When the oldest commit that is still worth waiting for was heard of, or INT64_MAX. */
+/* When the oldest commit that is still worth waiting for was read, or INT64_MAX. */
 int64_t commits_oldest_ns(const struct commits *commits, int64_t now_ns);

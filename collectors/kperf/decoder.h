@@ -77,5 +77,5 @@ void kperf_decoder_finish(struct kperf_decoder *decoder, struct batch *batch);
 /* How far the stream has been read. */
 int64_t kperf_decoder_now_ns(const struct kperf_decoder *decoder);
 
-/* No more will be said about earlier times. */
+/* No more events will come for earlier times. */
 int64_t kperf_decoder_complete_ns(const struct kperf_decoder *decoder);

@@ -111,7 +111,7 @@ void guard_dismiss(struct guard *guard, bool is_armed)
         uv_close((uv_handle_t *)&guard->process, free_guard);
 }
 
-static unsigned last_word_before_end(void)
+static unsigned read_last_changes(void)
 {
     unsigned char changes = 0;
     ssize_t size;
@@ -133,7 +133,7 @@ int kperf_guard_main(char **arguments, const struct xnu *xnu)
     signal(SIGTERM, SIG_IGN);
 
     /* The pipe closes while the parent is still dying; until it is dead the kernel says EBUSY. */
-    unsigned changes = last_word_before_end();
+    unsigned changes = read_last_changes();
     for (int attempt = 0; changes && attempt < ATTEMPT_LIMIT; attempt++) {
         int32_t owner = 0;
         if (sysctl_read(xnu, "ktrace.owning_pid", &owner, sizeof owner) == 0) {

@@ -1,7 +1,7 @@
 /*
  * The kernel goes on sampling, with its buffer wired, when the process that asked for it dies. The
  * guard is xctop run again in a process session of its own. It holds nothing but a pipe, on which
- * it hears what is to be undone, and it undoes that when the pipe closes.
+ * it is told what is to be undone, and it undoes that when the pipe closes.
  */
 #pragma once
 

@@ -5,10 +5,6 @@
 
 #include "collectors/kperf/sysctl.h"
 
-enum {
-    CLASS_CONFIGURABLE = 2,
-};
-
 /* Writes the class, then a value for each of its counters. */
 static int write_counters(const struct xnu *xnu, const char *name, const void *values, size_t size)
 {

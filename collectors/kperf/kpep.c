@@ -10,11 +10,10 @@
 #define FRAMEWORK "/System/Library/PrivateFrameworks/kperfdata.framework/kperfdata"
 
 enum {
-    CLASS_CONFIGURABLE = 2,
     IN_EVERY_MODE = 0,
     /* Apple's counters 5 to 7 capture the pc of the event. The configurable ones begin at 2. */
     FIRST_CAPTURING_SLOT = 3,
-    OTHER_EVENTS_PER_S = 100000000,
+    OTHER_EVENTS_PER_S = 100000000, /* a first guess, which pace.c corrects */
 };
 
 /* Only configurable counters can interrupt, so cycles and instructions go by their other names. */
@@ -51,7 +50,8 @@ static const struct short_name {
                 "MEM_LOAD_UOPS_RETIRED.L1_MISS"}},
 };
 
-/* Apple's private framework reads the database. A call that returns a number returns 0 for good. */
+/* Apple's private framework reads the database. A call that returns a number returns 0 on success.
+ */
 struct framework {
     int (*kpep_db_create)(const char *cpu, void **database);
     void (*kpep_db_free)(void *database);

@@ -9,6 +9,7 @@
 
 enum {
     COUNTER_LIMIT = 32,
+    CLASS_CONFIGURABLE = 2, /* KPC_CLASS_CONFIGURABLE_MASK */
 };
 
 /* How to count one event on the configurable counters. */

@@ -58,7 +58,7 @@ int ktrace_check_free(const struct xnu *xnu, struct error *error)
     struct owner owner = read_owner(xnu);
     if (state != STATE_FOREGROUND || owner.pid <= 0 || kill(owner.pid, 0) != 0)
         return 0;
-    /* The owner may be long dead, and its pid in new hands. */
+    /* The owner may be long dead, and its pid reused. */
     struct kdebug_state kdebug;
     size_t size = sizeof kdebug;
     if (kdebug_transfer(xnu, KDEBUG_GET_STATE, &kdebug, &size) == 0 && kdebug.owner != owner.pid)
@@ -278,7 +278,7 @@ static int remove_timer(const struct xnu *xnu)
     return failure ? failure : sysctl_write_int(xnu, "kperf.timer.count", 0);
 }
 
-/* No step that this kernel dislikes may keep its buffer wired, so all are tried. */
+/* All steps are tried, so that one failure does not leave the kernel's buffer wired. */
 int ktrace_undo(const struct xnu *xnu, unsigned changes)
 {
     bool tracing = changes & CHANGED_TRACING;

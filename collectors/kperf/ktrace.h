@@ -27,7 +27,7 @@ struct ktrace_plan {
 /* Zero it, and set the first two members. */
 struct ktrace {
     const struct xnu *xnu;
-    const struct guard *guard; /* hears of each change before it is made */
+    const struct guard *guard; /* is told of each change before it is made */
     unsigned changes;
     bool was_ours;
     bool is_foreign; /* another tool owns it */

@@ -1,13 +1,13 @@
 #include "collectors/kperf/messages.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/symbols/binary.h"
 #include "core/base/text.h"
 
 enum {
-    /* Threads that share a slot must speak in the same instant to cost each other a name. */
+    /* Threads that share a slot lose a message only if their records interleave. */
     SLOT_COUNT = 251,
     TEXT_LIMIT = 1024, /* the longest path of macOS */
     UUID_SIZE = 16,
@@ -106,9 +106,8 @@ static struct mapping_event add_image(const struct kperf_message *message, enum 
                                       const struct kdebug_record *file,
                                       const struct kperf_tasks *tasks, struct batch *batch)
 {
-    char id[2 * UUID_SIZE + 1];
-    for (size_t i = 0; i < UUID_SIZE; i++)
-        snprintf(&id[2 * i], 3, "%02x", message->uuid[i]);
+    char id[ID_TEXT_SIZE];
+    id_to_text(message->uuid, UUID_SIZE, id);
     bool has_path = file->args[1] && file->args[1] == message->text_id && !message->text_event;
     struct mapping_event image = {
         .kind = kind,
@@ -116,7 +115,7 @@ static struct mapping_event add_image(const struct kperf_message *message, enum 
         .start = message->header_address,
         .inode = file->args[0],
         .path = has_path ? copy_text(message, batch) : NULL,
-        .id = strspn(id, "0") < sizeof id - 1 ? batch_text(batch, id) : NULL,
+        .id = id[strspn(id, "0")] ? batch_text(batch, id) : NULL,
     };
     batch_add(batch, EVENT_MAP, *tasks->now_ns, 0)->mapping = image;
     return image;

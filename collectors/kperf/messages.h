@@ -1,5 +1,5 @@
 /*
- * What a thread says over several records: the births of threads, execs, names, and dyld's images.
+ * What a thread logs over several records: new threads, execs, names, and dyld's images.
  * Interrupts are on meanwhile, so the parts are collected by thread and not by CPU.
  */
 #pragma once

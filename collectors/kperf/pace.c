@@ -26,7 +26,8 @@ static uint64_t scale(uint64_t period, double factor)
 
 /*
  * What the watched processes needed is kept, because their burst after a lull would flood the
- * machine. Other processes lengthen the period only while they do flood it.
+ * machine. Other processes lengthen the period only while they do flood it. It then aims at half
+ * the tolerated rate, and stays as it is within a factor of two of that.
  */
 uint64_t pace_next_period(struct pace *pace, uint64_t period, struct overflow_load load,
                           double seconds)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    PENDING_LIMIT = 16384,
+    PENDING_LIMIT = 16384, /* past this, the oldest tick goes without its user stack */
 };
 
 struct pending_tick {

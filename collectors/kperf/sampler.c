@@ -11,12 +11,14 @@ enum {
     READS_PER_BATCH = 64,
     STAMPING_MS = 1, /* ample for a CPU to finish a record, even if it is interrupted */
     ASSUMED_FPS = 60,
-    FEWEST_OVERFLOWS = 32,
+    FEWEST_OVERFLOWS = 32, /* the time of this many must pass before the period is adjusted */
 };
 
 /* The waits double, so that the first table comes soon and later batches repeat few frames. */
 #define FIRST_WAIT_NS (25 * NS_PER_MS)
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)
+
+/* After this long without a record, tracing may be off: see catch_up(). */
 #define SILENCE_NS NS_PER_S
 
 struct kperf_sampler {
@@ -36,7 +38,7 @@ struct kperf_sampler {
     uint64_t losses;      /* after which tracing has been switched on again */
     int64_t last_read_ns; /* when the last record was read */
     int64_t drain_ns;     /* when the last drain began */
-    int64_t paced_ns;     /* when the counter was last judged */
+    int64_t paced_ns;     /* when the counter's period was last checked */
     struct kdebug_record records[READ_RECORDS];
 };
 

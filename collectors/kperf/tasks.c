@@ -9,7 +9,7 @@ enum {
     PIDINFO_SHORT = 13, /* PROC_PIDT_SHORTBSDINFO */
     PIDINFO_ROSETTA = 0x2000000,
     ANCESTOR_LIMIT = 256,
-    HOLDER_LIMIT = 256,
+    HOLDER_LIMIT = 256,       /* launching processes whose samples are held at once */
     HELD_SAMPLE_LIMIT = 4096, /* of one process */
 };
 
@@ -37,7 +37,7 @@ struct traced_thread *kperf_tasks_find(const struct kperf_tasks *tasks, uint64_t
     return map_get_pointer(&tasks->threads, tid);
 }
 
-/* For a process whose birth was not seen: the kernel is asked for its ancestors. */
+/* For a process whose fork was not seen: the kernel is asked for its ancestors. */
 static bool should_watch(const struct kperf_tasks *tasks, int32_t pid)
 {
     if (tasks->subject == PID_UNKNOWN)

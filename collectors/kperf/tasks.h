@@ -1,4 +1,4 @@
-/* The threads and processes that a record stream speaks of, and which of them are watched. */
+/* The threads and processes of a record stream, and which of them are watched. */
 #pragma once
 
 #include "collectors/kperf/pending_stacks.h"
@@ -72,13 +72,13 @@ void kperf_tasks_process_ending(struct kperf_tasks *tasks, const struct kdebug_r
 void kperf_tasks_thread_gone(struct kperf_tasks *tasks, const struct kdebug_record *record,
                              struct batch *batch);
 
-/* Names a process, if it is known and has had no name since its birth or exec. */
+/* Names a process, if it is known and has had no name since its fork or exec. */
 void kperf_tasks_name_process(struct kperf_tasks *tasks, int32_t pid, const char *name, size_t size,
                               struct batch *batch);
 
 /*
  * A launch begins in dyld, which gives its own address only later, so those samples are held back
- * until then. Returns the batch in which the caller is to finish this thread's waiting ticks.
+ * until then. Returns the batch in which the caller is to finish this thread's pending ticks.
  */
 struct batch *kperf_tasks_batch_for(struct kperf_tasks *tasks, const struct traced_thread *thread,
                                     struct batch *batch);

@@ -1,9 +1,9 @@
 #include "collectors/perf/decoder.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "collectors/perf/records.h"
+#include "collectors/symbols/binary.h"
 
 struct pending_record {
     int64_t time_ns;
@@ -52,7 +52,7 @@ static void add_sample(struct perf_decoder *decoder, const struct sample_record 
     struct record_stamp stamp = record->stamp;
     if (!is_wanted(decoder, stamp.pid))
         return;
-    if (decoder->may_see_double && stamp.tid > 0 &&
+    if (decoder->may_have_duplicates && stamp.tid > 0 &&
         !perf_threads_accepts(&decoder->threads, stamp.tid, cpu, stamp.counter))
         return;
     struct raw_sample_event *raw = &batch_add(batch, EVENT_RAW_SAMPLE, stamp.time_ns, 0)->raw;
@@ -75,9 +75,9 @@ static void add_mapping(const struct mmap_record *record, int64_t time_ns, struc
         .path = batch_text(batch, record->path),
     };
     if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-        char id[2 * sizeof record->build_id.bytes + 1] = "";
-        for (size_t i = 0; i < record->build_id.size && i < sizeof record->build_id.bytes; i++)
-            snprintf(id + 2 * i, 3, "%02x", record->build_id.bytes[i]);
+        char id[ID_TEXT_SIZE];
+        size_t size = record->build_id.size, room = sizeof record->build_id.bytes;
+        id_to_text(record->build_id.bytes, size < room ? size : room, id);
         mapping.id = *id ? batch_text(batch, id) : NULL;
     } else {
         mapping.inode = record->file.inode;

@@ -7,7 +7,7 @@
 /* Zeroed, it takes every process. */
 struct perf_decoder {
     int only_pid;
-    bool may_see_double; /* threads have counters of their own: see perf_threads_accepts() */
+    bool may_have_duplicates; /* threads have counters of their own: see perf_threads_accepts() */
     struct perf_threads threads;
 
     struct pending_record *pending;

@@ -172,7 +172,7 @@ int perf_target_open(struct perf_target *target, const struct sampling_event *ev
     if (counters_open(&target->counters, event, by_cpu, error) < 0)
         return -1;
     target->decoder.only_pid = kind == TARGET_PROCESS ? pid : 0;
-    target->decoder.may_see_double = !by_cpu;
+    target->decoder.may_have_duplicates = !by_cpu;
     target->is_own_processes = !by_cpu && kind == TARGET_MACHINE;
 
     int failure = 0;

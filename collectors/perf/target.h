@@ -8,7 +8,7 @@ struct perf_target {
     struct counters counters;
     struct perf_decoder decoder;
     bool is_own_processes; /* in place of the whole machine */
-    size_t missed_threads; /* for want of descriptors */
+    size_t missed_threads; /* for lack of descriptors */
     bool has_told_of_missed;
 };
 
@@ -16,7 +16,7 @@ struct perf_target {
 int perf_target_open(struct perf_target *target, const struct sampling_event *event,
                      enum target_kind kind, int pid, struct batch *batch, struct error *error);
 
-/* Now and then, just after a drain: lets go of what has exited, and takes in new processes. */
+/* Now and then, just after a drain: drops what has exited, and follows new processes. */
 void perf_target_refresh(struct perf_target *target, struct batch *batch);
 
 void perf_target_close(struct perf_target *target);

@@ -6,8 +6,8 @@
 
 enum perf_thread_state {
     THREAD_ALIVE,
-    THREAD_EXITING,
-    THREAD_GONE,
+    THREAD_EXITING, /* its exit record has come */
+    THREAD_GONE,    /* its id no longer exists; the next sweep reports the exit */
 };
 
 struct perf_thread {

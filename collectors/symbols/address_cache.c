@@ -13,13 +13,13 @@ struct routine {
 };
 
 enum {
-    FEWEST_SLOTS = 256,
+    INITIAL_SLOTS = 256,
 };
 
 static void start_empty(struct address_cache *cache)
 {
-    cache->slots = xcalloc(FEWEST_SLOTS, sizeof *cache->slots);
-    cache->slot_count = FEWEST_SLOTS;
+    cache->slots = xcalloc(INITIAL_SLOTS, sizeof *cache->slots);
+    cache->slot_count = INITIAL_SLOTS;
     cache->count = 0;
     cache->routines = interner_make(sizeof(struct routine), offsetof(struct routine, name));
 }

@@ -1,5 +1,5 @@
 /*
- * The places in code that samples have shown, each named once, and defined once in each batch.
+ * The addresses that samples have shown, each symbolized once, and defined once in each batch.
  * It is only a cache: it may be emptied between any two batches.
  */
 #pragma once
@@ -14,8 +14,8 @@
 struct cached_address {
     struct binary *binary; /* NULL outside any known image */
     uint64_t offset;
-    uint32_t routine; /* equal for the places of one function */
-    bool in_function; /* else the routine is this place alone */
+    uint32_t routine; /* equal for the addresses of one function */
+    bool in_function; /* else the routine is this address alone */
     bool is_taken;
     uint32_t batch_stamp, batch_index;
 };
@@ -43,7 +43,7 @@ void address_cache_init(struct address_cache *cache, struct kernel *kernel,
 /* From here on, frames are defined in this batch. */
 void address_cache_begin_batch(struct address_cache *cache, struct batch *batch);
 
-/* The slow halves of the two below. */
+/* The slow paths of the two below. */
 struct cached_address *address_cache_add(struct address_cache *cache, struct binary *binary,
                                          uint64_t offset);
 void address_cache_define_frame(struct address_cache *cache, struct cached_address *entry);
@@ -69,7 +69,7 @@ static inline struct cached_address *address_cache_get(struct address_cache *cac
     return entry->is_taken ? entry : address_cache_add(cache, binary, offset);
 }
 
-/* The index of a place's frame in the batch. */
+/* The index of an address's frame in the batch. */
 static inline uint32_t address_cache_frame(struct address_cache *cache,
                                            struct cached_address *entry)
 {

@@ -84,7 +84,7 @@ static size_t carve(struct address_space *space, uint64_t start, uint64_t end)
     return at;
 }
 
-/* A scan finds again what an event has told, which may have known more. */
+/* A scan repeats mappings that events have reported, and an event may have had more detail. */
 static bool is_known(const struct address_space *space, const struct mapping_event *source)
 {
     const struct region *region = address_space_find(space, source->start);

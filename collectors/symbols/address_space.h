@@ -8,9 +8,9 @@
 /* What was mapped. A parent and its forks share it. */
 struct mapping {
     struct mapping_event source; /* its text belongs to the mapping */
-    uint64_t binary_key;         /* the library's, once a sample has come here; else 0 */
+    uint64_t binary_key;         /* in the image cache, once a sample has come here; else 0 */
     uint64_t bias;               /* from then on, an address less this is an offset in the image */
-    bool is_slow;                /* its file has not opened yet, and the key stands in meanwhile */
+    bool is_slow;                /* its file has not opened yet, so the key is a placeholder's */
     unsigned references;
     char text[];
 };

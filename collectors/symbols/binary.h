@@ -18,7 +18,7 @@ struct binary {
     int64_t used_ns;
     bool is_mapped;
 
-    /* Its entry in the batch at hand, which holds while the stamp matches. */
+    /* Its entry in the current batch, valid while the stamp matches. */
     uint32_t batch_stamp, batch_index;
 
     struct arena text;

@@ -9,7 +9,7 @@
 
 #include "core/base/buffer.h"
 
-/* It owns nothing. A zeroed extent is empty. */
+/* It owns nothing. Zeroed, it is empty. */
 struct byte_range {
     const unsigned char *memory; /* NULL for a file */
     int descriptor;

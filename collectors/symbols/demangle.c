@@ -37,7 +37,7 @@ struct demangler {
     size_t prefix_size; /* how much of the result is settled */
     jmp_buf too_long;
     size_t (*swift)(const char *name, char *out, size_t size);
-    bool has_sought_swift;
+    bool has_tried_swift;
 };
 
 struct demangler *demangler_new(const struct request *request)
@@ -79,7 +79,7 @@ static bool add_from(library_call *call, int options, struct demangler *demangle
 
 /*
  * libiberty searches the whole tree below a pack expansion before it prints any of it, where the
- * limit on output cannot stop it. So first print a twin of the name in which packs are harmless
+ * limit on output cannot stop it. So first print a copy of the name in which packs are harmless
  * things of the same shape. A name with few back-references has a small tree anyway.
  */
 static bool packs_are_bounded(struct demangler *demangler, const char *name)
@@ -90,13 +90,13 @@ static bool packs_are_bounded(struct demangler *demangler, const char *name)
         references += *next == '_';
     if (references <= HARMLESS_REFERENCES)
         return true;
-    char *twin = xstrdup(name);
+    char *copy = xstrdup(name);
     for (size_t i = 0; i < COUNT_OF(swaps); i++)
-        for (char *next = twin; (next = strstr(next, swaps[i][0]));)
+        for (char *next = copy; (next = strstr(next, swaps[i][0]));)
             memcpy(next, swaps[i][1], strlen(swaps[i][1]));
-    bool is_bounded = strcmp(twin, name) == 0 ||
-                      add_from(cplus_demangle_v3_callback, CPLUS_OPTIONS, demangler, twin);
-    free(twin);
+    bool is_bounded = strcmp(copy, name) == 0 ||
+                      add_from(cplus_demangle_v3_callback, CPLUS_OPTIONS, demangler, copy);
+    free(copy);
     return is_bounded;
 }
 
@@ -112,11 +112,11 @@ static bool add_rust_or_cplus(struct demangler *demangler, const char *name)
 static bool add_swift(struct demangler *demangler, const char *name)
 {
     const struct xnu *xnu = demangler->request->xnu;
-    if (xnu && !demangler->has_sought_swift) {
+    if (xnu && !demangler->has_tried_swift) {
         void *library = xnu->open_library("/usr/lib/swift/libswiftDemangle.dylib");
         if (library)
             demangler->swift = dlsym(library, "swift_demangle_getSimplifiedDemangledName");
-        demangler->has_sought_swift = true;
+        demangler->has_tried_swift = true;
     }
     if (!demangler->swift)
         return false;

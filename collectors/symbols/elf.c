@@ -75,7 +75,7 @@ static struct byte_range linked_strings(struct elf_object object, struct elf_sec
     return byte_range_part(object.bytes, strings.sh_offset, strings.sh_size);
 }
 
-/* The executable segment that ends first after a place in the file. */
+/* The executable segment that ends first after an offset in the file. */
 static bool find_code(Elf *elf, uint64_t file_offset, GElf_Phdr *segment)
 {
     for (int i = 0; gelf_getphdr(elf, i, segment); i++)

@@ -14,13 +14,13 @@ enum {
     OPEN_FILE_LIMIT = 64, /* macOS allows a process 256 by default */
 };
 
-/* dyld's events give no size. This is as far as an arm64 call reaches, so few images have more. */
+/* dyld's events give no size. This is the range of an arm64 call, so few images are larger. */
 #define LARGEST_GUESSED_SIZE (UINT64_C(128) << 20)
 
-/* What was used this lately stays even past the budget, or it would be read again and again. */
+/* A binary used this recently stays even over the budget, or it would be reloaded constantly. */
 #define WORKING_SET_NS (10 * NS_PER_S)
 
-/* What no process maps waits this long for the next one, as a compiler does in a build. */
+/* An unmapped binary stays this long, since a build runs the same compiler again and again. */
 #define UNMAPPED_LIFE_NS (120 * NS_PER_S)
 
 #define DELETED_SUFFIX " (deleted)"
@@ -28,7 +28,7 @@ enum {
 /* A configure script replaces its test program many times a second. */
 #define NOTICE_INTERVAL_NS (60 * NS_PER_S)
 
-/* How long to wait for a file to open: while somebody waits for a table, and while nobody does. */
+/* How long to wait for a file to open: for a live table, and for a final report or an input. */
 #define LIVE_TIMEOUT_NS (200 * NS_PER_MS)
 #define REPORT_TIMEOUT_NS (10 * NS_PER_S)
 
@@ -167,7 +167,7 @@ static struct binary *load_on_linux(struct image_cache *images, struct mapping *
     return binary;
 }
 
-/* An id vouches for any file that has it, and a dSYM alone is enough for names. */
+/* Any file with the UUID will do, and a dSYM alone is enough for names. */
 static struct binary *load_by_uuid(struct image_cache *images, struct mapping *mapping)
 {
     const struct mapping_event *source = &mapping->source;
@@ -293,7 +293,7 @@ const struct symtab *image_cache_symtab(struct image_cache *images, const struct
     return binary->symtab;
 }
 
-/* dyld says at launch which cache a process has, and where. For others the machine is asked. */
+/* dyld says at launch which cache a process has, and where. Else libproc tells. */
 static const struct cached_image *find_cached(struct image_cache *images,
                                               const struct process *process, uint64_t address,
                                               uint64_t *offset)
@@ -395,7 +395,7 @@ static void mark_mapped(struct image_cache *images, const struct tasks *tasks)
     }
 }
 
-/* The first to go come first: those that no process maps, and among equals the longest unused. */
+/* Unmapped binaries first, and then the least recently used. */
 static int compare_for_eviction(const void *left, const void *right)
 {
     const struct binary *a = *(void *const *)left, *b = *(void *const *)right;
@@ -428,7 +428,7 @@ bool image_cache_trim(struct image_cache *images, const struct tasks *tasks, siz
         return false;
     images->trimmed_ns = images->now_ns;
 
-    /* Forgetting empties the cache of places, so make room for a good while at once. */
+    /* An eviction empties the address cache, so go a quarter below the limit to make it rare. */
     size_t wanted_bytes = usage.bytes > budget ? budget / 4 * 3 : budget;
     size_t wanted_files = usage.files > OPEN_FILE_LIMIT ? OPEN_FILE_LIMIT / 4 * 3 : OPEN_FILE_LIMIT;
     size_t count = images->binaries.count;

@@ -21,6 +21,7 @@
 #define EXIT_TIMEOUT_NS (2 * NS_PER_S)
 
 enum {
+    /* Linux's symbols are loaded at this many samples in the kernel, or at this share of all. */
     NOTABLE_SAMPLES = 200,
     NOTABLE_PERCENT = 2,
     FEWEST_FOR_A_SHARE = 20, /* every program starts in the kernel */
@@ -111,7 +112,7 @@ static void count_samples(struct kernel *kernel, const struct batch *batch)
     }
 }
 
-static bool begins_to_matter(struct kernel *kernel, const struct batch *batch)
+static bool becomes_notable(struct kernel *kernel, const struct batch *batch)
 {
     count_samples(kernel, batch);
     bool has_share = kernel->kernel_samples >= FEWEST_FOR_A_SHARE &&
@@ -140,7 +141,7 @@ bool kernel_gains_names(struct kernel *kernel, const struct batch *batch)
 {
     if (kernel->xnu && batch->origin == ADDRESSES_DARWIN)
         return !kernel->is_loaded && finishes_loading(kernel, batch);
-    return kernel->is_postponed && begins_to_matter(kernel, batch);
+    return kernel->is_postponed && becomes_notable(kernel, batch);
 }
 
 bool kernel_find(struct kernel *kernel, uint64_t address, uint64_t *start)

@@ -19,7 +19,7 @@ void kernel_init(struct kernel *kernel, const struct request *request);
 
 /*
  * Call it before naming each batch. Returns true for the one from which the kernel has names.
- * Reading Linux's symbols costs as much as several seconds of all else, so on the screen it waits
+ * Reading Linux's symbols costs as much as several seconds of sampling, so on the screen it waits
  * until the kernel's share matters. macOS's are loaded on another thread, from the first batch on.
  */
 bool kernel_gains_names(struct kernel *kernel, const struct batch *batch);

@@ -1,6 +1,6 @@
 /*
  * macOS's processes, from proc_pidinfo. It needs no task port, so it answers for hardened and
- * system programs too. The layouts are those of <sys/proc_info.h> and its private twin.
+ * system programs too. The layouts are those of <sys/proc_info.h> and its private counterpart.
  */
 #include <errno.h>
 #include <stdio.h>

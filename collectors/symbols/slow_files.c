@@ -5,7 +5,7 @@
 #include "collectors/symbols/byte_range.h"
 #include "core/base/hash.h"
 
-/* Files are slow by the folder, and the waits for them must not add up. */
+/* A folder's files are all slow together, so later ones get a shorter timeout. */
 #define LATER_TIMEOUT_DIVISOR 10
 
 static void open_and_close(void *path)

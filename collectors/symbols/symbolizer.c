@@ -10,12 +10,12 @@
 enum {
     DEFAULT_BUDGET = 16 << 20,
     RECENT_RANGE_COUNT = 2048,
-    RECENT_RANGE_GRAIN = 1 << 17, /* addresses this close together look for the same recent */
+    RECENT_RANGE_GRAIN = 1 << 17, /* addresses this close together share a slot */
 };
 
 #define TRIM_INTERVAL_NS NS_PER_S
 
-/* A span that was used lately. A newcomer takes the place of whatever has its slot. */
+/* An entry of a direct-mapped cache in front of image_cache_locate(). */
 struct recent_range {
     struct image_range range;
     uint32_t generation; /* of the process */
@@ -202,7 +202,7 @@ static void name_sample(struct symbolizer *symbolizer, struct batch *batch, stru
                               .frames = frames};
 }
 
-/* xctrace leaves an address where it found no symbols, but a dSYM may be at hand now. */
+/* xctrace leaves an address where it found no symbols, but a dSYM may be available now. */
 static void name_unsymbolized(struct symbolizer *symbolizer, struct batch *batch)
 {
     struct buffer name = {0};
@@ -289,7 +289,7 @@ static void follow_events(struct symbolizer *symbolizer, struct batch *batch)
     batch->event_count = kept;
 }
 
-/* Places may take three eighths of the budget, tasks a quarter, and symbol tables the rest. */
+/* Addresses may take three eighths of the budget, tasks a quarter, and symbol tables the rest. */
 static void trim(struct symbolizer *symbolizer)
 {
     size_t for_addresses = symbolizer->budget / 8 * 3;

@@ -8,8 +8,8 @@
 enum {
     COPIED_STRINGS_LIMIT = 192 * 1024, /* up to here a copy is cheaper than a descriptor */
     MADE_NAMES_LIMIT = 64 << 20,
-    SIZE_LIMIT = (1 << 28) - 1,
-    ALIAS_LIMIT = 8,
+    SIZE_LIMIT = (1 << 28) - 1, /* what fits in an entry */
+    ALIAS_LIMIT = 8,            /* names kept for one address */
 };
 
 enum naming {
@@ -239,7 +239,7 @@ static bool read_name(const struct symtab *table, const struct entry *entry, str
 }
 
 /* Lower is better: `malloc` before `__libc_malloc`, and a global name before a local one. */
-static size_t obscurity(const struct entry *entry, const char *name)
+static size_t alias_rank(const struct entry *entry, const char *name)
 {
     return entry->is_local * 16 + strspn(name, "_");
 }
@@ -252,8 +252,8 @@ bool symtab_name(const struct symtab *table, uint64_t start, struct buffer *name
         return false;
     for (; entry < table->entries + table->count && table->base + entry->start == start; entry++) {
         last_read = entry;
-        if (read_name(table, entry, name) && obscurity(entry, name->data) < least) {
-            least = obscurity(entry, name->data);
+        if (read_name(table, entry, name) && alias_rank(entry, name->data) < least) {
+            least = alias_rank(entry, name->data);
             best = entry;
         }
     }

@@ -7,9 +7,8 @@
 #include "collectors/symbols/byte_range.h"
 
 enum {
-    FUNCTION_LIMIT = 1 << 22, /* a table ignores any more */
-    STUB_NAMES_LIMIT =
-        4 << 20, /* bytes to read for one image: all its stubs may share a huge name */
+    FUNCTION_LIMIT = 1 << 22,   /* a table ignores any more */
+    STUB_NAMES_LIMIT = 4 << 20, /* bytes for one image, whose stubs may share a huge name */
 };
 
 enum name_style {

@@ -5,13 +5,13 @@
 
 #include "core/base/alloc.h"
 
-/* A task's last samples come after the news of its exit. */
+/* A task's last samples come after its exit event. */
 #define EXIT_GRACE_NS (2 * NS_PER_S)
 
-/* An exit can be lost, so whatever stays silent this long is forgotten too. */
+/* An exit can be lost, so a task without events for this long is forgotten too. */
 #define SILENCE_LIMIT_NS (120 * NS_PER_S)
 
-/* Generated code is in no image however often we look, so fruitless scans grow rarer. */
+/* Generated code is in no image however often we look, so scans that find nothing back off. */
 #define SHORTEST_SCAN_PAUSE_NS (100 * NS_PER_MS)
 #define LONGEST_SCAN_PAUSE_NS (10 * NS_PER_S)
 
@@ -99,7 +99,7 @@ static bool is_worth_asking(const struct process *process)
     return !process->stale_tid || process->newest_tid > process->stale_tid;
 }
 
-/* Whether what the machine has just said is about the program that the events have come to. */
+/* Whether the system's last answer is about the program that the events are at, or a later one. */
 static bool answers_apply(const struct tasks *tasks, struct process *process)
 {
     if (tasks->process_info->is_same_program(tasks->xnu, process->pid, process->newest_tid))
@@ -157,7 +157,7 @@ static void describe_process(struct tasks *tasks, struct process *process)
     tasks->process_info->describe_process(tasks->xnu, process->pid, &facts);
     if (!answers_apply(tasks, process))
         return;
-    /* The name goes with the images: from events where they told of both. */
+    /* The name goes with the images: from events where they gave both. */
     if (*facts.name && (!process->name || !process->is_scanned))
         set_text(&process->name, facts.name);
     if (facts.main_tid)
@@ -339,7 +339,8 @@ void tasks_follow(struct tasks *tasks, const struct event *event)
     }
 }
 
-static bool is_over(const struct tasks *tasks, int64_t seen_ns, bool has_exited, int64_t limit_ns)
+static bool has_expired(const struct tasks *tasks, int64_t seen_ns, bool has_exited,
+                        int64_t limit_ns)
 {
     int64_t silence_ns = tasks->now_ns - seen_ns;
     return silence_ns >= limit_ns || (has_exited && silence_ns >= EXIT_GRACE_NS);
@@ -356,14 +357,14 @@ static void forget_silent(struct tasks *tasks, int64_t limit_ns)
             continue;
         const struct process *process = map_get_pointer(&tasks->processes, (uint32_t)thread->pid);
         bool has_exited = thread->has_exited || (process && process->has_exited);
-        if (is_over(tasks, thread->seen_ns, has_exited, limit_ns))
+        if (has_expired(tasks, thread->seen_ns, has_exited, limit_ns))
             free_thread(thread);
         else
             map_put_pointer(&threads, tasks->threads.entries[i].key, thread);
     }
     for (size_t i = 0; i < tasks->processes.capacity; i++) {
         struct process *process = map_entry_pointer(&tasks->processes.entries[i]);
-        if (process && !is_over(tasks, process->seen_ns, process->has_exited, limit_ns)) {
+        if (process && !has_expired(tasks, process->seen_ns, process->has_exited, limit_ns)) {
             map_put_pointer(&processes, (uint32_t)process->pid, process);
             tasks->region_count += process->space.count;
         } else {

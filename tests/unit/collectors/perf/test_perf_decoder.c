@@ -184,7 +184,7 @@ static void idle_cpus_and_other_processes_are_left_out(void **state)
 static void a_thread_with_two_counters_counts_once(void **state)
 {
     struct machine *machine = *state;
-    machine->decoder.may_see_double = true;
+    machine->decoder.may_have_duplicates = true;
     put_sample(machine, 0, (struct record_stamp){7, 8, 1, 100}, NULL, 0);
     put_sample(machine, 0, (struct record_stamp){7, 8, 2, 200}, NULL, 0);
     put_sample(machine, 1, (struct record_stamp){7, 8, 3, 201}, NULL, 0);
