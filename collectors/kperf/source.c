@@ -95,6 +95,8 @@ static int list(const struct request *request, struct error *error)
 
 const struct source_type kperf_source = {
     .name = "kperf",
+    .follows_children = true,
+    .needs_macos = true,
     .probe = probe,
     .start = start,
     .stop = source_thread_stop,

@@ -140,6 +140,7 @@ static int probe(const struct request *request, struct error *error)
 
 const struct source_type perf_source = {
     .name = "perf",
+    .follows_children = true,
     .probe = probe,
     .start = start,
     .stop = source_thread_stop,

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collectors/os/errand.h"
 #include "collectors/os/process.h"
 #include "collectors/os/tempdir.h"
 #include "collectors/os/tool_run.h"
@@ -15,13 +14,13 @@
 #include "collectors/source.h"
 
 /* Beyond a window's length. Naming the frames of a large program is slow. */
-#define PATIENCE_NS (60 * NS_PER_S)
+#define TIMEOUT_NS (60 * NS_PER_S)
 
 /* From "Sampling process" until samples surely flow. */
 #define WARM_UP_NS (100 * NS_PER_MS)
 
 enum {
-    FAILURE_LIMIT = 3,
+    FAILURE_LIMIT = 3, /* windows lost in a row */
     READ_SIZE = 64 << 10,
 };
 
@@ -29,6 +28,7 @@ struct sample_sampler {
     const struct request *request;
     struct sink sink;
     uv_loop_t *loop;
+    uv_work_t work; /* one job runs in the pool at a time */
     int pid;
     struct tempdir tempdir;
     char *report_path;
@@ -40,11 +40,11 @@ struct sample_sampler {
     bool is_ready, is_ending, is_hurried;
     unsigned failures; /* in a row */
 
-    struct paths paths; /* only errands touch them, and one at a time */
+    struct paths paths; /* only pool jobs touch them */
     bool is_scanning;
     void (*after_scan)(void *sampler);
 
-    struct batch *batch; /* the errand's result; NULL if it has none */
+    struct batch *batch; /* read_report()'s result; NULL if it has none */
     struct error problem;
     bool has_failed;
 };
@@ -69,15 +69,16 @@ static int probe(const struct request *request, struct error *error)
     return 0;
 }
 
-static void clear_up(void *context)
+static void clear_up(uv_work_t *work)
 {
-    struct sample_sampler *sampler = context;
+    struct sample_sampler *sampler = work->data;
     tempdir_close(&sampler->tempdir);
 }
 
-static void on_cleared(void *context)
+static void on_cleared(uv_work_t *work, int status)
 {
-    struct sample_sampler *sampler = context;
+    (void)status;
+    struct sample_sampler *sampler = work->data;
     sampler->sink.phase(sampler->sink.context, NULL);
     sampler->sink.ended(sampler->sink.context, sampler->has_failed ? &sampler->problem : NULL);
     paths_release(&sampler->paths);
@@ -89,7 +90,7 @@ static void go_on(void *context)
 {
     struct sample_sampler *sampler = context;
     if (sampler->is_ending || sampler->has_failed || process_has_ended(sampler->pid))
-        errand_run(sampler->loop, clear_up, on_cleared, sampler);
+        uv_queue_work(sampler->loop, &sampler->work, clear_up, on_cleared);
     else
         run_window(sampler);
 }
@@ -127,9 +128,9 @@ static int feed_file(struct graph *graph, const char *path, struct error *error)
     return status;
 }
 
-static void read_report(void *context)
+static void read_report(uv_work_t *work)
 {
-    struct sample_sampler *sampler = context;
+    struct sample_sampler *sampler = work->data;
     struct reader_options options = {.name = "sample's report",
                                      .keep_waiting = sampler->request->keep_waiting};
     struct graph_window window = {.start_ns = sampler->started_ns,
@@ -147,9 +148,10 @@ static void read_report(void *context)
     graph_close(graph);
 }
 
-static void on_report(void *context)
+static void on_report(uv_work_t *work, int status)
 {
-    struct sample_sampler *sampler = context;
+    (void)status;
+    struct sample_sampler *sampler = work->data;
     if (sampler->batch) {
         sampler->failures = 0;
         sampler->sink.batch(sampler->sink.context, sampler->batch);
@@ -164,18 +166,19 @@ static void on_report(void *context)
 static void take_report(void *context)
 {
     struct sample_sampler *sampler = context;
-    errand_run(sampler->loop, read_report, on_report, sampler);
+    uv_queue_work(sampler->loop, &sampler->work, read_report, on_report);
 }
 
-static void scan(void *context)
+static void scan(uv_work_t *work)
 {
-    struct sample_sampler *sampler = context;
+    struct sample_sampler *sampler = work->data;
     paths_scan(&sampler->paths, sampler->request->xnu, sampler->pid);
 }
 
-static void on_scanned(void *context)
+static void on_scanned(uv_work_t *work, int status)
 {
-    struct sample_sampler *sampler = context;
+    (void)status;
+    struct sample_sampler *sampler = work->data;
     void (*next)(void *sampler) = sampler->after_scan;
     sampler->is_scanning = false;
     sampler->after_scan = NULL;
@@ -223,7 +226,7 @@ static void on_poll(void *context, const char *text)
     struct sample_sampler *sampler = context;
     if (!sampler->is_scanning) {
         sampler->is_scanning = true;
-        errand_run(sampler->loop, scan, on_scanned, sampler);
+        uv_queue_work(sampler->loop, &sampler->work, scan, on_scanned);
     }
     if (!sampler->has_begun && strstr(text, "Sampling process")) {
         sampler->has_begun = true;
@@ -237,7 +240,7 @@ static void on_poll(void *context, const char *text)
 static void run_window(struct sample_sampler *sampler)
 {
     const struct request *request = sampler->request;
-    int64_t length_s = (request->xctrace.window_ns + NS_PER_S - 1) / NS_PER_S;
+    int64_t length_s = (request->window_ns + NS_PER_S - 1) / NS_PER_S;
     unsigned rate_hz = request->rate_hz ? request->rate_hz : DEFAULT_RATE_HZ;
     char pid[16], seconds[24], interval_ms[16];
     snprintf(pid, sizeof pid, "%d", sampler->pid);
@@ -257,23 +260,24 @@ static void run_window(struct sample_sampler *sampler)
                        &sampler->problem);
     if (sampler->tool) {
         tool_run_set_watchdog(sampler->tool, (struct tool_run_watchdog){
-                                                 .patience_ns = length_s * NS_PER_S + PATIENCE_NS});
+                                                 .patience_ns = length_s * NS_PER_S + TIMEOUT_NS});
     } else {
         sampler->has_failed = true;
         go_on(sampler);
     }
 }
 
-static void prepare(void *context)
+static void prepare(uv_work_t *work)
 {
-    struct sample_sampler *sampler = context;
+    struct sample_sampler *sampler = work->data;
     tempdir_sweep(&sampler->tempdir);
-    scan(sampler);
+    scan(work);
 }
 
-static void begin(void *context)
+static void begin(uv_work_t *work, int status)
 {
-    struct sample_sampler *sampler = context;
+    (void)status;
+    struct sample_sampler *sampler = work->data;
     struct batch *batch = batch_new();
     batch_add_fact(batch, FACT_SOURCE, "sample", 0);
     batch_add_fact(batch, FACT_ESTIMATE, NULL, 1);
@@ -292,10 +296,11 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     *sampler = (struct sample_sampler){.request = request,
                                        .sink = *sink,
                                        .loop = loop,
+                                       .work.data = sampler,
                                        .pid = subject.pid,
                                        .tempdir = tempdir,
                                        .report_path = xasprintf("%s/report.txt", tempdir.path)};
-    errand_run(loop, prepare, begin, sampler);
+    uv_queue_work(loop, &sampler->work, prepare, begin);
     return sampler;
 }
 
@@ -311,6 +316,7 @@ static void stop(void *source, enum stop_mode mode)
 
 const struct source_type sample_source = {
     .name = "sample",
+    .samples_stopped_threads = true,
     .probe = probe,
     .start = start,
     .stop = stop,
