@@ -18,19 +18,25 @@ static bool is_running(const struct app *app)
     return app->session && !app_status(app)->has_ended;
 }
 
-bool app_take_news(struct app *app)
+bool app_take_new_data(struct app *app)
 {
     struct range latest = history_recent(app->run->history, RANGE_ALL.end_ns, 1);
-    if (range_length(latest) == 0 || latest.end_ns <= app->news_ns)
+    if (app->stops || range_length(latest) == 0 || latest.end_ns <= app->refreshed_ns)
         return false;
-    app->news_ns = latest.end_ns;
+    app->refreshed_ns = latest.end_ns;
     app->refreshes++;
     return true;
 }
 
-bool app_has_had_enough(const struct app *app)
+bool app_reached_refresh_limit(const struct app *app)
 {
     return app->options->refreshes && app->refreshes >= app->options->refreshes;
+}
+
+bool app_has_result(const struct app *app)
+{
+    return !app->has_failed ||
+           (app->options->request.target != TARGET_FILE && run_has_samples(app->run));
 }
 
 void app_stop(struct app *app, enum stop_mode mode)
@@ -55,6 +61,18 @@ void app_fail(struct app *app, const struct error *error)
     app_stop(app, STOP_NOW);
 }
 
+static void on_refresh(uv_timer_t *timer)
+{
+    struct app *app = timer->data;
+    bool has_new_data = app_status(app)->is_live && app_take_new_data(app);
+    if (app->frontend.refresh)
+        app->frontend.refresh(app->frontend.context, has_new_data);
+    /* After the last of a series of reports, only -o has a use for samples still on their way. */
+    bool is_done = app->options->presentation == PRESENT_REPORTS && !app->output;
+    if (has_new_data && app_reached_refresh_limit(app))
+        app_stop(app, is_done ? STOP_NOW : STOP_FINISH);
+}
+
 static void on_changed(void *context)
 {
     struct app *app = context;
@@ -62,7 +80,7 @@ static void on_changed(void *context)
         app->frontend.changed(app->frontend.context);
 }
 
-/* A reader that has had enough, as `head` does, is no failure. */
+/* A reader that closes the pipe early, as `head` does, is no failure. */
 static void output_failed(struct app *app, const struct error *error)
 {
     if (output_reader_left(app->output))
@@ -87,11 +105,11 @@ static void check_baseline(struct app *app)
         return;
     app->baseline_is_checked = true;
     struct error error;
-    int verdict = compare_check(app->run, app->baseline, &error);
-    if (verdict < 0) {
+    int status = compare_check(app->run, app->baseline, &error);
+    if (status < 0) {
         app->baseline_is_refused = true;
         app_fail(app, &error);
-    } else if (verdict > 0) {
+    } else if (status > 0) {
         on_notice(app, error.text);
     }
 }
@@ -116,11 +134,8 @@ static void on_output(void *context, const char *bytes, size_t size)
 static void close_output(struct app *app)
 {
     struct error error;
-    /* What a live run gathered before it failed cannot be had again; a file can be read again. */
-    bool is_worth_keeping = !app->has_failed || (app->options->request.target != TARGET_FILE &&
-                                                 run_has_samples(app->run));
     int status = 0;
-    if (is_worth_keeping)
+    if (app_has_result(app))
         status = output_finish(app->output, app->run, &error);
     else
         output_abandon(app->output);
@@ -134,6 +149,7 @@ static void close_output(struct app *app)
 static void on_ended(void *context)
 {
     struct app *app = context;
+    uv_timer_stop(&app->refresh);
     if (app_status(app)->has_failed)
         app_fail(app, &app_status(app)->error);
     /* The screen may stay for long. A pipe may block, so it waits until signals can end xctop. */
@@ -243,14 +259,23 @@ int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
                         .options = options,
                         .run = run_new(options_run_budget(options)),
                         .frontend = *frontend};
+    uv_timer_init(loop, &app->refresh);
+    app->refresh.data = app;
     app->has_failed = start_parts(app) < 0;
-    return app->has_failed ? -1 : 0;
+    if (app->has_failed)
+        return -1;
+    uint64_t refresh_ms = (uint64_t)(options->request.refresh_ns / NS_PER_MS);
+    uv_timer_start(&app->refresh, on_refresh, refresh_ms, refresh_ms);
+    return 0;
 }
 
 void app_close(struct app *app)
 {
+    if (uv_is_closing((uv_handle_t *)&app->refresh))
+        return;
+    uv_close((uv_handle_t *)&app->refresh, NULL);
     for (size_t i = 0; i < APP_SIGNAL_COUNT; i++)
-        if (app->signals[i].data && !uv_is_closing((uv_handle_t *)&app->signals[i]))
+        if (app->signals[i].data)
             uv_close((uv_handle_t *)&app->signals[i], NULL);
     /* A hang-up comes from the kernel and again from the shell, and -o is still to be written. */
     signal(SIGHUP, SIG_IGN);

@@ -1,4 +1,4 @@
-/* What the screen and the reports share: a session, its -o file, signals, the exit status. */
+/* What the screen and the reports share: a session, refreshes, -o, signals, the exit status. */
 #pragma once
 
 #include "collectors/output/output.h"
@@ -8,7 +8,8 @@
 /* What presents the run. Its hooks are called from the loop; any may be NULL. */
 struct frontend {
     void *context;
-    void (*changed)(void *context); /* new data, or a new status */
+    void (*refresh)(void *context, bool has_new_data); /* every --delay, until the run ends */
+    void (*changed)(void *context);                    /* new data, or a new status */
     void (*notice)(void *context, const char *text);
     void (*output)(void *context, const char *bytes, size_t size);
     void (*ended)(void *context);       /* the run is complete */
@@ -29,8 +30,9 @@ struct app {
     struct output *output;
     struct frontend frontend;
     uv_signal_t signals[APP_SIGNAL_COUNT];
-    int64_t news_ns; /* the end of what had been covered at the last refresh with news */
-    unsigned refreshes;
+    uv_timer_t refresh;
+    int64_t refreshed_ns; /* the end of what had been covered at the last refresh with new data */
+    unsigned refreshes;   /* those with new data, which are the ones that -n counts */
     bool baseline_is_checked, baseline_is_refused;
     unsigned stops; /* how often it has been asked to stop */
     bool has_failed;
@@ -39,7 +41,7 @@ struct app {
 
 /*
  * Reads the baseline, opens the -o file and starts the session. Whether or not that works, the
- * caller goes on to app_close(), runs the loop until it is dry, and calls app_finish().
+ * caller goes on to app_close(), runs the loop until it ends, and calls app_finish().
  */
 int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
               const struct frontend *frontend);
@@ -47,11 +49,14 @@ int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
 /* NULL if the session never started. */
 const struct session_status *app_status(const struct app *app);
 
-/* True if more has been covered since the last call that said so. Refreshes are counted by this. */
-bool app_take_news(struct app *app);
+/* True, and counted as a refresh, if the run is not stopping and has covered more since the last.
+ */
+bool app_take_new_data(struct app *app);
 
-/* True once -n refreshes have had news. */
-bool app_has_had_enough(const struct app *app);
+bool app_reached_refresh_limit(const struct app *app);
+
+/* A live run that failed keeps what it gathered. Part of a file must not pass for the whole. */
+bool app_has_result(const struct app *app);
 
 /* A second call ends the run at once, whatever its mode. */
 void app_stop(struct app *app, enum stop_mode mode);
@@ -62,7 +67,7 @@ void app_quit(struct app *app);
 /* Stops the run, and makes xctop fail with this message unless it has one already. */
 void app_fail(struct app *app, const struct error *error);
 
-/* Closes the watch's handles. Call it once the session has ended, or has failed to start. */
+/* Closes the app's handles. Call it once the session has ended, or has failed to start. */
 void app_close(struct app *app);
 
 /* Prints the error, if there is one, frees everything, and returns the exit status. */

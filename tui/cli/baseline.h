@@ -3,6 +3,6 @@
 
 #include "tui/cli/app.h"
 
-/* Reads it to its end, on a loop of its own. The caller frees the run. Notices go to the front. */
+/* Reads it on a loop of its own, with notices going to the frontend. The caller frees the run. */
 struct run *baseline_read(const struct options *options, const struct frontend *frontend,
                           struct error *error);

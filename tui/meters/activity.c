@@ -1,4 +1,4 @@
-/* The timeline's first row: how much was sampled, and where the sampler was blind or lost data. */
+/* The timeline's first row: how much was sampled, and where the sampler had gaps or lost data. */
 #include <math.h>
 #include <stdio.h>
 
@@ -82,4 +82,4 @@ static void activity_draw(const struct view_context *context, const struct canva
         draw_loads(&axis);
 }
 
-const struct meter_type activity_meter = {activity_rows, activity_draw};
+const struct meter_type activity_meter = {.rows = activity_rows, .draw = activity_draw};

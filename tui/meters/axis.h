@@ -31,7 +31,7 @@ int axis_column(const struct axis *axis, int64_t time_ns);
 /* Outside the selected range, what would be plain is dim. */
 void axis_put(const struct axis *axis, int column, enum style style, const char *glyph);
 
-/* Marks a column in which nobody was watching, which is not the same as idle. */
+/* Marks a column that no source covered, which is not the same as idle. */
 void axis_put_gap(const struct axis *axis, int column);
 
 /* Draws phrases after the last column, with commas between, as far as they fit. Ends in NULL. */

@@ -51,4 +51,4 @@ static void clock_draw(const struct view_context *context, const struct canvas *
                    (const char *[]){span, was_throttled ? "throttled" : "", NULL});
 }
 
-const struct meter_type clock_meter = {clock_rows, clock_draw};
+const struct meter_type clock_meter = {.rows = clock_rows, .draw = clock_draw};

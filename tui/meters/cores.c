@@ -15,6 +15,7 @@ enum {
     STATUS_WIDTH = 40, /* with less room than this beside the cores, it wants a row of its own */
 };
 
+/* A level: each takes less room than the one before. */
 enum detail {
     EACH_CORE,    /* P █3.2 ▅3.2 */
     EACH_CLUSTER, /* P █▅ 3.2 */
@@ -324,4 +325,4 @@ static void cores_draw(const struct view_context *context, const struct canvas *
     put_figures(&flow, &machine, context->profile->tally);
 }
 
-const struct meter_type cores_meter = {cores_rows, cores_draw};
+const struct meter_type cores_meter = {.rows = cores_rows, .draw = cores_draw};

@@ -3,16 +3,28 @@
 #include "tui/meters/axis.h"
 
 /* Of several markers in one column, the one with the highest rank is shown. */
-static const struct look {
+struct marker_look {
     int rank;
     enum style style;
     const char *unicode, *ascii;
-} looks[] = {
-    [MARKER_SIGNPOST] = {1, STYLE_ACCENT, "╵", "|"},
-    [MARKER_COMMIT] = {2, STYLE_WARM, "▽", "c"},
-    [MARKER_HITCH] = {3, STYLE_HOT, "▼", "v"},
-    [MARKER_HANG] = {4, STYLE_HOT, "■", "H"},
 };
+
+static struct marker_look look_of(enum marker_kind kind)
+{
+    switch (kind) {
+    case MARKER_SIGNPOST:
+        return (struct marker_look){1, STYLE_ACCENT, "╵", "|"};
+    case MARKER_COMMIT:
+        return (struct marker_look){2, STYLE_WARM, "▽", "c"};
+    case MARKER_HITCH:
+        return (struct marker_look){3, STYLE_HOT, "▼", "v"};
+    case MARKER_HANG:
+        return (struct marker_look){4, STYLE_HOT, "■", "H"};
+    case MARKER_KIND_COUNT:
+        break;
+    }
+    return (struct marker_look){0};
+}
 
 static int frames_rows(const struct view_context *context, int columns)
 {
@@ -20,7 +32,7 @@ static int frames_rows(const struct view_context *context, int columns)
     return 2;
 }
 
-static void draw_watching(const struct axis *axis)
+static void draw_coverage(const struct axis *axis)
 {
     const struct run *run = axis->context->run;
     for (int column = 0; column < axis->count; column++) {
@@ -34,25 +46,21 @@ static void draw_watching(const struct axis *axis)
 
 static void draw_markers(const struct axis *axis)
 {
-    int ranks[AXIS_COLUMN_LIMIT] = {0};
-    const struct look *shown[AXIS_COLUMN_LIMIT];
+    struct marker_look shown[AXIS_COLUMN_LIMIT] = {0};
     struct marker_list list = markers_in(axis->context->run->markers, axis_range(axis));
     for (const struct event *marker = list.events; list.count > 0; list.count--, marker++) {
-        const struct look *look = &looks[marker->marker.kind];
+        struct marker_look look = look_of(marker->marker.kind);
         int column = axis_column(axis, marker->time_ns);
         bool is_drawn_out = marker->marker.kind == MARKER_HANG;
         int last = is_drawn_out ? axis_column(axis, event_range(marker).end_ns) : column;
-        for (; column <= last; column++) {
-            if (look->rank > ranks[column]) {
-                ranks[column] = look->rank;
+        for (; column <= last; column++)
+            if (look.rank > shown[column].rank)
                 shown[column] = look;
-            }
-        }
     }
     for (int column = 0; column < axis->count; column++)
-        if (ranks[column] > 0)
-            axis_put(axis, column, shown[column]->style,
-                     canvas_glyph(axis->canvas, shown[column]->unicode, shown[column]->ascii));
+        if (shown[column].rank > 0)
+            axis_put(axis, column, shown[column].style,
+                     canvas_glyph(axis->canvas, shown[column].unicode, shown[column].ascii));
 }
 
 static void summarise(const struct axis *axis)
@@ -87,9 +95,9 @@ static void frames_draw(const struct view_context *context, const struct canvas 
         return;
     }
     if (has_source)
-        draw_watching(&axis);
+        draw_coverage(&axis);
     draw_markers(&axis);
     summarise(&axis);
 }
 
-const struct meter_type frames_meter = {frames_rows, frames_draw};
+const struct meter_type frames_meter = {.rows = frames_rows, .draw = frames_draw};

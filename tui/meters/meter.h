@@ -1,7 +1,7 @@
 /* A meter is a few rows between the header and the view. It has no state of its own. */
 #pragma once
 
-#include "tui/screen/canvas.h"
+#include "tui/views/canvas.h"
 #include "tui/views/view_context.h"
 
 struct meter_type {

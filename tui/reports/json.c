@@ -78,11 +78,13 @@ static json_t *processes_of(const struct profile *profile)
     return processes;
 }
 
-/* A clock goes only into the field of its kind, so that no script takes a wish for a reading. */
+/* Each kind of clock has its own field, so that no script takes a requested one for measured. */
 static json_t *core_of(int cpu, const struct cpu_tally *tally, const struct core_reading *reading)
 {
     const char kind[] = {reading->kind ? reading->kind : tally->kind, '\0'};
-    double mhz[CLOCK_KIND_NOMINAL + 1] = {NAN, NAN, reading->requested_mhz, NAN};
+    double mhz[CLOCK_KIND_COUNT] = {[CLOCK_KIND_MEASURED] = NAN,
+                                    [CLOCK_KIND_REQUESTED] = reading->requested_mhz,
+                                    [CLOCK_KIND_NOMINAL] = NAN};
     if (reading->clock_kind < COUNT_OF(mhz) && !isnan(reading->mhz))
         mhz[reading->clock_kind] = reading->mhz;
 
@@ -102,7 +104,7 @@ static json_t *cores_of(const struct report *report)
     json_t *cores = json_array();
     for (int cpu = 0; (size_t)cpu < report->profile->cpu_count; cpu++) {
         const struct cpu_tally *tally = &report->profile->cpus[cpu];
-        struct core_reading reading = readings_core(report->run->readings, cpu, report->span);
+        struct core_reading reading = readings_core(report->run->readings, cpu, report->range);
         if (tally->samples || !isnan(reading.load) || !isnan(reading.mhz))
             json_array_append_new(cores, core_of(cpu, tally, &reading));
     }
@@ -112,7 +114,7 @@ static json_t *cores_of(const struct report *report)
 static json_t *markers_of(const struct report *report, int64_t origin_ns)
 {
     json_t *markers = json_array();
-    struct marker_list list = markers_in(report->run->markers, report->span);
+    struct marker_list list = markers_in(report->run->markers, report->range);
     struct suspect_finder *finder = suspect_finder_new(report->run);
     for (size_t i = 0; i < list.count; i++) {
         const struct event *event = &list.events[i];
@@ -132,7 +134,7 @@ static json_t *markers_of(const struct report *report, int64_t origin_ns)
 
 static void add_machine(json_t *object, const struct report *report)
 {
-    struct system_reading system = readings_system(report->run->readings, report->span);
+    struct system_reading system = readings_system(report->run->readings, report->range);
     json_object_set_new(object, "ipc", real_or_null(report_ipc(report)));
     json_object_set_new(object, "watts", real_or_null(system.watts));
     json_object_set_new(object, "thermal", text_or_null(thermal_name(system.thermal)));

@@ -60,8 +60,8 @@ int report_print(FILE *out, const struct options *options, const struct run *run
     struct report report = {.run = run,
                             .time_selection = time_selection,
                             .profile = profile,
-                            .span = time_selection_is_whole_run(time_selection) ? RANGE_ALL
-                                                                                : profile->range};
+                            .range = time_selection_is_whole_run(time_selection) ? RANGE_ALL
+                                                                                 : profile->range};
     struct buffer text = {0};
     if (baseline)
         add_compared(&text, report, options, baseline);
@@ -77,6 +77,6 @@ double report_ipc(const struct report *report)
 {
     if (report->profile->tally.cycles)
         return tally_ipc(&report->profile->tally);
-    struct system_reading system = readings_system(report->run->readings, report->span);
+    struct system_reading system = readings_system(report->run->readings, report->range);
     return tally_ipc(&(struct tally){.instructions = system.instructions, .cycles = system.cycles});
 }

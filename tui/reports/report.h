@@ -12,7 +12,7 @@ struct report {
     const struct run *run;
     const struct time_selection *time_selection;
     const struct profile *profile;
-    struct range span; /* of the markers and readings that belong to it */
+    struct range range; /* of the markers and readings that belong to it */
 
     /* The rows to show, in order. Without a baseline only their `row` means anything. */
     const struct change *lines;

@@ -1,4 +1,4 @@
-/* Watching without a screen: reports on standard output, and all else on standard error. */
+/* The frontend without a screen: reports on standard output, and all else on standard error. */
 #pragma once
 
 #include <uv.h>

@@ -35,7 +35,6 @@ static void add_heading(struct buffer *out, const struct report *report)
 
 static void add_core_kind(struct phrases *phrases, char kind, const struct core_reading *cores)
 {
-    static const char *const clock_notes[] = {"", "", " requested", " nominal"};
     if (isnan(cores->load))
         return;
     const char prefix[] = {kind, ' ', '\0'};
@@ -43,7 +42,7 @@ static void add_core_kind(struct phrases *phrases, char kind, const struct core_
         phrases_add(phrases, 0, false, "%s%.0f%% busy", prefix, cores->load * 100);
     else
         phrases_add(phrases, 0, false, "%s%.0f%% busy at %.2f GHz%s%s", prefix, cores->load * 100,
-                    cores->mhz / 1000, clock_notes[cores->clock_kind % COUNT_OF(clock_notes)],
+                    cores->mhz / 1000, clock_kind_suffix(cores->clock_kind),
                     core_is_throttled(cores) ? " (throttled)" : "");
 }
 
@@ -53,12 +52,12 @@ static void add_machine(struct buffer *out, const struct report *report)
     struct phrases phrases = {0};
     /* Kind 0 is all cores together, which serves where they have no kinds. */
     for (const char *kind = "EMPS"; *kind || phrases.count == 0; kind++) {
-        struct core_reading cores = readings_cores(readings, *kind, report->span);
+        struct core_reading cores = readings_cores(readings, *kind, report->range);
         add_core_kind(&phrases, *kind, &cores);
         if (!*kind)
             break;
     }
-    struct system_reading system = readings_system(readings, report->span);
+    struct system_reading system = readings_system(readings, report->range);
     double ipc = report_ipc(report);
     if (!isnan(ipc))
         phrases_add(&phrases, 0, false, "IPC %.1f", ipc);
@@ -72,7 +71,7 @@ static void add_machine(struct buffer *out, const struct report *report)
 static void add_frame_counts(struct buffer *out, const struct report *report)
 {
     struct frame_summary summary =
-        frame_summary(report->run, range_overlap(report->span, run_extent(report->run)));
+        frame_summary(report->run, range_overlap(report->range, run_extent(report->run)));
     if (!summary.is_bad && !report->run->facts[FACT_FRAME_SOURCE].text)
         return;
     const char *parts[] = {summary.rate.text,  summary.count.text, summary.coverage.text,
@@ -105,7 +104,7 @@ static size_t pick_worst(struct marker_list list, const struct event *worst[WORS
 static void add_worst_markers(struct buffer *out, const struct report *report)
 {
     const struct event *worst[WORST_MARKERS];
-    size_t count = pick_worst(markers_in(report->run->markers, report->span), worst);
+    size_t count = pick_worst(markers_in(report->run->markers, report->range), worst);
     struct suspect_finder *finder = suspect_finder_new(report->run);
     for (size_t i = 0; i < count; i++) {
         double at = (double)(worst[i]->time_ns - run_extent(report->run).start_ns) / NS_PER_S;

@@ -1,4 +1,4 @@
-/* What keys do, where the view in front has no use for them. */
+/* What keys do when the view in front ignores them. */
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -8,46 +8,27 @@
 #include "core/hitches/explain.h"
 #include "core/hitches/frame_summary.h"
 #include "tui/screen/state.h"
+#include "tui/views/cells.h"
 
-/* A view that is on the trail already is returned to, so the trail cannot grow without end. */
-static void open_view(struct screen *screen, enum view_id id)
+/* A view that is open behind the front one is returned to, so the chain has no cycle. */
+static void open_view(struct screen *screen, const struct view_type *type)
 {
-    size_t place = 0;
-    while (place < screen->trail_length && screen->trail[place] != id)
-        place++;
-    screen->trail[place] = id;
-    screen->trail_length = place + 1;
+    struct view *view = screen->views;
+    while (view->type != type)
+        view++;
+    const struct view *open = screen->front;
+    while (open && open != view)
+        open = open->behind;
+    if (!open)
+        view->behind = screen->front;
+    screen->front = view;
     screen_update_view(screen);
 }
 
 static void leave_view(struct screen *screen)
 {
-    screen->trail_length--;
+    screen->front = screen->front->behind;
     screen_update_view(screen);
-}
-
-static void switch_view(struct screen *screen, enum action action)
-{
-    screen->trail_length = 0;
-    open_view(screen, (enum view_id)(action - ACTION_VIEW_TOP));
-}
-
-static void annotate(struct screen *screen, enum action action)
-{
-    (void)action;
-    if (screen->context.selection.symbol_key)
-        open_view(screen, VIEW_ANNOTATE);
-    else
-        screen_say(screen, "Select a symbol first.");
-}
-
-static void toggle_help(struct screen *screen, enum action action)
-{
-    (void)action;
-    if (screen_front(screen) == VIEW_HELP)
-        leave_view(screen);
-    else
-        open_view(screen, VIEW_HELP);
 }
 
 static void set_search(struct screen *screen, const char *text)
@@ -56,10 +37,10 @@ static void set_search(struct screen *screen, const char *text)
     screen_update_view(screen);
 }
 
-static void zoom(struct screen *screen, enum action action)
+static void zoom(struct screen *screen, enum zoom_kind kind)
 {
-    static const char *const names[] = {"image", "thread", "process"};
-    enum zoom_kind kind = (enum zoom_kind)(action - ACTION_ZOOM_IMAGE);
+    static const char *const names[] = {
+        [ZOOM_IMAGE] = "image", [ZOOM_THREAD] = "thread", [ZOOM_PROCESS] = "process"};
     if (query_toggle_zoom(&screen->query, &screen->context, kind))
         screen_update_view(screen);
     else
@@ -76,9 +57,8 @@ static void hide(struct screen *screen, enum action action)
     screen_update_view(screen);
 }
 
-static void toggle_baseline(struct screen *screen, enum action action)
+static void toggle_baseline(struct screen *screen)
 {
-    (void)action;
     struct query *query = &screen->query;
     if (!query->baseline && query->unfiltered->stack_total_count == 0) {
         screen_say(screen, "This range has no samples to compare with.");
@@ -90,21 +70,11 @@ static void toggle_baseline(struct screen *screen, enum action action)
     screen_update_view(screen);
 }
 
-static void restyle(struct screen *screen, enum action action)
-{
-    struct view_context *context = &screen->context;
-    if (action == ACTION_UNITS)
-        context->as_time = !context->as_time;
-    else
-        context->order = context->order == ORDER_NAME ? ORDER_SELF : context->order + 1;
-    screen_update_view(screen);
-}
-
 static void change_range(struct screen *screen, enum action action)
 {
     struct time_selection *time_selection = &screen->query.time_selection;
     const struct run *run = screen->context.run;
-    /* The present has gone on behind a frozen screen, and the keys mean what is on it. */
+    /* Sampling goes on while the screen is frozen, so start from the range that it shows. */
     if (screen->is_frozen && screen->query.shown_time_selection.mode == TIME_RECENT)
         time_selection_pin(time_selection, screen->context.profile->range);
     if (action == ACTION_WIDEN || action == ACTION_NARROW)
@@ -132,22 +102,21 @@ static void go_live(struct screen *screen, enum action action)
     screen_query(screen);
 }
 
-static void toggle_freeze(struct screen *screen, enum action action)
+static void toggle_freeze(struct screen *screen)
 {
-    (void)action;
     screen->is_frozen = !screen->is_frozen && !screen->query.time_selection.is_over;
     if (!screen->is_frozen)
         screen_query(screen);
 }
 
-/* Frames explains the marker itself. Any other view has it said at its foot. */
+/* Frames explains the marker itself. In any other view the verdict is a message. */
 static void show_marker(struct screen *screen, const struct event *marker)
 {
     struct view_context *context = &screen->context;
     context->marker_ns = marker->time_ns;
     time_selection_pin(&screen->query.time_selection, marker_making(marker));
     screen_query(screen);
-    if (screen_front(screen) == VIEW_FRAMES)
+    if (screen->front->type == &frames_view)
         return;
     struct buffer verdict = {0};
     struct explanation *explanation = explain(context->run, marker, context->render_thread_key);
@@ -182,16 +151,15 @@ static void step_to_marker(struct screen *screen, enum action action)
         screen_say(screen, "There are no markers.");
 }
 
-static void go_back(struct screen *screen, enum action action)
+static void go_back(struct screen *screen)
 {
-    (void)action;
     const struct query *query = &screen->query;
-    if (screen->trail_length > 1)
+    if (screen->front->behind)
         leave_view(screen);
     else if (screen->context.search[0])
         set_search(screen, "");
     else if (query->zoom_count)
-        zoom(screen, ACTION_ZOOM_IMAGE + query->zooms[query->zoom_count - 1].kind);
+        zoom(screen, query->zooms[query->zoom_count - 1].kind);
     else if (query->time_selection.mode == TIME_PINNED)
         go_live(screen, ACTION_LIVE);
 }
@@ -211,7 +179,7 @@ static void ask(struct screen *screen, enum action action)
                 action == ACTION_SAVE ? "Save as:" : "Export (.svg .folded .pprof ...):", name);
 }
 
-/* No shell has seen what was typed, so "~/" is still as it is. */
+/* No shell has seen what was typed, so "~/" is expanded here. */
 static void save(struct screen *screen, const char *typed)
 {
     const char *home = getenv("HOME");
@@ -237,71 +205,133 @@ static void type_into_prompt(struct screen *screen, int key)
         prompt->purpose = ACTION_NONE;
 }
 
-static void repaint(struct screen *screen, enum action action)
-{
-    (void)action;
-    terminal_repaint(screen->terminal);
-}
-
-static void quit(struct screen *screen, enum action action)
-{
-    (void)action;
-    screen_quit(screen);
-}
-
-static void (*const commands[ACTION_QUIT + 1])(struct screen *, enum action) = {
-    [ACTION_LEFT] = change_range,
-    [ACTION_RIGHT] = change_range,
-    [ACTION_BACK] = go_back,
-    [ACTION_VIEW_TOP] = switch_view,
-    [ACTION_VIEW_TREE] = switch_view,
-    [ACTION_VIEW_FLAME] = switch_view,
-    [ACTION_VIEW_THREADS] = switch_view,
-    [ACTION_VIEW_FRAMES] = switch_view,
-    [ACTION_VIEW_OUTPUT] = switch_view,
-    [ACTION_ANNOTATE] = annotate,
-    [ACTION_SEARCH] = ask,
-    [ACTION_SORT] = restyle,
-    [ACTION_UNITS] = restyle,
-    [ACTION_ZOOM_IMAGE] = zoom,
-    [ACTION_ZOOM_THREAD] = zoom,
-    [ACTION_ZOOM_PROCESS] = zoom,
-    [ACTION_HIDE_KERNEL] = hide,
-    [ACTION_HIDE_USER] = hide,
-    [ACTION_HIDE_SYSTEM] = hide,
-    [ACTION_BASELINE] = toggle_baseline,
-    [ACTION_EARLIER] = change_range,
-    [ACTION_LATER] = change_range,
-    [ACTION_WIDEN] = change_range,
-    [ACTION_NARROW] = change_range,
-    [ACTION_LIVE] = go_live,
-    [ACTION_NEXT_MARKER] = step_to_marker,
-    [ACTION_PREVIOUS_MARKER] = step_to_marker,
-    [ACTION_FREEZE] = toggle_freeze,
-    [ACTION_RESET] = go_live,
-    [ACTION_SAVE] = ask,
-    [ACTION_EXPORT] = ask,
-    [ACTION_REPAINT] = repaint,
-    [ACTION_HELP] = toggle_help,
-    [ACTION_QUIT] = quit,
-};
-
-static void perform(struct screen *screen, enum action action)
+static void run_command(struct screen *screen, const struct binding *binding)
 {
     struct view_context *context = &screen->context;
-    enum view_id front = screen_front(screen);
-    enum reaction reaction = view_types[front]->act(screen->views[front], context, action);
-    if (reaction == REACTION_IGNORED && commands[action]) {
-        commands[action](screen, action);
-    } else if (reaction == REACTION_OPEN_SYMBOL) {
-        open_view(screen, VIEW_SYMBOL);
-    } else if (reaction >= REACTION_ZOOM_IMAGE && reaction <= REACTION_ZOOM_PROCESS) {
-        zoom(screen, ACTION_ZOOM_IMAGE + (reaction - REACTION_ZOOM_IMAGE));
-    } else if (reaction == REACTION_SHOW_MARKER) {
+    enum action action = binding->action;
+    switch (action) {
+    case ACTION_VIEW:
+        screen->front = NULL;
+        open_view(screen, binding->view);
+        break;
+    case ACTION_ANNOTATE:
+        if (context->selection.symbol_key)
+            open_view(screen, binding->view);
+        else
+            screen_say(screen, "Select a symbol first.");
+        break;
+    case ACTION_HELP:
+        if (screen->front->type == binding->view)
+            leave_view(screen);
+        else
+            open_view(screen, binding->view);
+        break;
+    case ACTION_SORT:
+        context->order = next_order(context->order);
+        screen_update_view(screen);
+        break;
+    case ACTION_UNITS:
+        context->as_time = !context->as_time;
+        screen_update_view(screen);
+        break;
+    case ACTION_BACK:
+        go_back(screen);
+        break;
+    case ACTION_SEARCH:
+    case ACTION_SAVE:
+    case ACTION_EXPORT:
+        ask(screen, action);
+        break;
+    case ACTION_ZOOM_IMAGE:
+        zoom(screen, ZOOM_IMAGE);
+        break;
+    case ACTION_ZOOM_THREAD:
+        zoom(screen, ZOOM_THREAD);
+        break;
+    case ACTION_ZOOM_PROCESS:
+        zoom(screen, ZOOM_PROCESS);
+        break;
+    case ACTION_HIDE_KERNEL:
+    case ACTION_HIDE_USER:
+    case ACTION_HIDE_SYSTEM:
+        hide(screen, action);
+        break;
+    case ACTION_BASELINE:
+        toggle_baseline(screen);
+        break;
+    case ACTION_LEFT:
+    case ACTION_RIGHT:
+    case ACTION_EARLIER:
+    case ACTION_LATER:
+    case ACTION_WIDEN:
+    case ACTION_NARROW:
+        change_range(screen, action);
+        break;
+    case ACTION_LIVE:
+    case ACTION_RESET:
+        go_live(screen, action);
+        break;
+    case ACTION_NEXT_MARKER:
+    case ACTION_PREVIOUS_MARKER:
+        step_to_marker(screen, action);
+        break;
+    case ACTION_FREEZE:
+        toggle_freeze(screen);
+        break;
+    case ACTION_REPAINT:
+        terminal_repaint(screen->terminal);
+        break;
+    case ACTION_QUIT:
+        screen_quit(screen);
+        break;
+    case ACTION_NONE:
+    case ACTION_UP:
+    case ACTION_DOWN:
+    case ACTION_PAGE_UP:
+    case ACTION_PAGE_DOWN:
+    case ACTION_FIRST:
+    case ACTION_LAST:
+    case ACTION_OPEN:
+    case ACTION_GROUP:
+    case ACTION_COUNTERS:
+    case ACTION_TOGGLE:
+    case ACTION_HEAVIEST:
+    case ACTION_INVERT:
+    case ACTION_FOCUS:
+    case ACTION_RECURSION:
+    case ACTION_RENDER_THREAD:
+        break; /* only views act on these */
+    }
+}
+
+static void perform(struct screen *screen, const struct binding *binding)
+{
+    struct view_context *context = &screen->context;
+    switch (screen->front->type->act(screen->front->state, context, binding->action)) {
+    case REACTION_IGNORED:
+        run_command(screen, binding);
+        break;
+    case REACTION_REDRAW:
+        break;
+    case REACTION_OPEN_SYMBOL:
+        open_view(screen, &symbol_view);
+        break;
+    case REACTION_ZOOM_IMAGE:
+        zoom(screen, ZOOM_IMAGE);
+        break;
+    case REACTION_ZOOM_THREAD:
+        zoom(screen, ZOOM_THREAD);
+        break;
+    case REACTION_ZOOM_PROCESS:
+        zoom(screen, ZOOM_PROCESS);
+        break;
+    case REACTION_SHOW_MARKER: {
         struct marker_list list = markers_in(
             context->run->markers, (struct range){context->marker_ns, context->marker_ns + 1});
         if (list.count)
             show_marker(screen, &list.events[0]);
+        break;
+    }
     }
 }
 
@@ -311,6 +341,6 @@ void screen_take_key(struct screen *screen, int key)
     buffer_release(&screen->message);
     if (screen->prompt.purpose != ACTION_NONE)
         type_into_prompt(screen, key);
-    else if (action_of_key(key) != ACTION_NONE)
-        perform(screen, action_of_key(key));
+    else if (binding_of_key(key))
+        perform(screen, binding_of_key(key));
 }

@@ -1,4 +1,4 @@
-/* The top of the screen: what is watched, and below it whatever is out of the ordinary. */
+/* The top of the screen: the target and range, and below them any filters and caveats. */
 #include <string.h>
 
 #include "core/base/label.h"
@@ -36,16 +36,16 @@ static void draw_phrases(const struct canvas *canvas, struct span span, struct p
                          bool first_is_name)
 {
     int first_width = phrases->count ? canvas_measure(canvas, phrases->items[0].text) : 0;
-    int give =
+    int spare =
         first_is_name && first_width > SHORTEST_CUT_PHRASE ? first_width - SHORTEST_CUT_PHRASE : 0;
-    while (phrases->count > 1 && width_of(canvas, phrases) - give > span.width)
+    while (phrases->count > 1 && width_of(canvas, phrases) - spare > span.width)
         drop_least_important(phrases);
     int excess = width_of(canvas, phrases) - span.width;
     int end = span.column + span.width;
     for (size_t i = 0; i < phrases->count && span.column < end; i++) {
         const struct phrase *phrase = &phrases->items[i];
         bool is_name = i == 0 && first_is_name;
-        span.width = is_name && give && excess > 0 ? first_width - excess : end - span.column;
+        span.width = is_name && spare && excess > 0 ? first_width - excess : end - span.column;
         enum style style = is_name ? STYLE_BOLD : STYLE_PLAIN;
         span.column +=
             canvas_text(canvas, span, phrase->is_warning ? STYLE_WARM : style, phrase->text) + GAP;
@@ -110,7 +110,7 @@ static void add_progress(struct phrases *phrases, const struct screen *screen)
                     label_duration(age_ns / NS_PER_S * NS_PER_S).text);
 }
 
-static void add_narrowing(struct phrases *phrases, const struct screen *screen)
+static void add_filters(struct phrases *phrases, const struct screen *screen)
 {
     const struct query *query = &screen->query;
     const struct view_context *context = &screen->context;
@@ -134,7 +134,7 @@ int screen_draw_header(const struct screen *screen, const struct canvas *canvas)
 {
     draw_subject(screen, canvas);
     struct phrases phrases = {0};
-    add_narrowing(&phrases, screen);
+    add_filters(&phrases, screen);
     add_progress(&phrases, screen);
     headline_add_caveats(&phrases, screen->context.run, &screen->query.shown_time_selection,
                          screen->context.profile);

@@ -1,8 +1,8 @@
 /* The keys, in as many columns as fit, and after them every message so far. */
 #include <stdlib.h>
 
-#include "tui/screen/cursor.h"
-#include "tui/views/view.h"
+#include "tui/screen/actions.h"
+#include "tui/views/cursor.h"
 
 enum {
     COLUMN_WIDTH = 76,

@@ -5,31 +5,33 @@
 #include "tui/screen/state.h"
 
 enum {
-    METER_COUNT = 4,
     FEWEST_VIEW_ROWS = 5,
+    MOST_METER_ROWS = 16,
     GAP = 2,
 };
 
-static const struct meter_type *const meters[METER_COUNT] = {&cores_meter, &activity_meter,
-                                                             &clock_meter, &frames_meter};
+/* From top to bottom. Where rows are short, the lowest rank gets one first. */
+static const struct {
+    const struct meter_type *type;
+    size_t rank;
+} meters[] = {
+    {&cores_meter, 0},
+    {&activity_meter, 2},
+    {&clock_meter, 2},
+    {&frames_meter, 1},
+};
 
-/* Each meter gets a row before any gets two: first the cores, then the frames. */
-static void share_rows(const struct view_context *context, int columns, int room,
-                       int rows[METER_COUNT])
+/* Each meter gets a row before any gets two. */
+static void share_rows(const struct view_context *context, int columns, int room, int *rows)
 {
-    static const int by_importance[METER_COUNT] = {0, 3, 1, 2};
-    int wanted[METER_COUNT];
-    for (int i = 0; i < METER_COUNT; i++)
-        wanted[i] = meters[i]->rows(context, columns);
-    for (int round = 0; room > 0 && round < 16; round++) {
-        for (int i = 0; i < METER_COUNT && room > 0; i++) {
-            int meter = by_importance[i];
-            if (rows[meter] < wanted[meter]) {
-                rows[meter]++;
-                room--;
-            }
-        }
-    }
+    int wanted[COUNT_OF(meters)];
+    for (size_t i = 0; i < COUNT_OF(meters); i++)
+        wanted[i] = meters[i].type->rows(context, columns);
+    for (int round = 0; round < MOST_METER_ROWS; round++)
+        for (size_t rank = 0; rank < COUNT_OF(meters); rank++)
+            for (size_t i = 0; i < COUNT_OF(meters); i++)
+                if (meters[i].rank == rank && rows[i] < wanted[i] && room-- > 0)
+                    rows[i]++;
 }
 
 /* Returns the rows that they took. The view keeps more than half of the canvas. */
@@ -37,13 +39,13 @@ static int draw_meters(const struct view_context *context, const struct canvas *
 {
     int for_view =
         canvas->rows * 3 / 5 > FEWEST_VIEW_ROWS ? canvas->rows * 3 / 5 : FEWEST_VIEW_ROWS;
-    int rows[METER_COUNT] = {0};
+    int rows[COUNT_OF(meters)] = {0};
     share_rows(context, canvas->columns, canvas->rows - for_view, rows);
     int row = 0;
-    for (int i = 0; i < METER_COUNT; row += rows[i++]) {
+    for (size_t i = 0; i < COUNT_OF(meters); row += rows[i++]) {
         struct canvas band = canvas_band(canvas, row, rows[i]);
         if (rows[i] > 0)
-            meters[i]->draw(context, &band);
+            meters[i].type->draw(context, &band);
     }
     return row;
 }
@@ -80,10 +82,10 @@ static const char *why_empty(const struct screen *screen)
 
 static void draw_view(const struct screen *screen, const struct canvas *canvas)
 {
-    enum view_id front = screen_front(screen);
+    const struct view_type *front = screen->front->type;
     const struct view_context *context = &screen->context;
-    if (context->profile->stack_total_count || !view_types[front]->needs_samples) {
-        view_types[front]->draw(screen->views[front], context, canvas);
+    if (context->profile->stack_total_count || !front->needs_samples) {
+        front->draw(screen->front->state, context, canvas);
         return;
     }
     const char *phase = app_status(&screen->app)->phase;
@@ -116,21 +118,20 @@ static int draw_hints(const struct canvas *canvas, int column, int end, const ch
 /* With little room, only the view in front has its name. */
 static int draw_tabs(const struct screen *screen, const struct canvas *canvas, bool with_names)
 {
-    enum view_id front = screen_front(screen);
     int column = 0;
-    for (enum view_id id = 0; id < VIEW_COUNT; id++) {
-        bool has_key = id < VIEW_OUTPUT || (id == VIEW_OUTPUT && screen->context.output);
-        const char digit[] = {has_key ? (char)('1' + id) : '\0', ' ', '\0'};
+    for (size_t i = 0; i < screen->view_count; i++) {
+        const struct view *view = &screen->views[i];
+        bool has_key = view->tab_key && (screen->context.output || view->type != &output_view);
+        const char digit[] = {(char)(has_key ? view->tab_key : 0), ' ', '\0'};
         struct span span = {0, column, 0};
-        if (id == front) {
-            column +=
-                canvas_printf(canvas, span, STYLE_SELECTED, "%s%s", digit, view_types[id]->name);
+        if (view == screen->front) {
+            column += canvas_printf(canvas, span, STYLE_SELECTED, "%s%s", digit, view->type->name);
             column += 1 + with_names;
         } else if (has_key) {
             column += canvas_text(canvas, span, STYLE_ACCENT, digit);
             if (with_names)
                 column += canvas_text(canvas, (struct span){0, column, 0}, STYLE_PLAIN,
-                                      view_types[id]->name) +
+                                      view->type->name) +
                           GAP;
         }
     }
@@ -140,26 +141,25 @@ static int draw_tabs(const struct screen *screen, const struct canvas *canvas, b
 static void draw_footer(const struct screen *screen, const struct canvas *canvas)
 {
     static const char always[] = "? help  q quit";
-    enum view_id front = screen_front(screen);
+    const struct view_type *front = screen->front->type;
     int end = canvas->columns - (int)strlen(always);
     /* The first view introduces the others; they need the room for their own keys. */
-    bool with_names = end >= (front == VIEW_TOP ? 64 : 120);
+    bool with_names = end >= (front == &top_view ? 64 : 120);
     int column = draw_tabs(screen, canvas, with_names);
-    const char *own = view_types[front]->hints ? view_types[front]->hints : "";
+    const char *own = front->hints ? front->hints : "";
     const char *general = screen->query.time_selection.is_over ? "/ filter" : "/ filter  f freeze";
     if (screen->is_frozen || screen->query.time_selection.mode == TIME_PINNED)
         column = draw_hints(canvas, column, end - GAP,
                             screen->query.time_selection.is_over ? "L all" : "L live");
-    column = draw_hints(canvas, column, end - GAP, front == VIEW_TOP ? general : own);
-    if (front != VIEW_HELP)
-        draw_hints(canvas, column, end - GAP, front == VIEW_TOP ? own : general);
+    column = draw_hints(canvas, column, end - GAP, front == &top_view ? general : own);
+    if (front != &help_view)
+        draw_hints(canvas, column, end - GAP, front == &top_view ? own : general);
     draw_hints(canvas, end, canvas->columns, always);
 }
 
 static int message_rows(const struct screen *screen, const struct canvas *body)
 {
-    struct canvas nowhere = canvas_band(body, 0, 0);
-    int rows = canvas_wrap(&nowhere, 0, STYLE_PLAIN, buffer_text(&screen->message));
+    int rows = canvas_count_rows(body, buffer_text(&screen->message));
     return rows < body->rows / 2 ? rows : body->rows / 2;
 }
 
@@ -167,7 +167,7 @@ void screen_draw(const struct screen *screen, const struct canvas *canvas)
 {
     int row = screen_draw_header(screen, canvas);
     struct canvas body = canvas_band(canvas, row, canvas->rows - 1 - row);
-    row = screen_front(screen) == VIEW_HELP ? 0 : draw_meters(&screen->context, &body);
+    row = screen->front->type == &help_view ? 0 : draw_meters(&screen->context, &body);
 
     int for_message = message_rows(screen, &body);
     struct canvas view = canvas_band(&body, row, body.rows - row - for_message);

@@ -1,9 +1,7 @@
 libxctop_a_SOURCES += \
 	%D%/actions.c %D%/actions.h \
-	%D%/canvas.c %D%/canvas.h \
 	%D%/commands.c \
 	%D%/crash.c %D%/crash.h \
-	%D%/cursor.c %D%/cursor.h \
 	%D%/header.c \
 	%D%/help.c \
 	%D%/layout.c \

@@ -7,7 +7,7 @@
 #include "core/base/alloc.h"
 #include "core/base/clock.h"
 
-#define PATIENCE_NS (500 * NS_PER_MS)
+#define WAIT_LIMIT_NS (500 * NS_PER_MS)
 
 struct painter {
     pthread_t thread;
@@ -18,14 +18,14 @@ struct painter {
     uv_mutex_t lock; /* guards the rest */
     uv_cond_t changed;
     unsigned jobs; /* a job's bit stays set until it is done */
-    bool is_dismissed;
+    bool is_stopping;
 };
 
 static void *paint(void *argument)
 {
     struct painter *painter = argument;
     uv_mutex_lock(&painter->lock);
-    while (!painter->is_dismissed) {
+    while (!painter->is_stopping) {
         if (!painter->jobs) {
             uv_cond_wait(&painter->changed, &painter->lock);
             continue;
@@ -39,7 +39,7 @@ static void *paint(void *argument)
         uv_mutex_lock(&painter->lock);
         painter->jobs &= ~job;
         uv_cond_broadcast(&painter->changed);
-        if (!painter->is_dismissed)
+        if (!painter->is_stopping)
             uv_async_send(&painter->finished);
     }
     uv_mutex_unlock(&painter->lock);
@@ -87,7 +87,7 @@ bool painter_wait(struct painter *painter)
     uv_mutex_lock(&painter->lock);
     int status = 0;
     while (painter->jobs && status == 0)
-        status = uv_cond_timedwait(&painter->changed, &painter->lock, PATIENCE_NS);
+        status = uv_cond_timedwait(&painter->changed, &painter->lock, WAIT_LIMIT_NS);
     bool is_idle = painter->jobs == 0;
     uv_mutex_unlock(&painter->lock);
     return is_idle;
@@ -105,7 +105,7 @@ void painter_free(struct painter *painter)
 {
     uv_mutex_lock(&painter->lock);
     bool is_stuck = painter->jobs != 0;
-    painter->is_dismissed = true;
+    painter->is_stopping = true;
     uv_cond_broadcast(&painter->changed);
     uv_mutex_unlock(&painter->lock);
     if (is_stuck)

@@ -1,8 +1,8 @@
 /* A line that the user types at the bottom of the screen. */
 #pragma once
 
-#include "tui/screen/actions.h"
-#include "tui/screen/canvas.h"
+#include "tui/views/action.h"
+#include "tui/views/canvas.h"
 
 struct prompt {
     enum action purpose; /* what opened it; ACTION_NONE while it is closed */

@@ -100,10 +100,12 @@ static void forget_zoom(struct query *query, enum zoom_kind kind)
 
 bool query_toggle_zoom(struct query *query, struct view_context *context, enum zoom_kind kind)
 {
-    uint64_t *const keys[] = {&query->filter.image_key, &query->filter.thread_key,
-                              &query->filter.process_key};
-    const uint64_t selected[] = {context->selection.image_key, context->selection.thread_key,
-                                 context->selection.process_key};
+    uint64_t *const keys[] = {[ZOOM_IMAGE] = &query->filter.image_key,
+                              [ZOOM_THREAD] = &query->filter.thread_key,
+                              [ZOOM_PROCESS] = &query->filter.process_key};
+    const uint64_t selected[] = {[ZOOM_IMAGE] = context->selection.image_key,
+                                 [ZOOM_THREAD] = context->selection.thread_key,
+                                 [ZOOM_PROCESS] = context->selection.process_key};
     if (*keys[kind]) {
         *keys[kind] = 0;
         forget_zoom(query, kind);

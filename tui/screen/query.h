@@ -23,13 +23,12 @@ struct query {
     struct zoom zooms[ZOOM_KIND_COUNT]; /* in the order in which they were made */
     size_t zoom_count;
 
-    /* The focus owns these, and the view context borrows them. */
+    /* The query owns these, and the view context borrows them. */
     struct profile *unfiltered, *shown, *previous;
     struct profile *unfiltered_baseline, *baseline;
 };
 
-/* Each of the following leaves the view context up to date. The view in front then needs its
- * update. */
+/* Each of these brings the context up to date. The view in front then needs its update. */
 
 /* Asks history again. A `next_refresh` keeps the last profile, to tell what rises and falls. */
 void query_run(struct query *query, struct view_context *context, bool next_refresh);
@@ -37,8 +36,7 @@ void query_run(struct query *query, struct view_context *context, bool next_refr
 /* After a change to the filter. */
 void query_refilter(struct query *query, struct view_context *context);
 
-/* Zooms into the view context's selection, or out if zoomed so already. False if nothing is
- * selected. */
+/* Zooms into the selection, or out if zoomed so already. False if nothing is selected. */
 bool query_toggle_zoom(struct query *query, struct view_context *context, enum zoom_kind kind);
 
 /* Takes the profile over. It came from `run`; NULL ends the comparison. */

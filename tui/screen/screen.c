@@ -1,6 +1,7 @@
 #include "tui/screen/screen.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tui/cli/message.h"
@@ -12,12 +13,6 @@ enum {
     MESSAGE_MS = 10000,
     NOTICES_LIMIT = 32 * 1024,
     OUTPUT_LIMIT = 1024 * 1024,
-};
-
-const struct view_type *const view_types[VIEW_COUNT] = {
-    [VIEW_TOP] = &top_view,         [VIEW_TREE] = &tree_view,         [VIEW_FLAME] = &flame_view,
-    [VIEW_THREADS] = &threads_view, [VIEW_FRAMES] = &frames_view,     [VIEW_OUTPUT] = &output_view,
-    [VIEW_SYMBOL] = &symbol_view,   [VIEW_ANNOTATE] = &annotate_view, [VIEW_HELP] = &help_view,
 };
 
 static void redraw(void *context)
@@ -43,11 +38,11 @@ void screen_say(struct screen *screen, const char *format, ...)
 
 void screen_update_view(struct screen *screen)
 {
-    enum view_id front = screen_front(screen);
-    if (screen->updated != front && view_types[screen->updated]->leave)
-        view_types[screen->updated]->leave(screen->views[screen->updated]);
+    struct view *front = screen->front, *last = screen->updated;
+    if (last != front && last->type->leave)
+        last->type->leave(last->state);
     screen->updated = front;
-    view_types[front]->update(screen->views[front], &screen->context);
+    front->type->update(front->state, &screen->context);
     redraw(screen);
 }
 
@@ -62,8 +57,7 @@ static void close_terminal(struct screen *screen)
     if (screen->terminal)
         terminal_close(screen->terminal);
     screen->terminal = NULL;
-    if (!uv_is_closing((uv_handle_t *)&screen->refresh))
-        uv_close((uv_handle_t *)&screen->refresh, NULL);
+    screen->is_closed = true;
     if (!app_status(&screen->app) || app_status(&screen->app)->has_ended)
         app_close(&screen->app);
 }
@@ -86,20 +80,19 @@ static void on_lost(void *context)
     app_stop(&screen->app, STOP_NOW);
 }
 
-static void on_refresh(uv_timer_t *timer)
+static void on_refresh(void *context, bool has_new_data)
 {
-    struct screen *screen = timer->data;
-    if (app_take_news(&screen->app) && app_has_had_enough(&screen->app))
-        app_stop(&screen->app, STOP_FINISH);
-    if (screen->is_frozen)
+    (void)has_new_data;
+    struct screen *screen = context;
+    if (!screen->terminal || screen->is_frozen)
         return;
-    if (uv_now(timer->loop) >= screen->message_until_ms)
+    if (uv_now(screen->context.loop) >= screen->message_until_ms)
         buffer_release(&screen->message);
     query_run(&screen->query, &screen->context, true);
     screen_update_view(screen);
 }
 
-/* Between refreshes, only the first samples and a new phase are worth a frame. */
+/* Between refreshes, only the first samples and a new phase are worth a redraw. */
 static void on_changed(void *context)
 {
     struct screen *screen = context;
@@ -118,7 +111,7 @@ static void on_changed(void *context)
 static void on_notice(void *context, const char *text)
 {
     struct screen *screen = context;
-    if (uv_is_closing((uv_handle_t *)&screen->refresh)) {
+    if (screen->is_closed) {
         message_print(text);
         return;
     }
@@ -136,7 +129,7 @@ static void on_output(void *context, const char *bytes, size_t size)
     screen->context.output_dropped_lines = screen->output.dropped_lines;
 }
 
-/* What -n or --duration ends leaves its result behind, where the screen was. */
+/* A run that -n or --duration ends prints its report after the screen has closed. */
 static void leave_with_report(struct screen *screen)
 {
     close_terminal(screen);
@@ -162,7 +155,6 @@ static void on_ended(void *context)
     }
     if (app->has_failed)
         on_notice(screen, app->error.text);
-    uv_timer_stop(&screen->refresh);
     struct time_selection *time_selection = &screen->query.time_selection;
     time_selection->is_over = true;
     if (time_selection->mode != TIME_PINNED)
@@ -214,43 +206,63 @@ static void set_context(struct screen *screen)
 
 static int start(struct screen *screen, uv_loop_t *loop, const struct options *options)
 {
-    const struct frontend front = {screen,   on_changed,     on_notice,   on_output,
-                                   on_ended, on_interrupted, on_suspended};
+    const struct frontend frontend = {
+        .context = screen,
+        .refresh = on_refresh,
+        .changed = on_changed,
+        .notice = on_notice,
+        .output = on_output,
+        .ended = on_ended,
+        .interrupted = on_interrupted,
+        .suspended = on_suspended,
+    };
     if (options->request.input && strcmp(options->request.input, "-") == 0)
         ssh_pipe_claim_terminal();
-    if (app_start(&screen->app, loop, options, &front) < 0)
+    if (app_start(&screen->app, loop, options, &frontend) < 0)
         return -1;
     set_context(screen);
     struct error error;
-    const struct terminal_hooks hooks = {screen, on_draw, on_key, on_lost};
+    const struct terminal_hooks hooks = {
+        .context = screen, .draw = on_draw, .key = on_key, .lost = on_lost};
     screen->terminal = terminal_open(loop, options->ascii, &hooks, &error);
     if (!screen->terminal) {
         app_fail(&screen->app, &error);
         return -1;
     }
     screen_update_view(screen);
-    uint64_t refresh_ms = (uint64_t)(options->request.refresh_ns / NS_PER_MS);
-    uv_timer_start(&screen->refresh, on_refresh, refresh_ms, refresh_ms);
     return 0;
+}
+
+static void create_views(struct screen *screen)
+{
+    for (const struct binding *binding = bindings; binding->help; binding++) {
+        if (!binding->view)
+            continue;
+        screen->views = xreallocarray(screen->views, screen->view_count + 1, sizeof *screen->views);
+        screen->views[screen->view_count++] = (struct view){
+            .type = binding->view,
+            .state = binding->view->create(),
+            .tab_key = (char)(binding->action == ACTION_VIEW ? binding->keys[0] : 0),
+        };
+    }
+    screen->front = screen->updated = screen->views;
 }
 
 int screen_run(uv_loop_t *loop, const struct options *options)
 {
-    struct screen screen = {.context.loop = loop, .trail = {VIEW_TOP}, .trail_length = 1};
-    for (enum view_id id = 0; id < VIEW_COUNT; id++)
-        screen.views[id] = view_types[id]->create();
-    uv_timer_init(loop, &screen.refresh);
-    screen.refresh.data = &screen;
+    struct screen screen = {.context.loop = loop};
+    create_views(&screen);
     if (start(&screen, loop, options) < 0)
         close_terminal(&screen);
 
-    /* A view's background work must not keep xctop alive, so views go before the loop is dry. */
+    /* A view's background work must not keep xctop alive, so views go before the loop ends. */
     while (screen.terminal && uv_run(loop, UV_RUN_ONCE))
         continue;
-    for (enum view_id id = 0; id < VIEW_COUNT; id++)
-        view_types[id]->destroy(screen.views[id]);
+    for (size_t i = 0; i < screen.view_count; i++)
+        screen.views[i].type->destroy(screen.views[i].state);
     uv_run(loop, UV_RUN_DEFAULT);
 
+    free(screen.views);
     query_release(&screen.query);
     buffer_release(&screen.message);
     buffer_release(&screen.notices.text);

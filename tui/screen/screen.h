@@ -1,4 +1,4 @@
-/* Watching on the screen. */
+/* The interactive frontend. */
 #pragma once
 
 #include <uv.h>

@@ -1,42 +1,33 @@
-/* What the screen's files share: screen.c runs it, commands.c obeys keys, and layout.c draws. */
+/* What the screen's files share: screen.c runs it, commands.c handles keys, and layout.c draws. */
 #pragma once
 
 #include "tui/cli/app.h"
+#include "tui/screen/actions.h"
 #include "tui/screen/prompt.h"
 #include "tui/screen/query.h"
 #include "tui/screen/scrollback.h"
 #include "tui/screen/terminal.h"
-#include "tui/views/view.h"
 
-/* Those before VIEW_SYMBOL have a digit for a key. */
-enum view_id {
-    VIEW_TOP,
-    VIEW_TREE,
-    VIEW_FLAME,
-    VIEW_THREADS,
-    VIEW_FRAMES,
-    VIEW_OUTPUT,
-    VIEW_SYMBOL,
-    VIEW_ANNOTATE,
-    VIEW_HELP,
-    VIEW_COUNT,
+struct view {
+    const struct view_type *type;
+    void *state;
+    char tab_key;        /* in the footer; 0 for a view that opens on top of another */
+    struct view *behind; /* where Esc goes back to, or NULL */
 };
-
-extern const struct view_type *const view_types[VIEW_COUNT];
 
 struct screen {
     struct app app;
-    struct terminal *terminal; /* NULL once it has been closed */
-    uv_timer_t refresh;
+    struct terminal *terminal; /* NULL before it opens and after it closes */
+    bool is_closed;
 
     struct view_context context;
     struct query query;
     bool is_frozen;
 
-    void *views[VIEW_COUNT];
-    enum view_id trail[VIEW_COUNT]; /* Esc goes back along it; the last is in front */
-    size_t trail_length;
-    enum view_id updated; /* the one that had the last update */
+    struct view *views; /* in the order of the bindings */
+    size_t view_count;
+    struct view *front;
+    struct view *updated; /* the one that had the last update */
 
     struct prompt prompt;
     struct buffer message; /* over the bottom rows, until a key or its time is up */
@@ -46,11 +37,6 @@ struct screen {
     char drawn_phase[sizeof((struct session_status *)0)->phase];
     bool has_drawn_samples;
 };
-
-static inline enum view_id screen_front(const struct screen *screen)
-{
-    return screen->trail[screen->trail_length - 1];
-}
 
 /* screen.c */
 void screen_say(struct screen *screen, const char *format, ...) PRINTF_LIKE(2, 3);

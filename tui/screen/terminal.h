@@ -7,7 +7,7 @@
 #include <uv.h>
 
 #include "core/base/error.h"
-#include "tui/screen/canvas.h"
+#include "tui/views/canvas.h"
 
 struct terminal;
 

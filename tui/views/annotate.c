@@ -10,7 +10,7 @@
 #include "core/annotate/annotation.h"
 #include "core/base/label.h"
 #include "core/base/text.h"
-#include "tui/screen/cursor.h"
+#include "tui/views/cursor.h"
 
 enum {
     WEIGHT_WIDTH = 8,
@@ -100,7 +100,7 @@ static bool assembly_says_more(const struct annotate *view)
            !source->rows[annotation_hottest(source, NULL)].text;
 }
 
-/* Keeps the selection on the same row, or on what answers to it in the other mode. */
+/* Keeps the selection on the same row, or on its counterpart in the other mode. */
 static void rebuild(struct annotate *view)
 {
     struct annotation_row before = selected(view) ? *selected(view) : (struct annotation_row){0};

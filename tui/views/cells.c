@@ -85,10 +85,11 @@ void scroll_to_cursor(struct cursor *cursor, size_t row_count, int rows_on_scree
     cursor_fit(cursor, row_count, rows_on_screen);
 }
 
-int count_wrapped_rows(const struct canvas *canvas, const char *text)
+enum table_order next_order(enum table_order order)
 {
-    struct canvas nowhere = canvas_band(canvas, 0, 0);
-    return canvas_wrap(&nowhere, 0, STYLE_PLAIN, text);
+    static const enum table_order next[] = {
+        [ORDER_SELF] = ORDER_TOTAL, [ORDER_TOTAL] = ORDER_NAME, [ORDER_NAME] = ORDER_SELF};
+    return next[order];
 }
 
 void draw_nothing_found(const struct view_context *context, const struct canvas *canvas, int row)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/label.h"
-#include "tui/screen/cursor.h"
+#include "tui/views/cursor.h"
 #include "tui/views/view.h"
 
 enum {
@@ -37,8 +37,8 @@ struct label label_part(uint64_t part, uint64_t whole);
 /* As cursor_fit(), but keeps a few rows in sight around the cursor, and centres it after a jump. */
 void scroll_to_cursor(struct cursor *cursor, size_t row_count, int rows_on_screen);
 
-/* What canvas_wrap() would take. */
-int count_wrapped_rows(const struct canvas *canvas, const char *text);
+/* The order that the sort key goes on to. */
+enum table_order next_order(enum table_order order);
 
 /* Says in a view's body why it has no rows. */
 void draw_nothing_found(const struct view_context *context, const struct canvas *canvas, int row);

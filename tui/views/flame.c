@@ -195,23 +195,17 @@ static struct call_node *destination_of(struct flame_graph *graph, enum action a
 {
     struct browser *browser = &graph->browser;
     struct call_node *call = browser->selected;
-    switch (action) {
-    case ACTION_UP:
-    case ACTION_PAGE_UP:
+    if (action == ACTION_UP || action == ACTION_PAGE_UP)
         return go_up(call, action == ACTION_UP ? 1 : graph->rows);
-    case ACTION_DOWN:
-    case ACTION_PAGE_DOWN:
+    if (action == ACTION_DOWN || action == ACTION_PAGE_DOWN)
         return go_down(browser->tree, call, action == ACTION_DOWN ? 1 : graph->rows);
-    case ACTION_FIRST:
+    if (action == ACTION_FIRST)
         return go_up(call, (int)(call->depth - browser->focus->depth));
-    case ACTION_LAST:
+    if (action == ACTION_LAST)
         return go_down(browser->tree, call, STACK_DEPTH_LIMIT);
-    case ACTION_LEFT:
-    case ACTION_RIGHT:
+    if (action == ACTION_LEFT || action == ACTION_RIGHT)
         return go_sideways(graph, call, action == ACTION_LEFT ? -1 : 1);
-    default:
-        return NULL;
-    }
+    return NULL;
 }
 
 static enum reaction flame_act(void *view, struct view_context *context, enum action action)

@@ -5,8 +5,8 @@
 #include "core/base/map.h"
 #include "core/base/text.h"
 #include "core/hitches/frame_summary.h"
-#include "tui/screen/cursor.h"
 #include "tui/views/cells.h"
+#include "tui/views/cursor.h"
 #include "tui/views/verdict.h"
 
 /* The clock's readings and the frames after it come in for about this long after a frame. */

@@ -1,7 +1,10 @@
 libxctop_a_SOURCES += \
+	%D%/action.h \
 	%D%/annotate.c \
 	%D%/browser.c %D%/browser.h \
+	%D%/canvas.c %D%/canvas.h \
 	%D%/cells.c %D%/cells.h \
+	%D%/cursor.c %D%/cursor.h \
 	%D%/flame.c \
 	%D%/frames.c \
 	%D%/output.c \

@@ -11,7 +11,7 @@ struct position {
     int row;
 };
 
-struct output {
+struct output_page {
     struct transcript transcript;
     size_t dropped_lines; /* before the transcript */
     bool is_scrolled;     /* else it follows the end */
@@ -22,12 +22,12 @@ struct output {
 
 static void *output_create(void)
 {
-    return xcalloc(1, sizeof(struct output));
+    return xcalloc(1, sizeof(struct output_page));
 }
 
 static void output_destroy(void *view)
 {
-    struct output *output = view;
+    struct output_page *output = view;
     transcript_release(&output->transcript);
     map_release(&output->heights);
     free(output);
@@ -35,7 +35,7 @@ static void output_destroy(void *view)
 
 static void output_update(void *view, struct view_context *context)
 {
-    struct output *output = view;
+    struct output_page *output = view;
     struct transcript *transcript = &output->transcript;
     if (!context->output)
         return;
@@ -48,16 +48,16 @@ static void output_update(void *view, struct view_context *context)
     output->top.line = transcript_find(transcript, number > dropped ? number - dropped : 0);
 }
 
-static int height_of(struct output *output, size_t line)
+static int height_of(struct output_page *output, size_t line)
 {
     if (!map_get(&output->heights, line)) {
-        int rows = count_wrapped_rows(&output->body, transcript_text(&output->transcript, line));
+        int rows = canvas_count_rows(&output->body, transcript_text(&output->transcript, line));
         map_put(&output->heights, line, rows > 0 ? rows : 1);
     }
     return (int)map_get(&output->heights, line);
 }
 
-static struct position move_by(struct output *output, struct position at, int rows)
+static struct position move_by(struct output_page *output, struct position at, int rows)
 {
     at.row += rows;
     while (at.row < 0 && at.line > 0)
@@ -68,7 +68,7 @@ static struct position move_by(struct output *output, struct position at, int ro
 }
 
 /* Keeps the last page full. Scrolling as far as that page means following the end again. */
-static void settle(struct output *output)
+static void settle(struct output_page *output)
 {
     struct position end = {.line = output->transcript.count};
     struct position last = move_by(output, end, -output->body.rows);
@@ -78,7 +78,7 @@ static void settle(struct output *output)
     output->top = output->is_scrolled ? move_by(output, top, 0) : last;
 }
 
-static void draw_heading(const struct output *output, const struct canvas *canvas)
+static void draw_heading(const struct output_page *output, const struct canvas *canvas)
 {
     struct buffer title = {0};
     buffer_add_text(&title, " Output");
@@ -97,7 +97,7 @@ static void draw_heading(const struct output *output, const struct canvas *canva
 
 static void output_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
-    struct output *output = view;
+    struct output_page *output = view;
     const struct transcript *transcript = &output->transcript;
     if (canvas->columns != output->body.columns)
         map_clear(&output->heights);
@@ -121,7 +121,7 @@ static void output_draw(void *view, const struct view_context *context, const st
 static enum reaction output_act(void *view, struct view_context *context, enum action action)
 {
     (void)context;
-    struct output *output = view;
+    struct output_page *output = view;
     int rows = action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN ? output->body.rows : 1;
     if (action == ACTION_UP || action == ACTION_PAGE_UP)
         output->top = move_by(output, output->top, -rows);

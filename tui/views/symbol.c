@@ -11,7 +11,7 @@ enum {
     FEWEST_LISTED = 3,
 };
 
-enum section {
+enum symbol_section {
     SECTION_CALLERS,
     SECTION_CALLEES,
     SECTION_STACK,
@@ -26,7 +26,7 @@ enum line_kind {
 
 struct line {
     enum line_kind kind;
-    enum section section;
+    enum symbol_section section;
     uint32_t symbol;
     uint64_t weight;
     uint64_t key; /* tells it from the other lines of its section; 0 for LINE_MORE */
@@ -34,17 +34,17 @@ struct line {
 };
 
 /* Where the user is, in terms that outlast a profile. */
-struct stop {
+struct symbol_place {
     uint64_t symbol_key;
-    enum section section;
+    enum symbol_section section;
     uint64_t line_key;
     bool has_moved;
     bool lists_all[SECTION_COUNT];
 };
 
 struct symbol_page {
-    struct stop here;
-    struct stop *walked; /* the stops before this one */
+    struct symbol_place here;
+    struct symbol_place *walked; /* the places before this one */
     size_t walked_count;
     size_t walked_capacity;
 
@@ -90,7 +90,7 @@ static void add_line(struct symbol_page *page, struct line line)
 }
 
 static void list_edges(struct symbol_page *page, const struct view_context *context,
-                       enum section section, const struct call_edges *list)
+                       enum symbol_section section, const struct call_edges *list)
 {
     size_t listed = page->here.lists_all[section] || list->count <= page->most_listed + 1
                         ? list->count
@@ -132,15 +132,16 @@ static void list_lines(struct symbol_page *page, const struct view_context *cont
                                      .weight = call->total,
                                      .key = call->key});
 
-    const struct stop *here = &page->here;
-    size_t first = 0, found = 0;
+    const struct symbol_place *here = &page->here;
+    size_t below = 0, first = 0, found = 0;
     for (size_t i = page->count; i-- > 0;) {
         const struct line *line = &page->lines[i];
-        if (line->kind == LINE_HEADING)
+        if (line->kind != LINE_HEADING)
+            below = i;
+        if (line->section != here->section)
             continue;
-        if (line->section >= here->section)
-            first = i;
-        if (here->has_moved && line->section == here->section && line->key == here->line_key)
+        first = below; /* of a later section, if this one is empty */
+        if (here->has_moved && line->kind != LINE_HEADING && line->key == here->line_key)
             found = i;
     }
     page->cursor.row = found ? found : first;
@@ -163,9 +164,9 @@ static void load_symbol(struct symbol_page *page, struct view_context *context)
     list_lines(page, context);
 }
 
-static void arrive_at(struct symbol_page *page, struct stop stop)
+static void arrive_at(struct symbol_page *page, struct symbol_place place)
 {
-    page->here = stop;
+    page->here = place;
     page->cursor.first_shown = 0;
     page->shows_full_name = false;
     free(page->name);
@@ -183,7 +184,7 @@ static void symbol_update(void *view, struct view_context *context)
 {
     struct symbol_page *page = view;
     if (context->selection.symbol_key != page->here.symbol_key) {
-        arrive_at(page, (struct stop){.symbol_key = context->selection.symbol_key});
+        arrive_at(page, (struct symbol_place){.symbol_key = context->selection.symbol_key});
         page->walked_count = 0;
     }
     calltree_free(page->tree);
@@ -193,7 +194,7 @@ static void symbol_update(void *view, struct view_context *context)
 
 static void draw_full_name(struct symbol_page *page, const struct canvas *canvas)
 {
-    int hidden = count_wrapped_rows(canvas, page->name) - canvas->rows;
+    int hidden = canvas_count_rows(canvas, page->name) - canvas->rows;
     page->name_positions = hidden > 0 ? (size_t)hidden + 1 : 1;
     cursor_fit(&page->name_cursor, page->name_positions, canvas->rows);
     canvas_wrap(canvas, -(int)page->name_cursor.row, STYLE_PLAIN, page->name);
@@ -203,7 +204,7 @@ static void draw_full_name(struct symbol_page *page, const struct canvas *canvas
 static int draw_summary(const struct symbol_page *page, const struct view_context *context,
                         const struct canvas *canvas)
 {
-    int row = count_wrapped_rows(canvas, page->name);
+    int row = canvas_count_rows(canvas, page->name);
     if (row <= 1 + canvas->rows / 12) {
         canvas_wrap(canvas, 0, STYLE_BOLD, page->name);
     } else {
@@ -332,9 +333,11 @@ static void open_line(struct symbol_page *page, struct view_context *context)
         page->walked = xreserve(page->walked, &page->walked_capacity, page->walked_count + 1,
                                 sizeof *page->walked);
         page->walked[page->walked_count++] = page->here;
-        enum section section = line.section == SECTION_STACK ? SECTION_CALLERS : line.section;
-        arrive_at(page, (struct stop){.symbol_key = view_context_symbol(context, line.symbol)->key,
-                                      .section = section});
+        enum symbol_section section =
+            line.section == SECTION_STACK ? SECTION_CALLERS : line.section;
+        arrive_at(page, (struct symbol_place){.symbol_key =
+                                                  view_context_symbol(context, line.symbol)->key,
+                                              .section = section});
         load_symbol(page, context);
     }
 }
@@ -355,7 +358,7 @@ static enum reaction symbol_act(void *view, struct view_context *context, enum a
         arrive_at(page, page->walked[--page->walked_count]);
         load_symbol(page, context);
     } else {
-        if (action >= ACTION_VIEW_TOP && action <= ACTION_VIEW_OUTPUT)
+        if (action == ACTION_VIEW)
             page->here.symbol_key = 0; /* The next visit starts a new walk. */
         prepare_zoom(context, action);
         return REACTION_IGNORED;

@@ -27,7 +27,7 @@ struct threads {
     struct thread_tree tree;
     bool by_name;
     struct map folds; /* enum fold, by identity() */
-    size_t *shown;    /* rows of `runners` */
+    size_t *shown;    /* rows of `tree` */
     size_t count;
     struct cursor cursor;
     uint64_t pinned;        /* the identity() that the user chose; 0 keeps to the first row */
@@ -148,7 +148,9 @@ static void go_to_symbol(struct threads *threads, const struct view_context *con
         thread_tree_busiest_thread(context->profile, context->selection.symbol_key);
     if (!thread)
         return;
-    const uint64_t keys[] = {thread->program_key, thread->process_key, thread->key};
+    const uint64_t keys[] = {[THREAD_NODE_PROGRAM] = thread->program_key,
+                             [THREAD_NODE_PROCESS] = thread->process_key,
+                             [THREAD_NODE_THREAD] = thread->key};
     for (size_t i = 0; i < threads->count; i++) {
         const struct thread_node *row = &threads->tree.rows[threads->shown[i]];
         if (row->key == keys[row->level]) {
@@ -169,15 +171,17 @@ static void threads_update(void *view, struct view_context *context)
     announce(threads, context);
 }
 
-struct layout {
+struct thread_columns {
     int cpu, weight, kinds[CORE_KIND_COUNT], name;
 };
 
-static struct layout draw_heading(const struct threads *threads, const struct view_context *context,
-                                  const struct canvas *canvas)
+static struct thread_columns draw_heading(const struct threads *threads,
+                                          const struct view_context *context,
+                                          const struct canvas *canvas)
 {
     bool has_room = canvas->columns >= COLUMNS_FOR_DETAIL;
-    struct layout layout = {.cpu = isnan(profile_cores_busy(context->profile, 1)) ? 0 : CPU_WIDTH};
+    struct thread_columns layout = {
+        .cpu = isnan(profile_cores_busy(context->profile, 1)) ? 0 : CPU_WIDTH};
     layout.weight = has_room || !layout.cpu ? WEIGHT_WIDTH : 0;
     struct pen pen = {.canvas = canvas};
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
@@ -220,7 +224,8 @@ static void draw_name(struct pen *pen, const struct view_context *context,
 }
 
 static void draw_row(struct pen pen, const struct threads *threads,
-                     const struct view_context *context, const struct layout *layout, size_t index)
+                     const struct view_context *context, const struct thread_columns *layout,
+                     size_t index)
 {
     const struct thread_node *row = &threads->tree.rows[threads->shown[index]];
     uint64_t weight = row->tally.weight;
@@ -248,7 +253,7 @@ static void threads_draw(void *view, const struct view_context *context,
                          const struct canvas *canvas)
 {
     struct threads *threads = view;
-    struct layout layout = draw_heading(threads, context, canvas);
+    struct thread_columns layout = draw_heading(threads, context, canvas);
     if (!threads->count)
         draw_nothing_found(context, canvas, 1);
     scroll_to_cursor(&threads->cursor, threads->count, canvas->rows - 1);

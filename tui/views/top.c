@@ -26,6 +26,18 @@ struct lengths {
     int process;
 };
 
+static const struct grouping {
+    const char *title;
+    enum table_group next;
+    enum action opener; /* opens a row, as Enter does */
+    enum reaction reaction;
+} groupings[] = {
+    [GROUP_SYMBOL] = {"Symbol", GROUP_IMAGE, ACTION_OPEN, REACTION_OPEN_SYMBOL},
+    [GROUP_IMAGE] = {"Image", GROUP_THREAD, ACTION_ZOOM_IMAGE, REACTION_ZOOM_IMAGE},
+    [GROUP_THREAD] = {"Thread", GROUP_PROCESS, ACTION_ZOOM_THREAD, REACTION_ZOOM_THREAD},
+    [GROUP_PROCESS] = {"Process", GROUP_SYMBOL, ACTION_ZOOM_PROCESS, REACTION_ZOOM_PROCESS},
+};
+
 struct top {
     enum table_group group;
     enum table_group group_before_zoom; /* comes back when the zoom ends */
@@ -134,7 +146,7 @@ static void find_selection(struct top *top, struct view_context *context)
     announce(top, context);
 }
 
-static uint64_t zoom_into(const struct filter *filter, enum table_group group)
+static uint64_t zoomed_key(const struct filter *filter, enum table_group group)
 {
     if (group == GROUP_IMAGE)
         return filter->image_key;
@@ -144,7 +156,8 @@ static uint64_t zoom_into(const struct filter *filter, enum table_group group)
 static void top_update(void *view, struct view_context *context)
 {
     struct top *top = view;
-    if (top->group_before_zoom && !zoom_into(&context->profile->filter, top->group_before_zoom)) {
+    if (top->group_before_zoom != GROUP_SYMBOL &&
+        !zoomed_key(&context->profile->filter, top->group_before_zoom)) {
         top->group = top->group_before_zoom;
         top->group_before_zoom = GROUP_SYMBOL;
     }
@@ -166,7 +179,7 @@ static void top_update(void *view, struct view_context *context)
 }
 
 /* The widths of the columns; 0 for those that are left out. */
-struct layout {
+struct top_columns {
     int change, before, total, ipc, efficiency, name, image, process;
 };
 
@@ -184,16 +197,17 @@ static int at_most(int value, int limit)
     return value < limit ? value : limit;
 }
 
-static struct layout lay_out(const struct top *top, const struct view_context *context, int columns)
+static struct top_columns lay_out(const struct top *top, const struct view_context *context,
+                                  int columns)
 {
-    struct layout layout = {0};
+    struct top_columns layout = {0};
     bool is_wide = columns >= WIDE_SCREEN;
     bool is_by_code = top->group == GROUP_SYMBOL || top->group == GROUP_IMAGE;
     int room = columns - (WEIGHT_WIDTH + 1) - 2;
     if (context->baseline)
         layout.change = take(&room, CHANGE_WIDTH, 0);
     if (top->counters_toggled != is_wide) {
-        /* Whoever asks for these is told that they are unknown. */
+        /* Asked for by key, they are shown even if unknown. */
         if (!is_wide || context->profile->tally.cycles)
             layout.ipc = take(&room, IPC_WIDTH, 0);
         if (!is_wide || top->has_core_kinds)
@@ -225,16 +239,15 @@ static struct label title(const struct canvas *canvas, const char *text, bool is
 /* The caller frees it. */
 static char *describe_rows(const struct top *top, const struct view_context *context)
 {
-    static const char *const names[] = {"Symbol", "Image", "Thread", "Process"};
     if (!context->baseline)
-        return xstrdup(names[top->group]);
+        return xstrdup(groupings[top->group].title);
     double change = top->comparison.now - top->comparison.before;
-    return xasprintf("%s (%s in all)", names[top->group],
+    return xasprintf("%s (%s in all)", groupings[top->group].title,
                      label_change(change, context->profile->unit).text);
 }
 
 static void draw_heading(const struct top *top, const struct view_context *context,
-                         const struct canvas *canvas, const struct layout *layout)
+                         const struct canvas *canvas, const struct top_columns *layout)
 {
     const enum style style = STYLE_HEADING;
     bool by_change = context->baseline && !top->ignores_change;
@@ -258,8 +271,8 @@ static void draw_heading(const struct top *top, const struct view_context *conte
     pen_text(&pen, layout->process, style, "Process");
 }
 
-static void draw_change(struct pen *pen, const struct layout *layout, const struct change *change,
-                        enum unit unit)
+static void draw_change(struct pen *pen, const struct top_columns *layout,
+                        const struct change *change, enum unit unit)
 {
     enum style style = change->amount > 0 ? STYLE_HOT : STYLE_GOOD;
     struct label amount = label_change(change->amount, unit);
@@ -271,7 +284,7 @@ static void draw_change(struct pen *pen, const struct layout *layout, const stru
     pen_number(pen, layout->before, STYLE_DIM, label_weight((uint64_t)change->before, unit).text);
 }
 
-static void draw_counters(struct pen *pen, const struct top *top, const struct layout *layout,
+static void draw_counters(struct pen *pen, const struct top *top, const struct top_columns *layout,
                           const struct table_row *row)
 {
     char ipc[32] = "n/a";
@@ -309,7 +322,7 @@ static void draw_name(struct pen *pen, const struct top *top, const struct view_
 }
 
 static void draw_row(struct pen pen, const struct top *top, const struct view_context *context,
-                     const struct layout *layout, const struct table_row *row)
+                     const struct top_columns *layout, const struct table_row *row)
 {
     const struct change *change = map_get_pointer(&top->change_of_key, row->key);
     if (change)
@@ -327,7 +340,7 @@ static void draw_row(struct pen pen, const struct top *top, const struct view_co
 static void top_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct top *top = view;
-    struct layout layout = lay_out(top, context, canvas->columns);
+    struct top_columns layout = lay_out(top, context, canvas->columns);
     draw_heading(top, context, canvas, &layout);
     if (!top->table.count)
         draw_nothing_found(context, canvas, 1);
@@ -346,44 +359,31 @@ static void sort_with_baseline(struct top *top, struct view_context *context)
 {
     bool was_by_change = !top->ignores_change;
     top->ignores_change = was_by_change || context->order != ORDER_NAME;
-    context->order =
-        was_by_change || context->order == ORDER_NAME ? ORDER_SELF : context->order + 1;
+    context->order = was_by_change ? ORDER_SELF : next_order(context->order);
 }
 
 /* Zoomed into one of its own rows, a table by image, thread or process goes over to symbols. */
 static enum reaction open_row(struct top *top, struct view_context *context)
 {
-    static const enum reaction reactions[] = {
-        [GROUP_SYMBOL] = REACTION_OPEN_SYMBOL,
-        [GROUP_IMAGE] = REACTION_ZOOM_IMAGE,
-        [GROUP_THREAD] = REACTION_ZOOM_THREAD,
-        [GROUP_PROCESS] = REACTION_ZOOM_PROCESS,
-    };
     enum table_group group = top->group;
     top->pinned_key = top->table.rows[top->cursor.row].key;
     if (group == GROUP_SYMBOL)
-        return reactions[group];
+        return groupings[group].reaction;
     top->group_before_zoom = group;
     top->group = GROUP_SYMBOL;
-    if (!zoom_into(&context->profile->filter, group))
-        return reactions[group];
+    if (!zoomed_key(&context->profile->filter, group))
+        return groupings[group].reaction;
     top_update(top, context);
     return REACTION_REDRAW;
 }
 
 static bool opens_row(const struct top *top, const struct view_context *context, enum action action)
 {
-    static const enum action zooms[] = {
-        [GROUP_SYMBOL] = ACTION_OPEN,
-        [GROUP_IMAGE] = ACTION_ZOOM_IMAGE,
-        [GROUP_THREAD] = ACTION_ZOOM_THREAD,
-        [GROUP_PROCESS] = ACTION_ZOOM_PROCESS,
-    };
     if (!top->table.count ||
         (top->group != GROUP_SYMBOL && has_vanished(top, &top->table.rows[top->cursor.row])))
         return false;
-    return action == ACTION_OPEN ||
-           (action == zooms[top->group] && !zoom_into(&context->profile->filter, top->group));
+    return action == ACTION_OPEN || (action == groupings[top->group].opener &&
+                                     !zoomed_key(&context->profile->filter, top->group));
 }
 
 static enum reaction top_act(void *view, struct view_context *context, enum action action)
@@ -396,7 +396,7 @@ static enum reaction top_act(void *view, struct view_context *context, enum acti
     } else if (opens_row(top, context, action)) {
         return open_row(top, context);
     } else if (action == ACTION_GROUP) {
-        top->group = (top->group + 1) % (GROUP_PROCESS + 1);
+        top->group = groupings[top->group].next;
         top->group_before_zoom = GROUP_SYMBOL;
         top_update(top, context);
     } else if (action == ACTION_SORT && context->baseline) {

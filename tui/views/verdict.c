@@ -46,11 +46,11 @@ static void draw_last_stack(const struct explanation *explanation, const struct 
     }
 }
 
-struct cells {
+struct suspect_cells {
     const char *share, *usual_share, *excess, *symbol, *image;
 };
 
-static void draw_cells(struct pen pen, enum style style, struct cells cells)
+static void draw_cells(struct pen pen, enum style style, struct suspect_cells cells)
 {
     bool is_roomy = pen.canvas->columns >= 72;
     pen_number(&pen, WEIGHT_WIDTH, style, cells.share);
@@ -73,7 +73,7 @@ static void draw_suspects(const struct explanation *explanation, enum unit unit,
 {
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
     draw_cells((struct pen){.canvas = canvas}, STYLE_HEADING,
-               (struct cells){"Then", "Usually", "Extra", "Symbol", "Image"});
+               (struct suspect_cells){"Then", "Usually", "Extra", "Symbol", "Image"});
     int row = 1;
     for (size_t i = 0; i < explanation->suspects.count && row < canvas->rows; i++) {
         const struct suspect *suspect = &explanation->suspects.items[i];
@@ -83,10 +83,10 @@ static void draw_suspects(const struct explanation *explanation, enum unit unit,
         struct label excess = label_weight((uint64_t)fmax(suspect->excess, 0), unit);
         draw_cells((struct pen){.canvas = canvas, .row = row++},
                    suspect_stands_out(suspect) ? STYLE_HOT : STYLE_PLAIN,
-                   (struct cells){label_percent(suspect->share).text,
-                                  label_percent(suspect->usual_share).text,
-                                  suspect->share - suspect->usual_share >= 0.01 ? excess.text : "",
-                                  symbol->name, symbol->image_name});
+                   (struct suspect_cells){
+                       label_percent(suspect->share).text, label_percent(suspect->usual_share).text,
+                       suspect->share - suspect->usual_share >= 0.01 ? excess.text : "",
+                       symbol->name, symbol->image_name});
     }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/hitches/explain.h"
-#include "tui/screen/canvas.h"
+#include "tui/views/canvas.h"
 
 /* Lists only the symbols that hold `search`. */
 void verdict_draw(const struct explanation *explanation, enum unit unit, const char *search,

@@ -1,18 +1,18 @@
 /* A view fills the screen between the meters and the key hints. Its model is in core/. */
 #pragma once
 
-#include "tui/screen/actions.h"
-#include "tui/screen/canvas.h"
+#include "tui/views/action.h"
+#include "tui/views/canvas.h"
 #include "tui/views/view_context.h"
 
 enum reaction {
     REACTION_IGNORED, /* the screen gives the action its general meaning */
     REACTION_REDRAW,
-    REACTION_OPEN_SYMBOL, /* show the Symbol view on view context->selection.symbol_key */
+    REACTION_OPEN_SYMBOL, /* show the Symbol view on context->selection.symbol_key */
     REACTION_ZOOM_IMAGE,  /* these three do what d, t and p do */
     REACTION_ZOOM_THREAD,
     REACTION_ZOOM_PROCESS,
-    REACTION_SHOW_MARKER, /* make the frame of the marker at view context->marker_ns the range */
+    REACTION_SHOW_MARKER, /* make the frame of the marker at context->marker_ns the range */
 };
 
 struct view_type {
@@ -20,13 +20,13 @@ struct view_type {
     const char *hints;  /* its own keys, for the bottom row: "i invert  e heaviest" */
     bool needs_samples; /* while there are none, the screen says why in its place */
 
-    /* The state lives until the screen closes; after that the loop runs until it is dry. */
+    /* The state lives until the screen closes; after that the loop runs to its end. */
     void *(*create)(void);
     void (*destroy)(void *view);
 
     /*
-     * Rebuilds the view's model, and sets view context->selection. Called when the view comes to
-     * the front, and whenever the view context changes while it is there. Whatever the view kept of
+     * Rebuilds the view's model, and sets context->selection. Called when the view comes to
+     * the front, and whenever the context changes while it is there. Whatever the view kept of
      * an earlier profile is no longer valid, except keys.
      */
     void (*update)(void *view, struct view_context *context);
@@ -37,7 +37,7 @@ struct view_type {
     /* The canvas is blank. Drawing is cheap: it follows every key. */
     void (*draw)(void *view, const struct view_context *context, const struct canvas *canvas);
 
-    /* The view is offered every action first. It keeps view context->selection up to date. */
+    /* The view is offered every action first. It keeps context->selection up to date. */
     enum reaction (*act)(void *view, struct view_context *context, enum action action);
 };
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "tui/screen/actions.h"
+#include "tui/views/action.h"
 
 struct cursor {
     size_t row;

@@ -1,6 +1,6 @@
 #define NCURSES_WIDECHAR 1
 
-#include "tui/screen/canvas.h"
+#include "tui/views/canvas.h"
 
 #include <curses.h>
 #include <math.h>
@@ -17,7 +17,7 @@ enum {
 };
 
 /* A style's colour pair has its number. Yellow and white text would vanish on a light screen. */
-static const struct look {
+static const struct style_look {
     attr_t attributes;
     short basic, rich; /* its colour among 8, and among 256 */
 } looks[STYLE_BLOCK + BLOCK_STYLE_COUNT] = {
@@ -230,6 +230,12 @@ int canvas_wrap(const struct canvas *canvas, int row, enum style style, const ch
         text = end + (*end == '\n');
     }
     return rows;
+}
+
+int canvas_count_rows(const struct canvas *canvas, const char *text)
+{
+    struct canvas nowhere = canvas_band(canvas, 0, 0);
+    return canvas_wrap(&nowhere, 0, STYLE_PLAIN, text);
 }
 
 const char *canvas_glyph(const struct canvas *canvas, const char *unicode, const char *ascii)

@@ -1,4 +1,4 @@
-#include "tui/screen/cursor.h"
+#include "tui/views/cursor.h"
 
 static size_t back_by(size_t row, size_t steps)
 {
@@ -8,28 +8,19 @@ static size_t back_by(size_t row, size_t steps)
 bool cursor_move(struct cursor *cursor, enum action action, size_t row_count)
 {
     size_t page = cursor->page > 1 ? cursor->page - 1 : 1;
-    switch (action) {
-    case ACTION_UP:
+    if (action == ACTION_UP) {
         cursor->row = back_by(cursor->row, 1);
-        break;
-    case ACTION_DOWN:
+    } else if (action == ACTION_DOWN) {
         cursor->row++;
-        break;
-    case ACTION_PAGE_UP:
+    } else if (action == ACTION_PAGE_UP) {
         cursor->row = back_by(cursor->row, page);
         cursor->first_shown = back_by(cursor->first_shown, page);
-        break;
-    case ACTION_PAGE_DOWN:
+    } else if (action == ACTION_PAGE_DOWN) {
         cursor->row += page;
         cursor->first_shown += page;
-        break;
-    case ACTION_FIRST:
-        cursor->row = 0;
-        break;
-    case ACTION_LAST:
-        cursor->row = row_count;
-        break;
-    default:
+    } else if (action == ACTION_FIRST || action == ACTION_LAST) {
+        cursor->row = action == ACTION_FIRST ? 0 : row_count;
+    } else {
         return false;
     }
     if (cursor->row >= row_count)

@@ -20,7 +20,7 @@ enum style {
     STYLE_GOOD,
     STYLE_ACCENT,
     STYLE_MATCH, /* what a search found */
-    STYLE_BLOCK, /* the first of BLOCK_STYLE_COUNT filled backgrounds; plain without colour */
+    STYLE_BLOCK, /* stays last: BLOCK_STYLE_COUNT filled backgrounds are numbered from it */
 };
 
 enum {
@@ -62,6 +62,9 @@ void canvas_restyle(const struct canvas *canvas, int row, enum style style);
 
 /* Draws text over the rows that it needs from `row` on, which may be negative. Returns how many. */
 int canvas_wrap(const struct canvas *canvas, int row, enum style style, const char *text);
+
+/* The rows that canvas_wrap() would take. */
+int canvas_count_rows(const struct canvas *canvas, const char *text);
 
 /* The columns that text takes. */
 int canvas_measure(const struct canvas *canvas, const char *text);
