@@ -49,7 +49,7 @@ void app_quit(struct app *app)
 {
     const struct options *options = app->options;
     bool result_is_wanted = options->presentation == PRESENT_SUMMARY || app->output ||
-                            options->request.xctrace.keep_path;
+                            options->request.single_recording;
     app_stop(app, result_is_wanted ? STOP_FINISH : STOP_NOW);
 }
 
