@@ -1,6 +1,4 @@
 /* The keys, in as many columns as fit, and after them every message so far. */
-#include <stdlib.h>
-
 #include "tui/screen/actions.h"
 #include "tui/views/cursor.h"
 
@@ -15,17 +13,6 @@ struct help {
     struct cursor cursor;
     size_t positions; /* that it can scroll to, as of the last draw */
 };
-
-static void *create(void)
-{
-    return xcalloc(1, sizeof(struct help));
-}
-
-static void update(void *view, struct view_context *context)
-{
-    (void)view;
-    (void)context;
-}
 
 static void draw_binding(const struct canvas *canvas, struct span span,
                          const struct binding *binding)
@@ -86,9 +73,7 @@ static enum reaction act(void *view, struct view_context *context, enum action a
 const struct view_type help_view = {
     .name = "Help",
     .hints = "Space more  Esc back",
-    .create = create,
-    .destroy = free,
-    .update = update,
+    .size = sizeof(struct help),
     .draw = draw,
     .act = act,
 };

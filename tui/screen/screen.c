@@ -42,7 +42,8 @@ void screen_update_view(struct screen *screen)
     if (last != front && last->type->leave)
         last->type->leave(last->state);
     screen->updated = front;
-    front->type->update(front->state, &screen->context);
+    if (front->type->update)
+        front->type->update(front->state, &screen->context);
     redraw(screen);
 }
 
@@ -241,7 +242,7 @@ static void create_views(struct screen *screen)
         screen->views = xreallocarray(screen->views, screen->view_count + 1, sizeof *screen->views);
         screen->views[screen->view_count++] = (struct view){
             .type = binding->view,
-            .state = binding->view->create(),
+            .state = xcalloc(1, binding->view->size),
             .tab_key = (char)(binding->action == ACTION_VIEW ? binding->keys[0] : 0),
         };
     }
@@ -258,8 +259,11 @@ int screen_run(uv_loop_t *loop, const struct options *options)
     /* A view's background work must not keep xctop alive, so views go before the loop ends. */
     while (screen.terminal && uv_run(loop, UV_RUN_ONCE))
         continue;
-    for (size_t i = 0; i < screen.view_count; i++)
-        screen.views[i].type->destroy(screen.views[i].state);
+    for (struct view *view = screen.views; view < screen.views + screen.view_count; view++) {
+        if (view->type->release)
+            view->type->release(view->state);
+        free(view->state);
+    }
     uv_run(loop, UV_RUN_DEFAULT);
 
     free(screen.views);

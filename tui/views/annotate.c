@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "collectors/annotate/code.h"
@@ -42,23 +41,13 @@ struct annotate {
     bool is_on_hot_row; /* a jump led here, so the next goes on to the next hottest */
 };
 
-static void *create(void)
+static void release(void *state)
 {
-    return xcalloc(1, sizeof(struct annotate));
-}
-
-static void forget(struct annotate *view)
-{
+    struct annotate *view = state;
     annotation_release(&view->annotation);
     code_release(&view->code);
     hits_release(&view->hits);
     *view = (struct annotate){0};
-}
-
-static void destroy(void *view)
-{
-    forget(view);
-    free(view);
 }
 
 static const struct annotation_row *selected(const struct annotate *view)
@@ -126,7 +115,7 @@ static void update(void *state, struct view_context *context)
     struct annotate *view = state;
     struct spots hits = hits_collect(context->profile, context->selection.symbol_key);
     if (hits.symbol.key != view->hits.symbol.key)
-        forget(view);
+        release(view);
     hits_release(&view->hits);
     view->hits = hits;
     view->code.arrived = context->redraw;
@@ -332,8 +321,8 @@ const struct view_type annotate_view = {
     .name = "Source",
     .hints = "Tab source/assembly  e next hottest  Esc back",
     .needs_samples = true,
-    .create = create,
-    .destroy = destroy,
+    .size = sizeof(struct annotate),
+    .release = release,
     .update = update,
     .draw = draw,
     .act = act,

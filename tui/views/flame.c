@@ -1,8 +1,6 @@
 /* The call tree as a flame graph, which hangs from its root. */
 #include "core/profile/flame.h"
 
-#include <stdlib.h>
-
 #include "tui/views/browser.h"
 #include "tui/views/cells.h"
 
@@ -18,17 +16,11 @@ struct flame_graph {
     int columns;
 };
 
-static void *flame_create(void)
-{
-    return xcalloc(1, sizeof(struct flame_graph));
-}
-
-static void flame_destroy(void *view)
+static void graph_release(void *view)
 {
     struct flame_graph *graph = view;
     browser_release(&graph->browser);
     flame_release(&graph->flame);
-    free(graph);
 }
 
 static void flame_leave(void *view)
@@ -223,8 +215,8 @@ const struct view_type flame_view = {
     .name = "Flame",
     .hints = "Space zoom  e heaviest  i invert",
     .needs_samples = true,
-    .create = flame_create,
-    .destroy = flame_destroy,
+    .size = sizeof(struct flame_graph),
+    .release = graph_release,
     .update = flame_update,
     .leave = flame_leave,
     .draw = flame_draw,

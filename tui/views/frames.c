@@ -41,13 +41,6 @@ static uint64_t key_of(const struct event *marker)
     return marker->marker.label ? hash_pair(key, hash_text(marker->marker.label)) : key;
 }
 
-static void *frames_create(void)
-{
-    struct frames *frames = xcalloc(1, sizeof *frames);
-    frames->markers = batch_new();
-    return frames;
-}
-
 static void forget_tops(struct frames *frames)
 {
     map_release(&frames->tops);
@@ -55,13 +48,12 @@ static void forget_tops(struct frames *frames)
     frames->top_names = (struct string_pool){0};
 }
 
-static void frames_destroy(void *view)
+static void frames_release(void *view)
 {
     struct frames *frames = view;
     batch_free(frames->markers);
     explanation_free(frames->explanation);
     forget_tops(frames);
-    free(frames);
 }
 
 static bool marker_matches(const struct event *marker, const char *search)
@@ -298,8 +290,8 @@ static enum reaction frames_act(void *view, struct view_context *context, enum a
 const struct view_type frames_view = {
     .name = "Frames",
     .hints = "Enter select  n next  N previous",
-    .create = frames_create,
-    .destroy = frames_destroy,
+    .size = sizeof(struct frames),
+    .release = frames_release,
     .update = frames_update,
     .draw = frames_draw,
     .act = frames_act,

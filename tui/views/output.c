@@ -1,6 +1,4 @@
 /* What the launched command has written. Long lines wrap. */
-#include <stdlib.h>
-
 #include "core/base/map.h"
 #include "core/base/transcript.h"
 #include "tui/views/cells.h"
@@ -20,17 +18,11 @@ struct output_page {
     struct map heights; /* of the lines measured so far: one line can be a megabyte */
 };
 
-static void *output_create(void)
-{
-    return xcalloc(1, sizeof(struct output_page));
-}
-
-static void output_destroy(void *view)
+static void output_release(void *view)
 {
     struct output_page *output = view;
     transcript_release(&output->transcript);
     map_release(&output->heights);
-    free(output);
 }
 
 static void output_update(void *view, struct view_context *context)
@@ -140,8 +132,8 @@ static enum reaction output_act(void *view, struct view_context *context, enum a
 const struct view_type output_view = {
     .name = "Output",
     .hints = "g first line  G follow",
-    .create = output_create,
-    .destroy = output_destroy,
+    .size = sizeof(struct output_page),
+    .release = output_release,
     .update = output_update,
     .draw = output_draw,
     .act = output_act,

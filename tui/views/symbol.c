@@ -65,14 +65,7 @@ struct symbol_page {
     size_t name_positions;
 };
 
-static void *symbol_create(void)
-{
-    struct symbol_page *page = xcalloc(1, sizeof *page);
-    page->most_listed = FEWEST_LISTED;
-    return page;
-}
-
-static void symbol_destroy(void *view)
+static void symbol_release(void *view)
 {
     struct symbol_page *page = view;
     calltree_free(page->tree);
@@ -80,7 +73,6 @@ static void symbol_destroy(void *view)
     free(page->walked);
     free(page->lines);
     free(page->name);
-    free(page);
 }
 
 static void add_line(struct symbol_page *page, struct line line)
@@ -183,6 +175,8 @@ static void symbol_leave(void *view)
 static void symbol_update(void *view, struct view_context *context)
 {
     struct symbol_page *page = view;
+    if (!page->most_listed)
+        page->most_listed = FEWEST_LISTED;
     if (context->selection.symbol_key != page->here.symbol_key) {
         arrive_at(page, (struct symbol_place){.symbol_key = context->selection.symbol_key});
         page->walked_count = 0;
@@ -370,8 +364,8 @@ const struct view_type symbol_view = {
     .name = "Symbol",
     .hints = "Enter walk  Space name  a source  Esc back",
     .needs_samples = true,
-    .create = symbol_create,
-    .destroy = symbol_destroy,
+    .size = sizeof(struct symbol_page),
+    .release = symbol_release,
     .update = symbol_update,
     .leave = symbol_leave,
     .draw = symbol_draw,

@@ -34,18 +34,12 @@ struct threads {
     uint64_t announced_key; /* the symbol that this view last left in the selection */
 };
 
-static void *threads_create(void)
-{
-    return xcalloc(1, sizeof(struct threads));
-}
-
-static void threads_destroy(void *view)
+static void threads_release(void *view)
 {
     struct threads *threads = view;
     thread_tree_release(&threads->tree);
     map_release(&threads->folds);
     free(threads->shown);
-    free(threads);
 }
 
 static uint64_t identity(const struct thread_node *row)
@@ -312,8 +306,8 @@ const struct view_type threads_view = {
     .name = "Threads",
     .hints = "Space fold  t/p zoom  r render thread",
     .needs_samples = true,
-    .create = threads_create,
-    .destroy = threads_destroy,
+    .size = sizeof(struct threads),
+    .release = threads_release,
     .update = threads_update,
     .draw = threads_draw,
     .act = threads_act,

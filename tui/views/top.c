@@ -56,23 +56,13 @@ struct top {
     uint64_t announced_key; /* the symbol that this view last put into the selection */
 };
 
-static void *top_create(void)
+static void top_release(void *view)
 {
-    return xcalloc(1, sizeof(struct top));
-}
-
-static void release_model(struct top *top)
-{
+    struct top *top = view;
     table_release(&top->table);
     comparison_release(&top->comparison);
     map_release(&top->change_of_key);
     trend_release(&top->trend);
-}
-
-static void top_destroy(void *view)
-{
-    release_model(view);
-    free(view);
 }
 
 static struct table compare_with_baseline(struct top *top, const struct view_context *context)
@@ -166,7 +156,7 @@ static void top_update(void *view, struct view_context *context)
         top->pinned_key = 0;
         top->ignores_change = false;
     }
-    release_model(top);
+    top_release(top);
     top->table = context->baseline ? compare_with_baseline(top, context)
                                    : table_build(context->profile, top->group);
     table_search(&top->table, context->search);
@@ -416,8 +406,8 @@ const struct view_type top_view = {
     .name = "Top",
     .hints = "Enter open  s sort  o group",
     .needs_samples = true,
-    .create = top_create,
-    .destroy = top_destroy,
+    .size = sizeof(struct top),
+    .release = top_release,
     .update = top_update,
     .draw = top_draw,
     .act = top_act,

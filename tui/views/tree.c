@@ -21,20 +21,12 @@ struct tree {
     struct cursor cursor;
 };
 
-static void *tree_create(void)
-{
-    struct tree *tree = xcalloc(1, sizeof *tree);
-    tree->browser.search_filters = true;
-    return tree;
-}
-
-static void tree_destroy(void *view)
+static void tree_release(void *view)
 {
     struct tree *tree = view;
     browser_release(&tree->browser);
     map_release(&tree->unfolded);
     free(tree->rows);
-    free(tree);
 }
 
 static void tree_leave(void *view)
@@ -73,6 +65,7 @@ static void list_rows(struct tree *tree)
 static void tree_update(void *view, struct view_context *context)
 {
     struct tree *tree = view;
+    tree->browser.search_filters = true;
     browser_update(&tree->browser, context);
     list_rows(tree);
 }
@@ -223,8 +216,8 @@ const struct view_type tree_view = {
     .name = "Tree",
     .hints = "Space fold  e heaviest  i invert  F focus",
     .needs_samples = true,
-    .create = tree_create,
-    .destroy = tree_destroy,
+    .size = sizeof(struct tree),
+    .release = tree_release,
     .update = tree_update,
     .leave = tree_leave,
     .draw = tree_draw,

@@ -20,13 +20,15 @@ struct view_type {
     const char *hints;  /* its own keys, for the bottom row: "i invert  e heaviest" */
     bool needs_samples; /* while there are none, the screen says why in its place */
 
-    /* The state lives until the screen closes; after that the loop runs to its end. */
-    void *(*create)(void);
-    void (*destroy)(void *view);
+    /* Of its state, which the screen allocates zeroed and hands to each function as `view`. */
+    size_t size;
+
+    /* Optional. Frees what the state holds, when the screen closes and before the loop ends. */
+    void (*release)(void *view);
 
     /*
-     * Rebuilds the view's model, and sets context->selection. Called when the view comes to
-     * the front, and whenever the context changes while it is there. Whatever the view kept of
+     * Optional. Rebuilds the view's model, and sets context->selection. Called when the view comes
+     * to the front, and whenever the context changes while it is there. Whatever the view kept of
      * an earlier profile is no longer valid, except keys.
      */
     void (*update)(void *view, struct view_context *context);

@@ -1,6 +1,7 @@
 /* What the screen tests cannot stage: exactly what a view does from one refresh to the next. */
 #include <curses.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/base/transcript.h"
@@ -21,7 +22,7 @@ static void show(struct stage *stage, const char *folded)
     profile_free(stage->profile);
     stage->context.profile = stage->profile = profile_from_folded(folded);
     if (!stage->view)
-        stage->view = stage->type->create();
+        stage->view = xcalloc(1, stage->type->size);
     stage->type->update(stage->view, &stage->context);
 }
 
@@ -39,7 +40,8 @@ static void assert_selected(const struct stage *stage, const char *name)
 
 static void leave(struct stage *stage)
 {
-    stage->type->destroy(stage->view);
+    stage->type->release(stage->view);
+    free(stage->view);
     profile_free(stage->profile);
 }
 
