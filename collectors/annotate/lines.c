@@ -96,8 +96,8 @@ static void parse_addr2line(struct chains *chains, char *output)
     end_address(chains);
 }
 
-static enum subprocess_outcome ask(const char *tool, struct chains *chains,
-                                   const struct build *build, FILE *addresses, struct error *error)
+static int ask(const char *tool, struct chains *chains, const struct build *build, FILE *addresses,
+               struct error *error)
 {
     char base[24];
     snprintf(base, sizeof base, "0x%" PRIx64, build->base);
@@ -110,19 +110,16 @@ static enum subprocess_outcome ask(const char *tool, struct chains *chains,
     bool is_atos = strcmp(tool, "atos") == 0;
 
     struct buffer output = {0};
-    enum subprocess_outcome outcome =
-        subprocess_run(is_atos ? atos : addr2line, addresses, &output, error);
-    if (outcome == SUBPROCESS_SUCCEEDED)
+    int result = subprocess_run(is_atos ? atos : addr2line, addresses, &output, error);
+    if (result == 0)
         (is_atos ? parse_atos : parse_addr2line)(chains, output.data);
     buffer_release(&output);
 
     /* One answer too few would put every later line on the wrong instruction. */
-    if (outcome == SUBPROCESS_SUCCEEDED && chains->answered != chains->listing->instruction_count) {
-        error_set(error, "%s gave %zu answers for %zu addresses", tool, chains->answered,
-                  chains->listing->instruction_count);
-        return SUBPROCESS_FAILED;
-    }
-    return outcome;
+    if (result == 0 && chains->answered != chains->listing->instruction_count)
+        return error_set(error, "%s gave %zu answers for %zu addresses", tool, chains->answered,
+                         chains->listing->instruction_count);
+    return result;
 }
 
 static bool falls_through(const struct instruction *before, const struct instruction *instruction)
@@ -172,7 +169,7 @@ static int ask_each_tool(struct chains *chains, const struct build *build,
     error_set(error, "%s is not installed", build->is_mach_o ? "atos" : "addr2line");
     for (size_t i = 0; i < COUNT_OF(tools); i++) {
         *chains = (struct chains){.listing = chains->listing, .demangler = chains->demangler};
-        if (ask(tools[i], chains, build, addresses, error) == SUBPROCESS_SUCCEEDED)
+        if (ask(tools[i], chains, build, addresses, error) == 0)
             return chains->found_any ? 0 : explain_absence(build, query, error);
     }
     return error_set(error, "No source: %s. %s", error->text,

@@ -66,13 +66,12 @@ static void parse(struct listing *listing, char *output, uint64_t base, struct c
     }
 }
 
-static enum subprocess_outcome run(const char *tool, struct listing *listing,
-                                   const struct build *build, const struct lookup_query *query,
-                                   struct error *error)
+static int run(const char *tool, struct listing *listing, const struct build *build,
+               const struct lookup_query *query, struct error *error)
 {
     struct buffer output = {0};
-    enum subprocess_outcome outcome = SUBPROCESS_SUCCEEDED;
-    for (size_t i = 0; i < build->range_count && outcome == SUBPROCESS_SUCCEEDED; i++) {
+    int result = 0;
+    for (size_t i = 0; i < build->range_count && result == 0; i++) {
         struct code_range range = build->ranges[i];
         char start[48], stop[48];
         snprintf(start, sizeof start, "--start-address=0x%" PRIx64, build->base + range.start);
@@ -86,16 +85,14 @@ static enum subprocess_outcome run(const char *tool, struct listing *listing,
                               build->slice ? "-" : build->code_path,
                               query->request.keep_mangled ? NULL : "-C",
                               NULL};
-        outcome = subprocess_run(argv, build->slice, &output, error);
-        if (outcome == SUBPROCESS_SUCCEEDED)
+        result = subprocess_run(argv, build->slice, &output, error);
+        if (result == 0)
             parse(listing, output.data, build->base, range);
     }
     buffer_release(&output);
-    if (outcome == SUBPROCESS_SUCCEEDED && listing->instruction_count == 0) {
-        error_set(error, "%s finds no code at these addresses", tool);
-        return SUBPROCESS_FAILED;
-    }
-    return outcome;
+    if (result == 0 && listing->instruction_count == 0)
+        return error_set(error, "%s finds no code at these addresses", tool);
+    return result;
 }
 
 int disassemble(struct listing *listing, const struct build *build,
@@ -108,7 +105,7 @@ int disassemble(struct listing *listing, const struct build *build,
     static const char *const tools[] = {"objdump", "llvm-objdump"};
     error_set(error, "objdump is not installed");
     for (size_t i = 0; i < COUNT_OF(tools); i++) {
-        if (run(tools[i], listing, build, query, error) == SUBPROCESS_SUCCEEDED)
+        if (run(tools[i], listing, build, query, error) == 0)
             return 0;
         listing->instruction_count = 0;
     }

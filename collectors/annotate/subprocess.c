@@ -38,8 +38,7 @@ static int spawn_and_wait(const char *const *argv, FILE *const streams[3], int *
     return waitpid(pid, status, 0) < 0 ? errno : 0;
 }
 
-enum subprocess_outcome subprocess_run(const char *const *argv, FILE *input, struct buffer *output,
-                                       struct error *error)
+int subprocess_run(const char *const *argv, FILE *input, struct buffer *output, struct error *error)
 {
     if (input) {
         fflush(input);
@@ -50,25 +49,23 @@ enum subprocess_outcome subprocess_run(const char *const *argv, FILE *input, str
     int status = 0;
     int failure = has_files ? spawn_and_wait(argv, streams, &status) : EIO;
 
-    enum subprocess_outcome outcome = SUBPROCESS_FAILED;
     if (!has_files) {
         error_set(error, "no temporary file can be made for %s", argv[0]);
-    } else if (failure == ENOENT || failure == EACCES) {
-        outcome = SUBPROCESS_MISSING; /* a folder of root's PATH may be closed to the user */
     } else if (failure) {
-        error_set(error, "cannot run %s: %s", argv[0], strerror(failure));
+        /* A folder of root's PATH may be closed to the user, so EACCES means missing too. */
+        if (failure != ENOENT && failure != EACCES)
+            error_set(error, "cannot run %s: %s", argv[0], strerror(failure));
     } else if (status != 0) {
         read_back(streams[STDERR_FILENO], output);
         const char *complaint = output->data + strspn(output->data, "\n");
         error_set(error, "%s failed: %.*s", argv[0], (int)strcspn(complaint, "\n"), complaint);
     } else {
         read_back(streams[STDOUT_FILENO], output);
-        outcome = SUBPROCESS_SUCCEEDED;
     }
     for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++)
         if (streams[i])
             fclose(streams[i]);
-    return outcome;
+    return failure || status ? -1 : 0;
 }
 
 char *subprocess_next_line(char **text)

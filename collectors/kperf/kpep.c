@@ -50,8 +50,7 @@ static const struct short_name {
                 "MEM_LOAD_UOPS_RETIRED.L1_MISS"}},
 };
 
-/* Apple's private framework reads the database. A call that returns a number returns 0 on success.
- */
+/* Apple's private framework reads the database. Its calls return 0 on success. */
 struct framework {
     int (*kpep_db_create)(const char *cpu, void **database);
     void (*kpep_db_free)(void *database);

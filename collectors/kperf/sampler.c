@@ -11,7 +11,7 @@ enum {
     READS_PER_BATCH = 64,
     STAMPING_MS = 1, /* ample for a CPU to finish a record, even if it is interrupted */
     ASSUMED_FPS = 60,
-    FEWEST_OVERFLOWS = 32, /* the time of this many must pass before the period is adjusted */
+    FEWEST_OVERFLOWS = 32, /* at the -F rate, between two adjustments of the period */
 };
 
 /* The waits double, so that the first table comes soon and later batches repeat few frames. */

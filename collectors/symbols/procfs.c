@@ -71,9 +71,7 @@ static void scan(const struct xnu *xnu, int pid, mapping_visitor *visit, void *c
 /* Thread ids do not tell here. perf reports every mapping after an exec, so that needs no scan. */
 static bool is_same_program(const struct xnu *xnu, int pid, uint64_t tid)
 {
-    (void)xnu;
-    (void)pid;
-    (void)tid;
+    (void)xnu, (void)pid, (void)tid;
     return true;
 }
 

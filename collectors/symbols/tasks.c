@@ -99,7 +99,7 @@ static bool is_worth_asking(const struct process *process)
     return !process->stale_tid || process->newest_tid > process->stale_tid;
 }
 
-/* Whether the system's last answer is about the program that the events are at, or a later one. */
+/* Whether the system's last answer was about the events' program, and not one execed since. */
 static bool answers_apply(const struct tasks *tasks, struct process *process)
 {
     if (tasks->process_info->is_same_program(tasks->xnu, process->pid, process->newest_tid))

@@ -153,7 +153,7 @@ static void show(const struct profile *profile, uint64_t chance)
     fclose(out);
 }
 
-/* Frees the pipeline. */
+/* Frees the symbolizer and all that comes after it. */
 static struct profile *totals_of(struct symbolize_queue *queue)
 {
     struct profile *totals = run_totals(queue->run);

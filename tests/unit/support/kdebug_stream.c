@@ -147,12 +147,14 @@ static void say_event(struct buffer *out, const struct event *event)
     buffer_printf(out, "%s ", kinds[event->kind]);
     if (event->kind == EVENT_RAW_SAMPLE)
         say_sample(out, &event->raw);
-    else if (event->kind >= EVENT_MAP)
+    else if (event->kind == EVENT_MAP || event->kind == EVENT_UNMAP)
         buffer_printf(out, "%d kind%d %" PRIx64 " %" PRIu64 " %s %s", map->pid, map->kind,
                       map->start, map->inode, or_dash(map->id), or_dash(map->path));
     else if (event->kind == EVENT_FORK)
         buffer_printf(out, "%d %" PRIu64 " of %d", task->pid, task->tid, task->parent_pid);
-    else if (event->kind >= EVENT_PROCESS_NAME)
+    else if (event->kind == EVENT_PROCESS_NAME || event->kind == EVENT_THREAD_NAME ||
+             event->kind == EVENT_EXEC || event->kind == EVENT_THREAD_EXIT ||
+             event->kind == EVENT_EXIT)
         buffer_printf(out, "%d %" PRIu64 " %s", task->pid, task->tid, or_dash(task->name));
     else if (event->kind == EVENT_FACT)
         buffer_printf(out, "%d %s %" PRId64, event->fact.key, or_dash(event->fact.text),
