@@ -4,31 +4,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "collectors/output/writer.h"
-#include "core/base/text.h"
 #include "core/export/exports.h"
 
-struct format {
-    const char *name;
-    const char *endings[4];
-    bool is_binary;
-    void (*export)(const struct export_subject *subject, FILE *out); /* NULL for a recording */
-};
-
-static const struct format formats[] = {
-    {"xctop", {".xctop"}, true, NULL},
-    {"folded", {".folded", ".collapsed"}, false, export_folded},
-    {"pprof", {".pprof", ".pb.gz", ".pprof.gz"}, true, export_pprof},
-    {"speedscope", {".speedscope.json", ".speedscope", ".json"}, false, export_speedscope},
-    {"callgrind", {".callgrind"}, false, export_callgrind},
-    {"svg", {".svg"}, false, export_svg},
-};
-
 struct output {
-    const struct format *format;
+    const struct export_format *format;
     char *path;
     struct destination destination;
     struct stat former;    /* of what was at the path; all zero if nothing was */
@@ -37,36 +19,14 @@ struct output {
     int failure; /* an errno */
 };
 
-static bool is_named_for(const struct format *format, const char *path)
+/* A stream whose name tells nothing gets a recording. */
+static const struct export_format *find_format(const char *path, const char *name,
+                                               struct error *error)
 {
-    size_t length = strlen(path);
-    for (const char *const *ending = format->endings; *ending; ending++)
-        if (length >= strlen(*ending) && strcasecmp(path + length - strlen(*ending), *ending) == 0)
-            return true;
-    /* Valgrind's own habit, and what qcachegrind's file dialog shows. */
-    return format->export == export_callgrind &&
-           text_starts_with(text_base_name(path), "callgrind.out");
-}
-
-static const struct format *find_format(const char *path, const char *name, struct error *error)
-{
-    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
-        if (name ? strcmp(name, format->name) == 0 : is_named_for(format, path))
-            return format;
-    if (!name && destination_is_stream(path))
-        return &formats[0];
-
-    if (name)
-        error_set(error, "there is no format '%s'; --format takes", name);
-    else
-        error_set(error, "cannot tell a format from the name '%s'; give --format, or end it in",
-                  path);
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        const char *joint = i + 1 == COUNT_OF(formats) ? " or" : i ? "," : "";
-        error_set(error, "%s%s %s", error->text, joint,
-                  name ? formats[i].name : formats[i].endings[0]);
-    }
-    return NULL;
+    const struct export_format *format = export_format_find(path, name, error);
+    if (!format && !name && destination_is_stream(path))
+        return export_format_find(path, "xctop", error);
+    return format;
 }
 
 int output_check(const char *path, const char *format, struct error *error)
@@ -106,7 +66,7 @@ static int prepare(struct output *output, struct error *error)
                          "run ssh without -t",
                          destination->label, output->format->name);
     /* An export's file has been tried, and is made again at the end: a kill leaves nothing. */
-    if (!output->format->export)
+    if (!output->format->write)
         start_recording(output);
     else if (destination->temporary)
         destination_close(destination);
@@ -186,7 +146,7 @@ static int write_export(const struct output *output, const struct export_subject
         return failure;
     }
     errno = EIO;
-    output->format->export(subject, out);
+    output->format->write(subject, out);
     bool has_failed = ferror(out);
     return fclose(out) != 0 || has_failed ? errno : 0;
 }

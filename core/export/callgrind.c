@@ -15,7 +15,7 @@
 #define NO_CALLEE UINT32_MAX
 
 /* A symbol, or after them a process. The format gives each just one file. */
-struct function {
+struct callgrind_function {
     const char *name, *image, *file;
     uint32_t file_votes;
     size_t last_sum; /* the latest stack total that had it, plus one */
@@ -30,7 +30,7 @@ struct cost {
 struct callgrind {
     const struct profile *profile;
     FILE *out;
-    struct function *functions;
+    struct callgrind_function *functions;
     size_t function_count;
     struct map processes; /* a program key, to its function plus one */
     struct string_pool process_names;
@@ -45,11 +45,11 @@ static void describe_symbols(struct callgrind *callgrind)
     for (uint32_t id = 0; id < catalog->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(catalog, id);
         callgrind->functions[id] =
-            (struct function){.name = symbol->name, .image = symbol->image_name};
+            (struct callgrind_function){.name = symbol->name, .image = symbol->image_name};
     }
     for (uint32_t id = 0; id < catalog->frames.count; id++) {
         const struct frame *frame = catalog_frame(catalog, id);
-        struct function *function = &callgrind->functions[frame->symbol];
+        struct callgrind_function *function = &callgrind->functions[frame->symbol];
         if (frame->file && !function->file_votes)
             function->file = frame->file;
         if (frame->file)
@@ -88,7 +88,7 @@ static void add_stack_total(struct callgrind *callgrind, size_t index)
     struct cost place = {.function = process_function(callgrind, sum)};
     for (size_t depth = profile_frames(callgrind->profile, sum, frames); depth--;) {
         const struct frame *frame = catalog_frame(callgrind->profile->catalog, frames[depth]);
-        struct function *callee = &callgrind->functions[frame->symbol];
+        struct callgrind_function *callee = &callgrind->functions[frame->symbol];
         place.callee = frame->symbol;
         add_cost(callgrind, &place, &sum->tally, callee->last_sum == index + 1);
         callee->last_sum = index + 1;
@@ -133,7 +133,7 @@ static void write_name(FILE *out, const char *field, struct map *ids, const void
 
 static void write_function(struct callgrind *callgrind, uint32_t id, bool is_callee)
 {
-    const struct function *function = &callgrind->functions[id];
+    const struct callgrind_function *function = &callgrind->functions[id];
     FILE *out = callgrind->out;
     write_name(out, is_callee ? "cob" : "\nob", &callgrind->image_ids, function->image,
                function->image);
@@ -177,8 +177,8 @@ void export_callgrind(const struct export_subject *subject, FILE *out)
     struct callgrind callgrind = {
         .profile = subject->profile,
         .out = out,
-        .functions =
-            xcalloc(catalog->symbols.count + catalog->threads.count, sizeof(struct function)),
+        .functions = xcalloc(catalog->symbols.count + catalog->threads.count,
+                             sizeof(struct callgrind_function)),
         .costs = interner_make(sizeof(struct cost), offsetof(struct cost, weight)),
     };
     describe_symbols(&callgrind);

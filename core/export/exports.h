@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "core/base/error.h"
 #include "core/profile/profile.h"
 
 struct export_subject {
@@ -10,6 +11,21 @@ struct export_subject {
     const char *title;     /* what was watched; other people's text */
     int64_t wall_clock_ns; /* the start of the profile's range since 1970; 0 if unknown */
 };
+
+struct export_format {
+    const char *name;
+    const char *endings[4]; /* of a file's name; ends in NULL */
+    const char *prefix;     /* optional: a start of a file's name that also tells the format */
+    bool is_binary;
+    void (*write)(const struct export_subject *subject, FILE *out); /* NULL for a recording */
+};
+
+/* The format called `name`, or if that is NULL the one that `path` tells; else NULL. */
+const struct export_format *export_format_find(const char *path, const char *name,
+                                               struct error *error);
+
+/* NULL past the last. */
+const char *export_format_name(size_t index);
 
 /* A failure to write shows in ferror(). */
 void export_folded(const struct export_subject *subject, FILE *out);

@@ -1,6 +1,6 @@
 libxctop_a_SOURCES += \
 	%D%/callgrind.c \
-	%D%/exports.h \
+	%D%/exports.c %D%/exports.h \
 	%D%/folded.c \
 	%D%/pprof.c \
 	%D%/speedscope.c \
