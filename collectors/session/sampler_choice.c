@@ -4,38 +4,18 @@
 
 #include "collectors/session/session.h"
 
-const struct source_type *const samplers[SAMPLER_COUNT] = {
-    &kperf_source,
-    &xctrace_source,
-    &sample_source,
-    &perf_source,
-};
-
 const struct source_table builtin_sources = {
     .samplers = {&kperf_source, &xctrace_source, &sample_source, &perf_source},
     .inputs = {&bundle_source, &file_source},
     .monitors = {&cpu_source, &frame_feed_source, &metal_hud_source},
 };
 
-/* The option that only xctrace can serve, if one was given. */
-static const char *xctrace_option(const struct request *request)
-{
-    if (request->xctrace.device)
-        return "--device";
-    if (request->xctrace.template)
-        return "--template";
-    if (request->xctrace.keep_path)
-        return "-o FILE.trace";
-    return request->hitches ? "--hitches" : NULL;
-}
-
 static const struct source_type *named_sampler(const struct request *request, struct error *error)
 {
-    for (size_t i = 0; i < SAMPLER_COUNT; i++)
-        if (strcmp(request->source, samplers[i]->name) == 0)
-            return samplers[i];
-    error_set(error, "there is no source named %s; use auto, kperf, xctrace, sample or perf",
-              request->source);
+    for (const struct source_type *const *each = source_table_of(request)->samplers; *each; each++)
+        if (strcmp(request->source, (*each)->name) == 0)
+            return *each;
+    error_set(error, "there is no source named %s", request->source);
     return NULL;
 }
 
@@ -47,8 +27,8 @@ static void note_reason(struct sampler_choice *choice, const struct source_type 
 
 static int take_next(struct sampler_choice *choice, struct error *error)
 {
-    while (choice->next < SAMPLER_COUNT) {
-        const struct source_type *sampler = samplers[choice->next++];
+    while (*choice->untried) {
+        const struct source_type *sampler = *choice->untried++;
         if (sampler->probe(choice->request, error) == 0) {
             choice->source = sampler;
             return 0;
@@ -58,36 +38,43 @@ static int take_next(struct sampler_choice *choice, struct error *error)
     return error_set(error, "no source can do this here:%s", choice->reasons.text);
 }
 
+static int take_input(struct sampler_choice *choice, const struct source_type *const *inputs,
+                      struct error *error)
+{
+    while (*inputs) {
+        choice->source = *inputs++;
+        if (choice->source->probe(choice->request, error) == 0)
+            return 0;
+    }
+    return -1;
+}
+
 int sampler_choice_begin(struct sampler_choice *choice, const struct request *request,
                          struct error *error)
 {
-    *choice = (struct sampler_choice){.request = request, .next = SAMPLER_COUNT};
-    const char *option = xctrace_option(request);
-    if (request->target == TARGET_FILE) {
-        choice->source = &bundle_source;
-        if (bundle_source.probe(request, error) == 0)
-            return 0;
-        choice->source = &file_source;
-    } else if (request->source) {
-        choice->source = named_sampler(request, error);
-        if (!choice->source)
-            return -1;
-        if (option && choice->source != &xctrace_source)
-            return error_set(error, "%s needs xctrace; leave out --source %s", option,
-                             request->source);
-    } else if (option) {
-        choice->source = &xctrace_source;
-    } else {
-        choice->next = 0;
-        return take_next(choice, error);
+    const struct source_table *table = source_table_of(request);
+    *choice = (struct sampler_choice){.request = request};
+    if (request->target == TARGET_FILE)
+        return take_input(choice, table->inputs, error);
+    if (request->source && !(choice->source = named_sampler(request, error)))
+        return -1;
+    for (const struct source_type *const *each = table->samplers; *each; each++) {
+        const char *option = (*each)->required_by ? (*each)->required_by(request) : NULL;
+        if (option && choice->source && choice->source != *each)
+            return error_set(error, "%s needs %s; leave out --source %s", option, (*each)->name,
+                             choice->source->name);
+        if (option)
+            choice->source = *each;
     }
-    return choice->source->probe(request, error);
+    if (choice->source)
+        return choice->source->probe(request, error);
+    choice->untried = table->samplers;
+    return take_next(choice, error);
 }
 
 int sampler_choice_move_on(struct sampler_choice *choice, const char *reason, struct error *error)
 {
-    bool had_no_rival = choice->next == SAMPLER_COUNT && !choice->reasons.text[0];
-    if (had_no_rival)
+    if (!choice->untried)
         return error_set(error, "%s", reason);
     note_reason(choice, choice->source, reason);
     return take_next(choice, error);
@@ -105,15 +92,16 @@ bool sampler_choice_counts_stopped_threads(const struct sampler_choice *choice)
 
 int session_list(const struct request *request, struct error *error)
 {
-    const struct source_type *source = request->xnu ? &kperf_source : &perf_source;
-    if (request->xctrace.device)
-        source = &xctrace_source;
-    else if (request->source)
-        source = named_sampler(request, error);
-    if (!source)
-        return -1;
-    if (!source->list || (source == &xctrace_source && !request->xctrace.device))
-        return error_set(error, "%s has no events to choose from; leave out --source",
-                         source->name);
-    return source->list(request, error);
+    for (const struct source_type *const *each = source_table_of(request)->samplers; *each;
+         each++) {
+        const struct source_type *sampler = *each;
+        if (request->device && sampler->list_devices)
+            return sampler->list_devices(request, error);
+        bool is_native = request->xnu || !sampler->needs_macos;
+        bool is_meant = request->source ? strcmp(request->source, sampler->name) == 0 : is_native;
+        if (!request->device && is_meant && sampler->list)
+            return sampler->list(request, error);
+    }
+    return error_set(error, "%s has no events to choose from; leave out --source",
+                     request->source ? request->source : "auto");
 }

@@ -3,18 +3,11 @@
 
 #include "collectors/session/source_table.h"
 
-enum {
-    SAMPLER_COUNT = 4,
-};
-
-/* In the order in which `--source auto` tries them. */
-extern const struct source_type *const samplers[SAMPLER_COUNT];
-
 struct sampler_choice {
     const struct source_type *source;
     const struct request *request;
-    size_t next;          /* the samplers from here on are untried */
-    struct error reasons; /* a line for each that was passed over */
+    const struct source_type *const *untried; /* NULL if the request leaves no choice */
+    struct error reasons;                     /* a line for each that was passed over */
 };
 
 /* Sets choice->source. If none can run, the error gives each one's reason and fix. */

@@ -52,7 +52,7 @@ bool sampler_watchdog_is_suspect(const struct sampler_watchdog *watchdog,
     int64_t needed_ns = MISSED_SAMPLES * NS_PER_S * BUSY_DIVISOR / rate_hz;
     if (watchdog->unseen_ns >= needed_ns && watchdog->unseen_ns >= 2 * SPAN_NS)
         return true;
-    bool may_report_late = request->only_end_result || request->xctrace.keep_path;
+    bool may_report_late = request->only_end_result || request->single_recording;
     return !may_report_late && watchdog->checked_ns - watchdog->busy_from_ns >=
-                                   PATIENCE_NS + needed_ns + request->xctrace.window_ns;
+                                   PATIENCE_NS + needed_ns + request->window_ns;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* libxml2 lends these for each attribute. Values do not end in a NUL. */
-enum field {
+enum attribute_field {
     FIELD_NAME,
     FIELD_PREFIX,
     FIELD_URI,

@@ -1,12 +1,12 @@
 /* The types of value that an export's tags stand for. */
 #pragma once
 
+#include <stdbool.h>
+
 enum cell_type {
     CELL_UNDEFINED,
     CELL_OTHER, /* of no use to us, though it may define values that are */
     CELL_SENTINEL,
-
-    /* These have a number. */
     CELL_SAMPLE_TIME,
     CELL_START_TIME,
     CELL_EVENT_TIME,
@@ -22,8 +22,6 @@ enum cell_type {
     CELL_SIGNPOST_ID,
     CELL_ADDRESS,
     CELL_CORE,
-
-    /* These have text. */
     CELL_STRING,
     CELL_THREAD_STATE,
     CELL_HANG_TYPE,
@@ -34,7 +32,6 @@ enum cell_type {
     CELL_SUBSYSTEM,
     CELL_CATEGORY,
     CELL_PATH,
-
     CELL_MESSAGE, /* text, from the attribute that shows it */
     CELL_SOURCE,  /* text: the file */
     CELL_PROCESS,
@@ -44,5 +41,12 @@ enum cell_type {
     CELL_ADDRESSES, /* stack */
     CELL_STACK,
 };
+
+struct cell_type_spec {
+    const char *tags[4];       /* ends in NULL */
+    bool has_number, has_text; /* as the element's content */
+};
+
+extern const struct cell_type_spec cell_types[];
 
 enum cell_type cell_type_of_tag(const char *tag);

@@ -76,16 +76,6 @@ static enum cell_type type_of(struct cells *cells, const char *tag)
     return type;
 }
 
-static bool has_number(enum cell_type type)
-{
-    return type >= CELL_SAMPLE_TIME && type <= CELL_CORE;
-}
-
-static bool has_text(enum cell_type type)
-{
-    return type >= CELL_STRING && type <= CELL_PATH;
-}
-
 const char *cells_attribute(struct cells *cells, struct attributes attributes, const char *name)
 {
     return string_pool_add(&cells->strings, attribute_text(attributes, name, &cells->scratch));
@@ -163,33 +153,22 @@ static void open_value(struct cells *cells, struct element *element, struct attr
 {
     static const struct cell_thread nobody = {.thread.pid = PID_UNKNOWN};
     struct cell *cell = &element->cell;
-    switch (cell->type) {
-    case CELL_FRAME:
+    if (cell->type == CELL_FRAME) {
         cell->number = open_frame(cells, attributes);
-        break;
-    case CELL_BINARY:
+    } else if (cell->type == CELL_BINARY) {
         cell->binary = open_binary(cells, attributes);
-        break;
-    case CELL_SOURCE:
+    } else if (cell->type == CELL_SOURCE) {
         cell->line = (uint32_t)attribute_number(cells, attributes, "line", 10);
-        break;
-    case CELL_CORE:
+    } else if (cell->type == CELL_CORE) {
         cell->core_kind = core_kind_of(attribute_text(attributes, "fmt", &cells->scratch));
-        break;
-    case CELL_MESSAGE:
+    } else if (cell->type == CELL_MESSAGE) {
         cell->text = cells_attribute(cells, attributes, "fmt");
-        break;
-    case CELL_THREAD:
-    case CELL_PROCESS:
+    } else if (cell->type == CELL_THREAD || cell->type == CELL_PROCESS) {
         cell->thread = arena_copy(&cells->arena, &nobody, sizeof nobody);
         element->shown = cells_attribute(cells, attributes, "fmt");
-        break;
-    case CELL_STACK: /* Xcode 14.0 and older name a stack's leaf here, and no other frame */
-        if (strcmp(element->tag, "backtrace") == 0)
-            element->shown = cells_attribute(cells, attributes, "fmt");
-        break;
-    default:
-        break;
+    } else if (cell->type == CELL_STACK && strcmp(element->tag, "backtrace") == 0) {
+        /* Xcode 14.0 and older name a stack's leaf here, and no other frame. */
+        element->shown = cells_attribute(cells, attributes, "fmt");
     }
 }
 
@@ -233,7 +212,7 @@ int cells_open(struct cells *cells, const char *tag, struct attributes attribute
 int cells_text(struct cells *cells, const char *text, size_t length, struct error *error)
 {
     enum cell_type type = cells->depth ? cells->open[cells->depth - 1].cell.type : CELL_OTHER;
-    if (!has_number(type) && !has_text(type) && type != CELL_ADDRESSES)
+    if (!cell_types[type].has_number && !cell_types[type].has_text && type != CELL_ADDRESSES)
         return 0;
     if (cells->text.size + length > NAME_LENGTH_LIMIT)
         return error_set(error, "a value is longer than %d bytes", NAME_LENGTH_LIMIT);
@@ -333,13 +312,13 @@ static void name_process(struct cells *cells, const char *shown, struct thread *
 static int close_value(struct cells *cells, struct element *element, struct error *error)
 {
     struct cell *cell = &element->cell;
-    if (has_number(cell->type)) {
+    if (cell_types[cell->type].has_number) {
         const char *text = element_text(cells);
         char *end;
         cell->number = strtoull(text, &end, 10);
         if (end == text || *end)
             return error_set(error, "\"%.40s\" stands where a number belongs", text);
-    } else if (has_text(cell->type)) {
+    } else if (cell_types[cell->type].has_text) {
         cell->text = string_pool_add(&cells->strings, element_text(cells));
     } else if (cell->type == CELL_ADDRESSES || cell->type == CELL_STACK) {
         if (cell->type == CELL_ADDRESSES && read_addresses(cells, element, error) < 0)
@@ -380,20 +359,17 @@ static int push_leaf(struct cells *cells, const struct element *stack, uint64_t 
 static int add_to_stack(struct cells *cells, struct element *stack, struct cell part,
                         struct error *error)
 {
-    switch (part.type) {
-    case CELL_FRAME:
+    if (part.type == CELL_FRAME)
         return push_frames(cells, stack, &(uint32_t){(uint32_t)part.number}, 1, error);
-    case CELL_ADDRESSES:
+    if (part.type == CELL_ADDRESSES) {
         stack->has_addresses = true;
         return push_frames(cells, stack, part.stack->frames, part.stack->depth, error);
-    case CELL_ADDRESS:
-        return part.number ? push_leaf(cells, stack, part.number, error) : 0;
-    case CELL_STACK: /* Xcode 26.4 to 26.6 wrap one stack in another */
-        stack->cell.stack = part.stack;
-        return 0;
-    default:
-        return 0;
     }
+    if (part.type == CELL_ADDRESS && part.number)
+        return push_leaf(cells, stack, part.number, error);
+    if (part.type == CELL_STACK) /* Xcode 26.4 to 26.6 wrap one stack in another */
+        stack->cell.stack = part.stack;
+    return 0;
 }
 
 static void add_to_frame(struct export_frame *frame, struct cell part)

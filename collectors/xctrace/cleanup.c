@@ -13,7 +13,7 @@
 
 static void on_done(void *context);
 
-static void start_chore(struct cleanup *cleanup, void (*work)(void *context))
+static void start_job(struct cleanup *cleanup, void (*work)(void *context))
 {
     cleanup->is_busy = true;
     errand_run(cleanup->loop, work, on_done, cleanup);
@@ -83,7 +83,7 @@ static void start_next(struct cleanup *cleanup)
         return;
     cleanup->current = cleanup->waiting;
     cleanup->waiting = cleanup->current->next;
-    start_chore(cleanup, clear_window);
+    start_job(cleanup, clear_window);
 }
 
 static void on_done(void *context)
@@ -111,7 +111,7 @@ int cleanup_open(struct cleanup *cleanup, struct error *error)
 
 void cleanup_sweep(struct cleanup *cleanup)
 {
-    start_chore(cleanup, sweep);
+    start_job(cleanup, sweep);
 }
 
 struct window *cleanup_new_window(struct cleanup *cleanup)
@@ -138,5 +138,5 @@ uint64_t cleanup_room(const struct cleanup *cleanup)
 void cleanup_close(struct cleanup *cleanup)
 {
     cleanup->is_closed = true;
-    start_chore(cleanup, remove_folder);
+    start_job(cleanup, remove_folder);
 }

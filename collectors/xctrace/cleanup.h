@@ -1,4 +1,4 @@
-/* Clears up after recordings, off the loop's thread and one chore at a time. */
+/* Clears up after recordings, off the loop's thread and one job at a time. */
 #pragma once
 
 #include "collectors/os/tempdir.h"
@@ -10,7 +10,7 @@ struct cleanup {
     int64_t stray_pause_ns;
     const char *keep_path; /* where a bundle that is kept goes; may be NULL */
     void *context;
-    void (*finished)(void *context, const char *notice); /* after each chore; may say nothing */
+    void (*finished)(void *context, const char *notice); /* after each job; may say nothing */
 
     struct tempdir tempdir;
     char *temp_folder;
@@ -26,7 +26,7 @@ struct cleanup {
 /* Makes the private folder. Returns 0 or -1. */
 int cleanup_open(struct cleanup *cleanup, struct error *error);
 
-/* The first chore: removes the folders that killed runs have left. */
+/* The first job: removes the folders that killed runs have left. */
 void cleanup_sweep(struct cleanup *cleanup);
 
 /* An empty window with a path in that folder. It must be handed back. */
@@ -36,5 +36,5 @@ void cleanup_take(struct cleanup *cleanup, struct window *window);
 /* The least room on the disks that xctrace writes to. */
 uint64_t cleanup_room(const struct cleanup *cleanup);
 
-/* The last chore, once it is not busy: removes the folder. */
+/* The last job, once it is not busy: removes the folder. */
 void cleanup_close(struct cleanup *cleanup);

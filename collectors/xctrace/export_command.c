@@ -127,7 +127,7 @@ static void hand_over(struct export_command *export_command)
     export_command->batch = NULL;
 }
 
-static void judge(struct export_command *export_command)
+static void report_outcome(struct export_command *export_command)
 {
     const struct export_job *job = &export_command->job;
     const struct xml_parser_summary *found = xml_parser_summary(export_command->parser);
@@ -175,7 +175,7 @@ static void on_piece(void *context)
     } else if (export_command->status < 0) {
         end(export_command, EXPORT_FAILED);
     } else if (export_command->status > 0) {
-        judge(export_command);
+        report_outcome(export_command);
     } else {
         hand_over(export_command);
         read_on(&export_command->timer);

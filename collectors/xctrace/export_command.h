@@ -18,7 +18,7 @@ enum export_outcome {
     EXPORT_CANCELLED,
 };
 
-/* Its pointers outlive the exporter. */
+/* Its pointers outlive the command. */
 struct export_job {
     const struct request *request;
     const struct xctrace_policy *policy;
@@ -40,6 +40,6 @@ struct export_job {
 
 struct export_command;
 
-/* `ended` comes once, and never from inside these. The exporter is then gone. */
+/* `ended` comes once, and never from inside these. The command is then gone. */
 struct export_command *export_command_start(uv_loop_t *loop, const struct export_job *job);
 void export_command_cancel(struct export_command *export_command);

@@ -7,7 +7,6 @@ libxctop_a_SOURCES += \
 	%D%/cleanup.c %D%/cleanup.h \
 	%D%/devices.c %D%/devices.h \
 	%D%/export_command.c %D%/export_command.h \
-	%D%/marker_rows.c \
 	%D%/messages.c %D%/messages.h \
 	%D%/options.h \
 	%D%/plan.c %D%/plan.h \
@@ -15,7 +14,7 @@ libxctop_a_SOURCES += \
 	%D%/program.c %D%/program.h \
 	%D%/reader.c \
 	%D%/record_command.c %D%/record_command.h \
-	%D%/retry.c \
+	%D%/retry.c %D%/retry.h \
 	%D%/rows.c %D%/rows.h \
 	%D%/schedule.c %D%/schedule.h \
 	%D%/source.c \

@@ -16,7 +16,7 @@
 #define NO_HITCHES "Hitches cannot be recorded here. Use --frames or --metal-hud for late frames."
 
 /* The gravest come first. */
-static const struct message {
+static const struct known_message {
     enum complaint_kind complaint_kind;
     bool is_quoted; /* xctrace's own words name the thing that it means */
     const char *part;
@@ -79,7 +79,7 @@ static const struct message {
      "them."},
 };
 
-static const struct message *find_message(const char *text)
+static const struct known_message *find_message(const char *text)
 {
     for (size_t i = 0; i < COUNT_OF(messages); i++)
         if (strstr(text, messages[i].part))
@@ -89,7 +89,7 @@ static const struct message *find_message(const char *text)
 
 enum complaint_kind messages_classify(const char *text)
 {
-    const struct message *message = find_message(text);
+    const struct known_message *message = find_message(text);
     return message ? message->complaint_kind : COMPLAINT_UNKNOWN;
 }
 
@@ -121,7 +121,7 @@ static struct buffer complaints_in(const char *text)
 enum complaint_kind messages_explain(const struct tool_run_result *result, const char *what,
                                      struct error *error)
 {
-    const struct message *message = find_message(result->text);
+    const struct known_message *message = find_message(result->text);
     struct buffer complaints = complaints_in(result->text);
     struct tool_run_result brief = *result;
     brief.text = buffer_text(&complaints);

@@ -16,9 +16,9 @@ struct plan plan_make(const struct request *request, const struct xctrace_policy
     struct plan plan = {
         .request = request,
         .policy = policy,
-        .pid = request->xctrace.device ? PID_UNKNOWN : subject.pid,
+        .pid = request->device ? PID_UNKNOWN : subject.pid,
         .is_unbroken = request->xctrace.keep_path ||
-                       (request->only_end_result && has_end && !request->xctrace.window_ns),
+                       (request->only_end_result && has_end && !request->window_ns),
         .adds_hitches = !strstr(xctrace_template(request), "Hitches"),
     };
     snprintf(plan.pid_text, sizeof plan.pid_text, "%d", plan.pid);
@@ -44,7 +44,7 @@ bool plan_is_phone(const struct plan *plan)
 bool plan_follows_name(const struct plan *plan)
 {
     const char *process = plan->request->process;
-    return plan->request->xctrace.device && process && process[strspn(process, "0123456789")];
+    return plan->request->device && process && process[strspn(process, "0123456789")];
 }
 
 /* A simulator's processes are this Mac's too. Returns a pid, 0 if there is none, or -1. */
@@ -74,8 +74,7 @@ static int find_on_host(const struct plan *plan, struct error *error)
 static int64_t length_of(const struct plan *plan, bool is_first)
 {
     const struct request *request = plan->request;
-    int64_t window_ns =
-        request->xctrace.window_ns ? request->xctrace.window_ns : plan->policy->window_ns;
+    int64_t window_ns = request->window_ns ? request->window_ns : plan->policy->window_ns;
     if (plan->is_unbroken)
         return request->duration_ns ? request->duration_ns + SPARE_NS : 0;
     /* A held command is let go in the first window, which must last long enough for that. */
@@ -121,7 +120,7 @@ void plan_name_rival(const struct plan *plan, struct buffer *text)
     struct os_process process;
     int pid = 0;
     size_t size = sizeof pid;
-    if (xnu && !plan->request->xctrace.device &&
+    if (xnu && !plan->request->device &&
         xnu->sysctlbyname("ktrace.owning_pid", &pid, &size, NULL, 0) == 0 && pid > 0 &&
         process_find_live(pid, &process))
         buffer_printf(text, " (%s, pid %d)", process.name, pid);

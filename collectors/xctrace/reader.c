@@ -5,7 +5,7 @@
 #include "collectors/readers.h"
 #include "collectors/xctrace/xml_parser.h"
 
-struct reader {
+struct export_reader {
     struct xml_parser *parser;
     const char *name;
     bool has_begun;
@@ -21,7 +21,7 @@ static bool recognises(const char *head, size_t size)
 
 static void *open_reader(const struct reader_options *options)
 {
-    struct reader *reader = xcalloc(1, sizeof *reader);
+    struct export_reader *reader = xcalloc(1, sizeof *reader);
     reader->name = options->name;
     reader->parser = xml_parser_open(
         &(struct xml_parser_options){.name = options->name, .keep_waiting = options->keep_waiting});
@@ -31,7 +31,7 @@ static void *open_reader(const struct reader_options *options)
 static int feed(void *context, const char *bytes, size_t size, struct batch *batch,
                 struct error *error)
 {
-    struct reader *reader = context;
+    struct export_reader *reader = context;
     if (!reader->has_begun) {
         batch_add_fact(batch, FACT_SOURCE, "xctrace", 0);
         batch_add_fact(batch, FACT_START, NULL, 0);
@@ -65,7 +65,7 @@ static int check_contents(const char *name, const struct xml_parser_summary *fou
 
 static int finish(void *context, struct batch *batch, struct error *error)
 {
-    struct reader *reader = context;
+    struct export_reader *reader = context;
     xml_parser_fill(reader->parser, batch);
     if (xml_parser_finish(reader->parser, error) < 0)
         return -1;
@@ -74,7 +74,7 @@ static int finish(void *context, struct batch *batch, struct error *error)
 
 static void close_reader(void *context)
 {
-    struct reader *reader = context;
+    struct export_reader *reader = context;
     xml_parser_close(reader->parser);
     free(reader);
 }

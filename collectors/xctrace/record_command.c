@@ -126,7 +126,8 @@ static void on_ended(void *context, const struct tool_run_result *result)
         result, result->hung ? activity(record_command) : "xctrace record", &window->complaint);
     window->has_errors = window->complaint_kind == COMPLAINT_UNKNOWN
                              ? strstr(result->text, "[Error]") != NULL
-                             : window->complaint_kind > COMPLAINT_NO_HITCHES;
+                             : window->complaint_kind != COMPLAINT_HARMLESS &&
+                                   window->complaint_kind != COMPLAINT_NO_HITCHES;
     window->has_hitches &= window->complaint_kind != COMPLAINT_NO_HITCHES;
     window->is_saved = record_command->phase != RECORD_COMMAND_STARTING &&
                        window->complaint_kind != COMPLAINT_BUSY && (says_saved || !was_cut_short) &&

@@ -6,7 +6,7 @@
 #include "collectors/xctrace/policy.h"
 #include "collectors/xctrace/stray_ktrace.h"
 
-/* What to record. Its strings outlive the recorder. */
+/* What to record. Its strings outlive the command. */
 struct record_options {
     const char *program;
     const char *template;
@@ -18,7 +18,7 @@ struct record_options {
     int64_t length_ns; /* 0 to record until stopped */
 };
 
-/* A recording, from its start until its bundle and its leak are gone. */
+/* A recording, from its start until its bundle and its stray .ktrace are gone. */
 struct window {
     char *path; /* of the bundle */
     struct stray_ktrace stray;
@@ -47,7 +47,7 @@ enum record_command_phase {
 struct record_command {
     const struct xctrace_policy *policy;
     struct record_options options;
-    struct window *window; /* its path is set; the recorder fills in the rest */
+    struct window *window; /* its path is set; the command fills in the rest */
     void *context;
     void (*ended)(void *context);
 

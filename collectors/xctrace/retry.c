@@ -1,4 +1,5 @@
-#include "collectors/xctrace/schedule.h"
+#include "collectors/xctrace/retry.h"
+
 #include "core/base/text.h"
 
 static void drop_hitches(struct schedule *schedule, const char *notice)
@@ -95,7 +96,7 @@ void retry_handle(struct schedule *schedule, const struct window *window,
     if (schedule->is_ending) {
         if (range_length(window->range))
             handle_last(schedule, cause);
-    } else if (complaint_kind >= COMPLAINT_FATAL) {
+    } else if (complaint_kind == COMPLAINT_FATAL || complaint_kind == COMPLAINT_PROMPT) {
         schedule_fail(schedule, cause, STOP_FINISH);
     } else if (complaint_kind == COMPLAINT_BUSY) {
         wait_for_rival(schedule, cause);

@@ -23,12 +23,6 @@ struct xml_row {
     size_t count;
 };
 
-struct open_signpost {
-    int64_t time_ns;
-    uint64_t tid;
-    const char *message;
-};
-
 struct rows {
     struct xml_parser_options options;
     struct xml_parser_summary summary;
@@ -38,7 +32,7 @@ struct rows {
     size_t sample_table; /* its number, from 1; 0 before the first sample */
     bool has_second_sample_table;
     enum unit unit;
-    int64_t covered_ns; /* EVENT_COVERED has been said up to here */
+    int64_t covered_ns; /* EVENT_COVERED has been reported up to here */
     int64_t sampled_ns; /* the end of the latest sample */
 
     enum table_kind hitch_table; /* the kind that came first */
@@ -57,22 +51,3 @@ int rows_add(struct rows *rows, const struct xml_row *row, struct batch *batch,
              struct error *error);
 void rows_finish(struct rows *rows, struct batch *batch);
 void rows_release(struct rows *rows);
-
-/* For rows.c and marker_rows.c. */
-
-/* The first cell of a type, or NULL. */
-const struct cell *row_find(const struct xml_row *row, enum cell_type type);
-
-/* Its number or its text; 0 or "" if there is none. */
-uint64_t row_number(const struct xml_row *row, enum cell_type type);
-const char *row_text(const struct xml_row *row, enum cell_type type);
-
-/* Its number as a duration, or as a time with the anchor added; never past TIME_LIMIT_NS. */
-int64_t row_duration(const struct xml_row *row, enum cell_type type);
-int64_t row_time(const struct rows *rows, const struct xml_row *row, enum cell_type type);
-
-/* The thread, or failing that the process, that the row is about. */
-const struct thread *row_thread(const struct xml_row *row);
-
-void rows_add_marker(struct rows *rows, const struct xml_row *row, enum table_kind table,
-                     struct batch *batch);

@@ -1,4 +1,4 @@
-/* The state of a live xctrace source: schedule.c runs its windows, and setbacks.c judges them. */
+/* The state of a live xctrace source, and how it reports and stops. source.c drives it. */
 #pragma once
 
 #include "collectors/xctrace/cleanup.h"
@@ -45,10 +45,3 @@ void schedule_fail(struct schedule *schedule, const struct error *error, enum st
 
 void schedule_notice(struct schedule *schedule, const char *text, const char *detail);
 void schedule_report_loss(struct schedule *schedule, const struct window *window);
-
-/* Draws the lessons from any recording that has ended. */
-void retry_review(struct schedule *schedule, const struct window *window);
-
-/* Decides what follows a window that is of no use: a wait, another way, or the end. */
-void retry_handle(struct schedule *schedule, const struct window *window,
-                  enum complaint_kind complaint_kind, const struct error *cause);

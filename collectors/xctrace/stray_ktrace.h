@@ -31,5 +31,5 @@ void stray_ktrace_claim(struct stray_ktrace *stray);
 /* The recording never held the kernel's sampler, so the file may be the holder's. */
 void stray_ktrace_disown(struct stray_ktrace *stray);
 
-/* Blocks until the claimed file has not grown for `pause_ns`, removes it, and frees the leak. */
+/* Blocks until the claimed file has not grown for `pause_ns`, removes it, and frees `stray`. */
 void stray_ktrace_remove(struct stray_ktrace *stray, int64_t pause_ns);

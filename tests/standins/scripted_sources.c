@@ -96,7 +96,12 @@ static bool overhear(void *source, const char *line)
     return text_starts_with(line, ((struct actor *)source)->name);
 }
 
-#define SCRIPTED_SOURCE(which)                                                                 \
+static const char *hitches_option(const struct request *request)
+{
+    return request->hitches ? "--hitches" : NULL;
+}
+
+#define SCRIPTED_SOURCE(which, ...)                                                            \
     static int probe_##which(const struct request *request, struct error *error)               \
     {                                                                                          \
         (void)request;                                                                         \
@@ -109,21 +114,19 @@ static bool overhear(void *source, const char *line)
         (void)request;                                                                         \
         return start(#which, scripts.which, loop, subject, sink, error);                       \
     }                                                                                          \
-    const struct source_type which##_source = {.name = #which,                                 \
-                                               .probe = probe_##which,                         \
-                                               .start = start_##which,                         \
-                                               .stop = stop,                                   \
+    const struct source_type which##_source = {__VA_ARGS__, .probe = probe_##which,            \
+                                               .start = start_##which, .stop = stop,           \
                                                .overhear = overhear}
 
-SCRIPTED_SOURCE(kperf);
-SCRIPTED_SOURCE(xctrace);
-SCRIPTED_SOURCE(sample);
-SCRIPTED_SOURCE(perf);
-SCRIPTED_SOURCE(cpu);
-SCRIPTED_SOURCE(frame_feed);
-SCRIPTED_SOURCE(metal_hud);
-SCRIPTED_SOURCE(bundle);
-SCRIPTED_SOURCE(file);
+SCRIPTED_SOURCE(kperf, .name = "kperf", .follows_children = true);
+SCRIPTED_SOURCE(xctrace, .name = "xctrace", .required_by = hitches_option);
+SCRIPTED_SOURCE(sample, .name = "sample", .samples_stopped_threads = true);
+SCRIPTED_SOURCE(perf, .name = "perf", .follows_children = true);
+SCRIPTED_SOURCE(cpu, .name = "cpu");
+SCRIPTED_SOURCE(frame_feed, .name = "frame_feed");
+SCRIPTED_SOURCE(metal_hud, .name = "metal_hud");
+SCRIPTED_SOURCE(bundle, .name = "bundle");
+SCRIPTED_SOURCE(file, .name = "file");
 
 const struct source_table scripted_sources = {
     .samplers = {&kperf_source, &xctrace_source, &sample_source, &perf_source},

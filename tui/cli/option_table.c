@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/session/source_table.h"
+#include "core/export/exports.h"
+
 static const char *store_flag(void *field, const char *value)
 {
     (void)value;
@@ -103,19 +106,24 @@ static const char *store_order(void *field, const char *value)
     return "self, total or name";
 }
 
-static const char *store_source(void *field, const char *value)
+static const char *source_name(size_t index)
 {
-    static const char *const names[] = {"auto", "kperf", "xctrace", "sample", "perf"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(value, names[i]) == 0) {
-            *(const char **)field = i == 0 ? NULL : value;
-            return NULL;
-        }
-    }
-    return "auto, kperf, xctrace, sample or perf";
+    if (index == 0)
+        return "auto";
+    const struct source_type *sampler = builtin_sources.samplers[index - 1];
+    return sampler ? sampler->name : NULL;
 }
 
-#define AT(field) offsetof(struct options, field)
+static const char *store_source(void *field, const char *value)
+{
+    *(const char **)field = strcmp(value, "auto") == 0 ? NULL : value;
+    for (size_t i = 0; source_name(i); i++)
+        if (strcmp(value, source_name(i)) == 0)
+            return NULL;
+    return ONE_OF_ITS_CHOICES;
+}
+
+#define AT(field) .offset = offsetof(struct options, field)
 
 const struct option_spec option_table[] = {
     {.help = "What to watch"},
@@ -127,19 +135,19 @@ const struct option_spec option_table[] = {
     {0, "demo", NULL, store_flag, AT(request.demo), "a small built-in workload"},
 
     {.help = "Sampling"},
-    {0, "source", "auto|kperf|xctrace|sample|perf", store_source, AT(request.source),
-     "the sampler (the first that can do what was asked)"},
+    {0, "source", "NAME", store_source, AT(request.source),
+     "the sampler (the first that can do what was asked)", .choice = source_name},
     {'F', "freq", "HZ", store_rate, AT(request.rate_hz), "samples a second (1000)"},
     {'e', "event", "EVENT", store_text, AT(request.event),
      "sample on a hardware event; -e list names them"},
     {0, "hitches", NULL, store_flag, AT(request.hitches),
      "get the system's hitches and hangs, through xctrace"},
     {0, "waiting", NULL, store_flag, AT(request.keep_waiting), "with sample, keep blocked threads"},
-    {0, "window", "SECS", store_seconds, AT(request.xctrace.window_ns),
+    {0, "window", "SECS", store_seconds, AT(request.window_ns),
      "the length of an xctrace window (5)"},
     {0, "template", "NAME|PATH", store_text, AT(request.xctrace.template),
      "xctrace's template (Time Profiler)"},
-    {0, "device", "NAME|UDID", store_text, AT(request.xctrace.device),
+    {0, "device", "NAME|UDID", store_text, AT(request.device),
      "an iPhone or simulator; --device list names them"},
     {0, "xctrace", "PATH", store_text, AT(request.xctrace.program), "which xctrace to run"},
 
@@ -189,8 +197,8 @@ const struct option_spec option_table[] = {
     {'o', "output", "FILE", store_text, AT(output_path),
      "write the whole run, in the format of FILE's ending; - is standard output; FILE.trace keeps "
      "xctrace's bundle"},
-    {0, "format", "xctop|folded|pprof|speedscope|callgrind|svg", store_text, AT(output_format),
-     "the format for -o"},
+    {0, "format", "NAME", store_text, AT(output_format), "the format for -o",
+     .choice = export_format_name},
 
     {.help = "About xctop"},
     {0, "doctor", NULL, store_flag, AT(doctor), "try every source on this machine"},
@@ -218,12 +226,26 @@ static int line_length(const char *text)
     return length;
 }
 
+struct option_text option_values(const struct option_spec *spec, const char *joint,
+                                 const char *last_joint)
+{
+    struct option_text values = {""};
+    snprintf(values.text, sizeof values.text, "%s",
+             spec->choice ? spec->choice(0) : spec->value_name);
+    for (size_t i = 1; spec->choice && spec->choice(i); i++) {
+        size_t used = strlen(values.text);
+        snprintf(values.text + used, sizeof values.text - used, "%s%s",
+                 spec->choice(i + 1) ? joint : last_joint, spec->choice(i));
+    }
+    return values;
+}
+
 static void print_option(FILE *out, const struct option_spec *spec)
 {
     int column = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");
     column += fprintf(out, "--%s", spec->name);
     if (spec->value_name)
-        column += fprintf(out, " %s", spec->value_name);
+        column += fprintf(out, " %s", option_values(spec, "|", "|").text);
     if (column > HELP_COLUMN - 2) {
         fputc('\n', out);
         column = 0;

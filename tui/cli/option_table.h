@@ -5,6 +5,8 @@
 
 #include "tui/cli/options.h"
 
+#define ONE_OF_ITS_CHOICES "" /* what a store returns to have them listed */
+
 struct option_spec {
     char letter; /* 0 if it has none */
     const char *name;
@@ -15,9 +17,20 @@ struct option_spec {
     size_t offset;
 
     const char *help; /* an entry with nothing else is a heading */
+
+    /* Optional. Names the choices, in place of value_name, from a table; NULL past the last. */
+    const char *(*choice)(size_t index);
 };
 
 /* Ends in an entry without help. */
 extern const struct option_spec option_table[];
+
+struct option_text {
+    char text[256];
+};
+
+/* Its choices, joined, or else its value_name. */
+struct option_text option_values(const struct option_spec *spec, const char *joint,
+                                 const char *last_joint);
 
 void option_table_print_help(FILE *out);

@@ -65,7 +65,8 @@ static int take_option(struct options *options, int code, const char *word, stru
     if (code == '?')
         return refuse_option(word, error);
     if (code == ':')
-        return error_set(error, "%s needs a value: %s.", word, spec_of(optopt)->value_name);
+        return error_set(error, "%s needs a value: %s.", word,
+                         option_values(spec_of(optopt), "|", "|").text);
 
     const struct option_spec *spec = spec_of(code);
     /* A script that shortened an option would break on the day that a similar one came. */
@@ -74,6 +75,9 @@ static int take_option(struct options *options, int code, const char *word, stru
     const char *wanted = spec->store((char *)options + spec->offset, optarg);
     if (!wanted)
         return 0;
+    struct option_text choices = option_values(spec, ", ", " or ");
+    if (strcmp(wanted, ONE_OF_ITS_CHOICES) == 0)
+        wanted = choices.text;
     if (code < FIRST_LONG_CODE)
         return error_set(error, "-%c takes %s, not \"%s\".", code, wanted, optarg);
     return error_set(error, "--%s takes %s, not \"%s\".", spec->name, wanted, optarg);
@@ -131,8 +135,8 @@ static int check_combinations(const struct options *options, struct error *error
     bool shapes_launch = launch->environment.count || launch->environment_file ||
                          launch->stdin_path || launch->stdout_path || launch->repeat;
     bool shapes_sampler = request->source || request->rate_hz || request->event ||
-                          request->xctrace.window_ns || request->xctrace.template ||
-                          request->xctrace.device || request->frames_path;
+                          request->window_ns || request->xctrace.template || request->device ||
+                          request->frames_path;
     const struct {
         bool is_broken;
         const char *rule;
@@ -174,7 +178,7 @@ static enum job job_of(const struct options *options)
         return JOB_VERSION;
     if (options->keys)
         return JOB_KEYS;
-    if (is(options->request.event, "list") || is(options->request.xctrace.device, "list"))
+    if (is(options->request.event, "list") || is(options->request.device, "list"))
         return JOB_LIST;
     return options->doctor ? JOB_DOCTOR : JOB_WATCH;
 }
@@ -222,8 +226,8 @@ static void settle_request(struct options *options, bool has_terminal)
         request->single_recording = true;
         options->output_path = NULL;
     }
-    request->device = request->xctrace.device;
-    request->window_ns = request->xctrace.window_ns;
+    request->xctrace.device = request->device;
+    request->xctrace.window_ns = request->window_ns;
 }
 
 int options_parse(struct options *options, int argc, char **argv, bool has_terminal,

@@ -14,7 +14,7 @@ enum {
     MOST_WATTS = 1000,
 };
 
-/* The workload wants half a core. A wrong time base is off by a factor of 24 or more. */
+/* The demo wants half a core. A wrong time base is off by a factor of 24 or more. */
 #define LEAST_CORES 0.03
 #define MOST_CORES 2.0
 

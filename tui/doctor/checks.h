@@ -1,4 +1,4 @@
-/* Holds a run of the built-in workload against what that workload is known to do. */
+/* Holds a run of the built-in demo against what that demo is known to do. */
 #pragma once
 
 #include "core/run/run.h"

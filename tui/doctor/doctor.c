@@ -18,7 +18,7 @@
 #include "tui/doctor/names.h"
 #include "tui/doctor/test_run.h"
 
-#define SAMPLING_NS (4 * NS_PER_S) /* long enough to hold one of the workload's late frames */
+#define SAMPLING_NS (4 * NS_PER_S) /* long enough to hold one of the demo's late frames */
 #define EXEC_CHAIN_NS (1500 * NS_PER_MS)
 #define TEST_RUN_LIMIT_NS (30 * NS_PER_S)
 #define TOTAL_LIMIT_NS (55 * NS_PER_S)
@@ -27,8 +27,8 @@
     "They can hold the names of this machine, its user, and all running programs and threads, " \
     "with paths, code addresses and the hardware model. Look through them before you share them."
 
-struct visit {
-    struct request request; /* for the workload */
+struct doctor {
+    struct request request; /* for the demo */
     struct findings findings;
     int64_t deadline_ns;
     struct test_run last_good; /* for its readings; its run is NULL until there is one */
@@ -46,26 +46,26 @@ static int make_capture_folder(const char *path, struct error *error)
     return folder >= 0 ? folder : error_set(error, "cannot open %s: %s", path, strerror(errno));
 }
 
-/* Returns false if it was interrupted or failed, and has then released the trial. */
-static bool make_test_run(struct visit *visit, struct test_run *test_run,
+/* Returns false if it was interrupted or failed, and has then released the test run. */
+static bool make_test_run(struct doctor *doctor, struct test_run *test_run,
                           const struct request *request)
 {
-    int64_t left_ns = range_length((struct range){os_now_ns(), visit->deadline_ns});
+    int64_t left_ns = range_length((struct range){os_now_ns(), doctor->deadline_ns});
     test_run_run(test_run, request, left_ns < TEST_RUN_LIMIT_NS ? left_ns : TEST_RUN_LIMIT_NS);
-    visit->was_interrupted = test_run->was_interrupted;
+    doctor->was_interrupted = test_run->was_interrupted;
     if (!test_run->was_interrupted && !test_run->has_failed)
         return true;
     test_run_release(test_run);
     return false;
 }
 
-/* Its raw inputs have the same names as the first trial's, so they get a folder of their own. */
-static void try_exec_chain(struct visit *visit)
+/* Its raw inputs have the same names as the first run's, so they get a folder of their own. */
+static void try_exec_chain(struct doctor *doctor)
 {
     char xctop[PATH_MAX] = "";
     uv_exepath(xctop, &(size_t){sizeof xctop});
     char *const argv[] = {"/usr/bin/env", xctop, HELPER_DEMO, DEMO_THEN_EXEC, NULL};
-    struct request request = visit->request;
+    struct request request = doctor->request;
     request.demo = false;
     request.launch.argv = argv;
     request.duration_ns = EXEC_CHAIN_NS;
@@ -76,11 +76,11 @@ static void try_exec_chain(struct visit *visit)
                      : NULL;
     int folder = path ? make_capture_folder(path, &test_run.error) : 0;
     request.capture_folder = path;
-    if (folder >= 0 && make_test_run(visit, &test_run, &request)) {
-        check_exec_chain(test_run.run, &visit->findings);
+    if (folder >= 0 && make_test_run(doctor, &test_run, &request)) {
+        check_exec_chain(test_run.run, &doctor->findings);
         test_run_release(&test_run);
-    } else if (!visit->was_interrupted) {
-        findings_add(&visit->findings, "execs", FINDING_WRONG, "%s", test_run.error.text);
+    } else if (!doctor->was_interrupted) {
+        findings_add(&doctor->findings, "execs", FINDING_WRONG, "%s", test_run.error.text);
     }
     if (path && folder >= 0) {
         user_give(folder);
@@ -90,69 +90,70 @@ static void try_exec_chain(struct visit *visit)
 }
 
 /* What the machine's own line says, if it lacks this; else NULL. */
-static const char *lack_of(const struct visit *visit, const char *name)
+static const char *lack_of(const struct doctor *doctor, const char *name)
 {
-    const struct finding *finding = findings_find(&visit->findings, name);
-    bool is_lacking = visit->request.xnu && finding && finding->status == FINDING_UNAVAILABLE;
+    const struct finding *finding = findings_find(&doctor->findings, name);
+    bool is_lacking = doctor->request.xnu && finding && finding->status == FINDING_UNAVAILABLE;
     return is_lacking ? finding->detail : NULL;
 }
 
-static int check_available(const struct visit *visit, struct sampler_choice *choice,
+static int check_available(const struct doctor *doctor, struct sampler_choice *choice,
                            struct error *error)
 {
-    if (sampler_choice_begin(choice, &visit->request, error) != 0)
+    if (sampler_choice_begin(choice, &doctor->request, error) != 0)
         return -1;
     /* Without Xcode, /usr/bin/xctrace is a shim, which only fails or opens a dialogue. */
-    if (choice->source == &xctrace_source && lack_of(visit, CHECK_XCODE))
-        return error_set(error, "it comes with Xcode: %s", lack_of(visit, CHECK_XCODE));
+    if (choice->source->needs_xcode && lack_of(doctor, CHECK_XCODE))
+        return error_set(error, "it comes with Xcode: %s", lack_of(doctor, CHECK_XCODE));
     return 0;
 }
 
-static void report_failure(struct visit *visit, const struct source_type *sampler,
+static void report_failure(struct doctor *doctor, const struct source_type *sampler,
                            const struct error *error)
 {
-    const char *mode = sampler == &xctrace_source ? lack_of(visit, CHECK_DEVELOPER_MODE) : NULL;
-    if (mode && !visit->request.xnu->is_root())
-        findings_add(&visit->findings, sampler->name, FINDING_UNAVAILABLE,
+    const char *mode = sampler->needs_xcode ? lack_of(doctor, CHECK_DEVELOPER_MODE) : NULL;
+    if (mode && !doctor->request.xnu->is_root())
+        findings_add(&doctor->findings, sampler->name, FINDING_UNAVAILABLE,
                      "%s. Developer mode is %s", error->text, mode);
     else
-        findings_add(&visit->findings, sampler->name, FINDING_WRONG, "%s", error->text);
+        findings_add(&doctor->findings, sampler->name, FINDING_WRONG, "%s", error->text);
 }
 
-static void try_sampler(struct visit *visit, const struct source_type *sampler)
+static void try_sampler(struct doctor *doctor, const struct source_type *sampler)
 {
-    struct findings *findings = &visit->findings;
+    struct findings *findings = &doctor->findings;
     struct sampler_choice choice;
     struct test_run test_run;
-    visit->request.source = sampler->name;
-    if (check_available(visit, &choice, &test_run.error) != 0) {
+    doctor->request.source = sampler->name;
+    if (check_available(doctor, &choice, &test_run.error) != 0) {
         findings_add(findings, sampler->name, FINDING_UNAVAILABLE, "%s", test_run.error.text);
         return;
     }
-    if (!make_test_run(visit, &test_run, &visit->request)) {
-        if (!visit->was_interrupted)
-            report_failure(visit, sampler, &test_run.error);
+    if (!make_test_run(doctor, &test_run, &doctor->request)) {
+        if (!doctor->was_interrupted)
+            report_failure(doctor, sampler, &test_run.error);
         return;
     }
     findings_add(findings, sampler->name, FINDING_OK, "it ran%s%s",
                  test_run.notices.size ? ", and said: " : "", buffer_text(&test_run.notices));
     findings->subject = sampler->name;
-    visit->has_working_sampler |= check_profile(test_run.run, findings);
-    if (sampler_choice_covers_children(&choice))
-        try_exec_chain(visit);
+    doctor->has_working_sampler |= check_profile(test_run.run, findings);
+    if (sampler->follows_children)
+        try_exec_chain(doctor);
     findings->subject = NULL;
-    test_run_release(&visit->last_good);
-    visit->last_good = test_run;
+    test_run_release(&doctor->last_good);
+    doctor->last_good = test_run;
 }
 
-static void try_samplers(struct visit *visit, const char *only)
+static void try_samplers(struct doctor *doctor, const char *only)
 {
-    for (size_t i = 0; i < SAMPLER_COUNT && !visit->was_interrupted; i++)
+    const struct source_type *const *samplers = source_table_of(&doctor->request)->samplers;
+    for (size_t i = 0; samplers[i] && !doctor->was_interrupted; i++)
         if (!only || strcmp(only, samplers[i]->name) == 0)
-            try_sampler(visit, samplers[i]);
-    if (visit->last_good.run && !visit->was_interrupted)
-        check_readings(visit->last_good.run, &visit->findings);
-    test_run_release(&visit->last_good);
+            try_sampler(doctor, samplers[i]);
+    if (doctor->last_good.run && !doctor->was_interrupted)
+        check_readings(doctor->last_good.run, &doctor->findings);
+    test_run_release(&doctor->last_good);
 }
 
 static void save_findings(struct findings *findings, bool is_healthy, int folder, const char *path)
@@ -173,19 +174,19 @@ static void save_findings(struct findings *findings, bool is_healthy, int folder
     close(folder);
 }
 
-static bool is_healthy(const struct visit *visit)
+static bool is_healthy(const struct doctor *doctor)
 {
-    return visit->has_working_sampler && !visit->was_interrupted &&
-           !findings_count(&visit->findings, FINDING_WRONG);
+    return doctor->has_working_sampler && !doctor->was_interrupted &&
+           !findings_count(&doctor->findings, FINDING_WRONG);
 }
 
-static const char *conclusion(const struct visit *visit)
+static const char *conclusion(const struct doctor *doctor)
 {
-    if (visit->was_interrupted)
+    if (doctor->was_interrupted)
         return "Interrupted.";
-    if (!visit->has_working_sampler)
+    if (!doctor->has_working_sampler)
         return "No sampler works here; the lines above say what would help.";
-    return is_healthy(visit) ? "xctop works here." : "xctop samples here, but something is wrong.";
+    return is_healthy(doctor) ? "xctop works here." : "xctop samples here, but something is wrong.";
 }
 
 int doctor_run(const struct request *request, bool as_json)
@@ -196,25 +197,25 @@ int doctor_run(const struct request *request, bool as_json)
         message_print(error.text);
         return EXIT_FAILURE;
     }
-    struct visit visit = {
+    struct doctor doctor = {
         .request = *request,
         .findings.echo = as_json ? NULL : stdout,
     };
-    visit.request.target = TARGET_COMMAND;
-    visit.request.demo = visit.request.only_end_result = true;
-    visit.request.duration_ns = SAMPLING_NS;
-    visit.request.fps = DEMO_FRAME_RATE;
+    doctor.request.target = TARGET_COMMAND;
+    doctor.request.demo = doctor.request.only_end_result = true;
+    doctor.request.duration_ns = SAMPLING_NS;
+    doctor.request.fps = DEMO_FRAME_RATE;
 
-    machine_examine(request, &visit.findings);
-    visit.deadline_ns = os_now_ns() + TOTAL_LIMIT_NS;
-    try_samplers(&visit, request->source);
+    machine_examine(request, &doctor.findings);
+    doctor.deadline_ns = os_now_ns() + TOTAL_LIMIT_NS;
+    try_samplers(&doctor, request->source);
     if (request->capture_folder)
-        save_findings(&visit.findings, is_healthy(&visit), folder, request->capture_folder);
+        save_findings(&doctor.findings, is_healthy(&doctor), folder, request->capture_folder);
     if (as_json)
-        findings_print_json(&visit.findings, is_healthy(&visit), stdout);
+        findings_print_json(&doctor.findings, is_healthy(&doctor), stdout);
     else
-        printf("\n%s\n", conclusion(&visit));
-    int status = is_healthy(&visit) ? EXIT_SUCCESS : EXIT_FAILURE;
-    findings_release(&visit.findings);
+        printf("\n%s\n", conclusion(&doctor));
+    int status = is_healthy(&doctor) ? EXIT_SUCCESS : EXIT_FAILURE;
+    findings_release(&doctor.findings);
     return status;
 }

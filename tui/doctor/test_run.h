@@ -1,4 +1,4 @@
-/* One sampler's turn on the built-in workload. */
+/* One sampler's turn on the built-in demo. */
 #pragma once
 
 #include "collectors/source.h"

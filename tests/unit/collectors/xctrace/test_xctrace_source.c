@@ -324,7 +324,7 @@ static void a_recording_that_meets_a_full_disk_is_saved(void **state)
 static void a_device_waits_for_a_name_and_follows_it(void **state)
 {
     struct rig *rig = *state;
-    rig->request.xctrace.device = "test phone";
+    rig->request.device = "test phone";
     rig->request.process = "Viewer";
     rig->policy.failure_limit = 1;
     rig->policy.start_patience_ns = 1; /* a phone has its own */
@@ -344,7 +344,7 @@ static void a_deadlocked_simulator_is_recorded_through_the_host(void **state)
     struct rig *rig = *state;
     char *pid = xasprintf("%d", rig->pid);
     setenv("XCTRACE_PID", pid, 1);
-    rig->request.xctrace.device = "iPhone 17";
+    rig->request.device = "iPhone 17";
     rig->request.process = pid;
     rig->policy.start_patience_ns = short_patience(rig);
     rig_run(rig, "deadlock", "ok");
