@@ -17,6 +17,9 @@ struct sink {
     /* True while batches pile up unread. A source that can wait, as a file can, then does. */
     bool (*is_full)(void *context);
 
+    /* Set while batches pile up unread; a source that makes many then waits. May be NULL. */
+    const bool *full;
+
     /* A few words for the header: "recording 3 of 5 s". NULL clears them. The text is copied. */
     void (*phase)(void *context, const char *text);
 
@@ -30,6 +33,11 @@ struct sink {
      */
     void (*ended)(void *context, const struct error *error);
 };
+
+static inline bool sink_is_full(const struct sink *sink)
+{
+    return sink->full ? *sink->full : sink->is_full && sink->is_full(sink->context);
+}
 
 /* The target of one start. The request says whether it was attached to or launched. */
 struct subject {

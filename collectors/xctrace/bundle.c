@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/os/errand.h"
 #include "collectors/os/tempdir.h"
 #include "collectors/xctrace/export_command.h"
 
@@ -15,6 +14,7 @@ struct bundle {
     const struct request *request;
     struct sink sink;
     uv_loop_t *loop;
+    uv_work_t work;
     struct tempdir tempdir;
     char *input;    /* absolute, so that it cannot pass for an option */
     char *imported; /* NULL for a .trace */
@@ -42,15 +42,16 @@ static int probe(const struct request *request, struct error *error)
     return error_set(error, "only a .trace or a .ktrace is opened through xctrace");
 }
 
-static void clear_up(void *context)
+static void clear_up(uv_work_t *work)
 {
-    struct bundle *bundle = context;
+    struct bundle *bundle = work->data;
     tempdir_close(&bundle->tempdir);
 }
 
-static void on_cleared(void *context)
+static void on_cleared(uv_work_t *work, int status)
 {
-    struct bundle *bundle = context;
+    (void)status;
+    struct bundle *bundle = work->data;
     bundle->sink.phase(bundle->sink.context, NULL);
     bundle->sink.ended(bundle->sink.context, *bundle->failure.text ? &bundle->failure : NULL);
     free(bundle->input);
@@ -62,7 +63,7 @@ static void end(struct bundle *bundle, const struct error *error)
 {
     if (error && !bundle->is_stopped)
         error_set(&bundle->failure, "%s: %s", bundle->request->input, error->text);
-    errand_run(bundle->loop, clear_up, on_cleared, bundle);
+    uv_queue_work(bundle->loop, &bundle->work, clear_up, on_cleared);
 }
 
 static void on_exported(void *context, enum export_outcome outcome, const struct error *error)
@@ -125,15 +126,16 @@ static void start_import(struct bundle *bundle)
     bundle->sink.phase(bundle->sink.context, "importing");
 }
 
-static void sweep(void *context)
+static void sweep(uv_work_t *work)
 {
-    const struct bundle *bundle = context;
+    const struct bundle *bundle = work->data;
     tempdir_sweep(&bundle->tempdir);
 }
 
-static void on_swept(void *context)
+static void on_swept(uv_work_t *work, int status)
 {
-    struct bundle *bundle = context;
+    (void)status;
+    struct bundle *bundle = work->data;
     struct batch *batch = batch_new();
     batch_add_fact(batch, FACT_SOURCE, "xctrace", 0);
     batch_add_fact(batch, FACT_START, NULL, 0);
@@ -163,7 +165,8 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         struct bundle *bundle = xmalloc(sizeof *bundle);
         *bundle = (struct bundle){
             .request = request, .sink = *sink, .loop = loop, .tempdir = tempdir, .input = input};
-        errand_run(loop, sweep, on_swept, bundle);
+        bundle->work.data = bundle;
+        uv_queue_work(loop, &bundle->work, sweep, on_swept);
         return bundle;
     }
     free(input);

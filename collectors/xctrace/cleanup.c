@@ -8,20 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectors/os/errand.h"
 #include "core/base/text.h"
 
-static void on_done(void *context);
+static void on_done(uv_work_t *work, int status);
 
-static void start_job(struct cleanup *cleanup, void (*work)(void *context))
+static void start_job(struct cleanup *cleanup, uv_work_cb job)
 {
     cleanup->is_busy = true;
-    errand_run(cleanup->loop, work, on_done, cleanup);
+    cleanup->work.data = cleanup;
+    uv_queue_work(cleanup->loop, &cleanup->work, job, on_done);
 }
 
-static void sweep(void *context)
+static void sweep(uv_work_t *work)
 {
-    const struct cleanup *cleanup = context;
+    const struct cleanup *cleanup = work->data;
     tempdir_sweep(&cleanup->tempdir);
 }
 
@@ -52,9 +52,9 @@ static void keep_bundle(struct cleanup *cleanup, const char *bundle)
     free(path);
 }
 
-static void clear_window(void *context)
+static void clear_window(uv_work_t *work)
 {
-    struct cleanup *cleanup = context;
+    struct cleanup *cleanup = work->data;
     struct window *window = cleanup->current;
     if (window->is_saved && cleanup->keep_path)
         keep_bundle(cleanup, window->path);
@@ -65,9 +65,9 @@ static void clear_window(void *context)
     free(window);
 }
 
-static void remove_folder(void *context)
+static void remove_folder(uv_work_t *work)
 {
-    struct cleanup *cleanup = context;
+    struct cleanup *cleanup = work->data;
     if (cleanup->must_stay) {
         close(cleanup->tempdir.descriptor);
         free(cleanup->tempdir.path);
@@ -86,9 +86,10 @@ static void start_next(struct cleanup *cleanup)
     start_job(cleanup, clear_window);
 }
 
-static void on_done(void *context)
+static void on_done(uv_work_t *work, int status)
 {
-    struct cleanup *cleanup = context;
+    (void)status;
+    struct cleanup *cleanup = work->data;
     char *notice = cleanup->notice;
     cleanup->notice = NULL;
     cleanup->is_busy = false;

@@ -12,6 +12,7 @@ struct cleanup {
     void *context;
     void (*finished)(void *context, const char *notice); /* after each job; may say nothing */
 
+    uv_work_t work;
     struct tempdir tempdir;
     char *temp_folder;
     struct window *waiting;

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectors/os/errand.h"
 #include "collectors/os/tempdir.h"
 
 #define TABLES(schemas) "/trace-toc/run[@number=\"1\"]/data/table[" schemas "]"
@@ -37,7 +36,8 @@ struct export_command {
     bool has_markers;
     atomic_bool is_cancelled;
 
-    /* The errand's while it runs. */
+    /* The pool thread's while it runs. */
+    uv_work_t work;
     int descriptor;
     struct xml_parser *parser;
     struct batch *batch;
@@ -107,9 +107,9 @@ static void open_parser(struct export_command *export_command)
     export_command->parser = xml_parser_open(&options);
 }
 
-static void read_piece(void *context)
+static void read_piece(uv_work_t *work)
 {
-    struct export_command *export_command = context;
+    struct export_command *export_command = work->data;
     export_command->batch = batch_new();
     if (!export_command->parser)
         open_parser(export_command);
@@ -153,7 +153,7 @@ static void report_outcome(struct export_command *export_command)
     }
 }
 
-static void on_piece(void *context);
+static void on_piece(uv_work_t *work, int status);
 
 static void read_on(uv_timer_t *timer)
 {
@@ -161,15 +161,16 @@ static void read_on(uv_timer_t *timer)
     const struct sink *sink = export_command->job.sink;
     if (export_command->is_cancelled)
         end(export_command, EXPORT_CANCELLED);
-    else if (sink->is_full(sink->context))
+    else if (sink_is_full(sink))
         uv_timer_start(timer, read_on, FULL_SINK_PAUSE_MS, 0);
     else
-        errand_run(timer->loop, read_piece, on_piece, export_command);
+        uv_queue_work(timer->loop, &export_command->work, read_piece, on_piece);
 }
 
-static void on_piece(void *context)
+static void on_piece(uv_work_t *work, int status)
 {
-    struct export_command *export_command = context;
+    (void)status;
+    struct export_command *export_command = work->data;
     if (export_command->is_cancelled) {
         end(export_command, EXPORT_CANCELLED);
     } else if (export_command->status < 0) {
@@ -297,7 +298,7 @@ struct export_command *export_command_start(uv_loop_t *loop, const struct export
     };
     export_command->descriptor = -1;
     uv_timer_init(loop, &export_command->timer);
-    export_command->timer.data = export_command;
+    export_command->timer.data = export_command->work.data = export_command;
     uv_timer_start(&export_command->timer, on_start, 0, 0);
     return export_command;
 }

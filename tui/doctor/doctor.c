@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectors/helpers.h"
 #include "collectors/os/user.h"
 #include "collectors/session/sampler_choice.h"
 #include "tui/cli/demo.h"
+#include "tui/cli/exec_chain.h"
 #include "tui/cli/message.h"
 #include "tui/doctor/checks.h"
 #include "tui/doctor/machine.h"
@@ -64,7 +64,7 @@ static void try_exec_chain(struct doctor *doctor)
 {
     char xctop[PATH_MAX] = "";
     uv_exepath(xctop, &(size_t){sizeof xctop});
-    char *const argv[] = {"/usr/bin/env", xctop, HELPER_DEMO, DEMO_THEN_EXEC, NULL};
+    char *const argv[] = {"/usr/bin/env", xctop, HELPER_EXEC_CHAIN, NULL};
     struct request request = doctor->request;
     request.demo = false;
     request.launch.argv = argv;

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "core/profile/table.h"
-#include "tui/cli/demo.h"
+#include "tui/cli/exec_chain.h"
 
 /* A third of what the demo's brief function is due at the default rate. */
 enum {
-    LEAST_SAMPLES = DEMO_BRIEF_MS / 3,
+    LEAST_SAMPLES = EXEC_CHAIN_BRIEF_MS / 3,
 };
 
 /* Samples, by what their stacks hold. "Next" is the program that the workload execs. */
@@ -43,8 +43,8 @@ static void count_stack(struct census *census, const struct catalog *catalog,
     bool is_brief = false, runs_next = false, in_kernel = false, has_name = false, in_io = false;
     for (uint32_t id = sum->stack; id != STACK_ROOT; id = catalog_stack(catalog, id)->caller) {
         const struct symbol *symbol = catalog_symbol(catalog, catalog_stack(catalog, id)->symbol);
-        is_brief |= strcmp(symbol->name, DEMO_BRIEF_FUNCTION) == 0;
-        runs_next |= strcmp(symbol_image_label(symbol), DEMO_NEXT_PROGRAM) == 0;
+        is_brief |= strcmp(symbol->name, EXEC_CHAIN_BRIEF_FUNCTION) == 0;
+        runs_next |= strcmp(symbol_image_label(symbol), EXEC_CHAIN_NEXT_PROGRAM) == 0;
         if (symbol->owner != CODE_KERNEL)
             continue;
         in_kernel = true;
@@ -52,7 +52,7 @@ static void count_stack(struct census *census, const struct catalog *catalog,
         in_io |= has_word(symbol->name, "read") || has_word(symbol->name, "write");
     }
     uint64_t count = sum->tally.samples;
-    if (strcmp(process, DEMO_NEXT_PROGRAM) == 0) {
+    if (strcmp(process, EXEC_CHAIN_NEXT_PROGRAM) == 0) {
         census->next += count;
         census->misplaced += is_brief * count;
         census->kernel += in_kernel * count;
@@ -75,12 +75,12 @@ static void check_execs(const struct census *census, bool sees_kernel, struct fi
                      (unsigned long long)census->misplaced);
     else if (census->brief < LEAST_SAMPLES)
         findings_add(findings, name, FINDING_WRONG,
-                     "only %llu samples name " DEMO_BRIEF_FUNCTION
+                     "only %llu samples name " EXEC_CHAIN_BRIEF_FUNCTION
                      ", which ran for %d ms between two execs; " REPORT_IT,
-                     (unsigned long long)census->brief, DEMO_BRIEF_MS);
+                     (unsigned long long)census->brief, EXEC_CHAIN_BRIEF_MS);
     else if (sees_kernel && census->next < LEAST_SAMPLES)
         findings_add(findings, name, FINDING_WRONG,
-                     "only %llu samples stand under " DEMO_NEXT_PROGRAM
+                     "only %llu samples stand under " EXEC_CHAIN_NEXT_PROGRAM
                      ", which the workload became; " REPORT_IT,
                      (unsigned long long)census->next);
     else
@@ -96,7 +96,7 @@ static void check_library(const struct profile *profile, struct findings *findin
     for (const struct table_row *row = table.rows; row < table.rows + table.count; row++) {
         if (!heaviest && catalog_symbol(profile->catalog, row->id)->owner == CODE_SYSTEM)
             heaviest = row;
-        if (!wanted && strcmp(row->name, DEMO_LIBRARY_FUNCTION) == 0)
+        if (!wanted && strcmp(row->name, EXEC_CHAIN_LIBRARY_FUNCTION) == 0)
             wanted = row;
     }
     if (wanted && wanted->self.samples >= LEAST_SAMPLES / 2)
@@ -104,7 +104,7 @@ static void check_library(const struct profile *profile, struct findings *findin
                      wanted->image_name);
     else
         findings_add(findings, "library", FINDING_WRONG,
-                     "the time in " DEMO_LIBRARY_FUNCTION
+                     "the time in " EXEC_CHAIN_LIBRARY_FUNCTION
                      " has another name, and the heaviest in a system library is %s; " REPORT_IT,
                      heaviest ? heaviest->name : "none");
     table_release(&table);

@@ -85,12 +85,6 @@ static void on_batch(void *context, struct batch *batch)
     batch_free(batch);
 }
 
-static bool is_full(void *context)
-{
-    (void)context;
-    return false;
-}
-
 static void on_phase(void *context, const char *text)
 {
     buffer_printf(&((struct rig *)context)->phases, "%s\n", text ? text : "");
@@ -127,12 +121,8 @@ void rig_stop(struct rig *rig)
 void rig_run(struct rig *rig, const char *records, const char *exports)
 {
     struct owned_rig *owned = (struct owned_rig *)rig;
-    struct sink sink = {.context = rig,
-                        .batch = on_batch,
-                        .is_full = is_full,
-                        .phase = on_phase,
-                        .ready = on_ready,
-                        .ended = on_ended};
+    struct sink sink = {
+        .context = rig, .batch = on_batch, .phase = on_phase, .ready = on_ready, .ended = on_ended};
     uv_loop_t loop;
     setenv("XCTRACE_RECORDS", records, 1);
     setenv("XCTRACE_EXPORTS", exports, 1);
