@@ -5,14 +5,14 @@
 #include "collectors/os/worker.h"
 #include "collectors/symbols/symbolizer.h"
 
-struct parcel {
+struct queued_batch {
     struct batch *batch;
     size_t bytes; /* as counted on the way in; the symbolizer changes the batch's size */
-    struct parcel *next;
+    struct queued_batch *next;
 };
 
-struct queue {
-    struct parcel *first, *last;
+struct queued_list {
+    struct queued_batch *first, *last;
 };
 
 struct symbolize_queue {
@@ -22,40 +22,38 @@ struct symbolize_queue {
     uv_async_t wake;
     pthread_t thread;
 
-    size_t bytes;            /* of all that was added and not yet taken */
-    uint64_t overflowed_ms;  /* the loop's time when that passed the overflow mark */
-    struct range unrecorded; /* lost, with no room even for the event that says so */
+    size_t bytes; /* of all that was added and not yet taken */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t has_work;
-    struct queue unnamed, named;
+    struct queued_list unnamed, named;
     bool is_closing;
 };
 
-static void push(struct queue *queue, struct parcel *parcel)
+static void push(struct queued_list *list, struct queued_batch *item)
 {
-    parcel->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = parcel;
-    queue->last = parcel;
+    item->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = item;
+    list->last = item;
 }
 
 static void *name_batches(void *argument)
 {
     struct symbolize_queue *queue = argument;
-    struct namer *symbolizer = symbolizer_new(queue->request);
-    os_name_thread("namer");
+    struct symbolizer *symbolizer = symbolizer_new(queue->request);
+    os_name_thread("symbolizer");
     pthread_mutex_lock(&queue->lock);
     while (!queue->is_closing) {
-        struct parcel *parcel = queue->unnamed.first;
-        if (!parcel) {
+        struct queued_batch *item = queue->unnamed.first;
+        if (!item) {
             pthread_cond_wait(&queue->has_work, &queue->lock);
             continue;
         }
-        queue->unnamed.first = parcel->next;
+        queue->unnamed.first = item->next;
         pthread_mutex_unlock(&queue->lock);
-        symbolizer_name_batch(symbolizer, parcel->batch);
+        symbolizer_name_batch(symbolizer, item->batch);
         pthread_mutex_lock(&queue->lock);
-        push(&queue->named, parcel);
+        push(&queue->named, item);
         uv_async_send(&queue->wake);
     }
     pthread_mutex_unlock(&queue->lock);
@@ -63,48 +61,34 @@ static void *name_batches(void *argument)
     return NULL;
 }
 
-static void enqueue(struct symbolize_queue *queue, struct batch *batch)
+void symbolize_queue_add(struct symbolize_queue *queue, struct batch *batch)
 {
-    struct parcel *parcel = xmalloc(sizeof *parcel);
-    *parcel = (struct parcel){.batch = batch, .bytes = batch_bytes(batch)};
-    if (queue->bytes < SYMBOLIZE_QUEUE_OVERFLOW_BYTES)
-        queue->overflowed_ms = uv_now(queue->wake.loop);
-    queue->bytes += parcel->bytes;
+    struct queued_batch *item = xmalloc(sizeof *item);
+    *item = (struct queued_batch){.batch = batch, .bytes = batch_bytes(batch)};
+    queue->bytes += item->bytes;
 
     pthread_mutex_lock(&queue->lock);
-    push(&queue->unnamed, parcel);
+    push(&queue->unnamed, item);
     pthread_cond_signal(&queue->has_work);
     pthread_mutex_unlock(&queue->lock);
-}
-
-static void record_loss(struct symbolize_queue *queue)
-{
-    struct range lost = queue->unrecorded;
-    if (!range_length(lost))
-        return;
-    struct batch *batch = batch_new();
-    batch_add(batch, EVENT_LOSS, lost.start_ns, range_length(lost));
-    queue->unrecorded = (struct range){0};
-    enqueue(queue, batch);
 }
 
 static void on_named(uv_async_t *wake)
 {
     struct symbolize_queue *queue = wake->data;
     pthread_mutex_lock(&queue->lock);
-    struct parcel *parcel = queue->named.first;
+    struct queued_batch *item = queue->named.first;
     queue->named.first = NULL;
     pthread_mutex_unlock(&queue->lock);
 
-    while (parcel) {
-        struct parcel *next = parcel->next;
-        queue->bytes -= parcel->bytes;
-        queue->take(queue->context, parcel->batch);
-        batch_free(parcel->batch);
-        free(parcel);
-        parcel = next;
+    while (item) {
+        struct queued_batch *next = item->next;
+        queue->bytes -= item->bytes;
+        queue->take(queue->context, item->batch);
+        batch_free(item->batch);
+        free(item);
+        item = next;
     }
-    record_loss(queue);
 }
 
 struct symbolize_queue *symbolize_queue_new(uv_loop_t *loop, const struct request *request,
@@ -132,78 +116,22 @@ static void widen(struct range *range, const struct event *event)
         range->end_ns = end_ns;
 }
 
-static void copy_event(struct batch *batch, const struct event *event)
+/* Replaces the samples with one loss. The other events stay, since later samples need them. */
+static void discard_samples(struct batch *batch)
 {
-    struct event *copy = batch_add(batch, event->kind, 0, 0);
-    *copy = *event;
-    switch (event->kind) {
-    case EVENT_FACT:
-        copy->fact.text = batch_text(batch, event->fact.text);
-        break;
-    case EVENT_MARKER:
-        copy->marker.label = batch_text(batch, event->marker.label);
-        break;
-    case EVENT_NOTICE:
-        copy->notice = batch_text(batch, event->notice);
-        break;
-    case EVENT_PROCESS_NAME:
-    case EVENT_THREAD_NAME:
-    case EVENT_FORK:
-    case EVENT_EXEC:
-    case EVENT_THREAD_EXIT:
-    case EVENT_EXIT:
-        copy->task.name = batch_text(batch, event->task.name);
-        break;
-    case EVENT_MAP:
-    case EVENT_UNMAP:
-        copy->mapping.path = batch_text(batch, event->mapping.path);
-        copy->mapping.id = batch_text(batch, event->mapping.id);
-        break;
-    default:
-        break;
-    }
-}
-
-/* Replaces the samples with one loss. The rest is small, and later samples need it for names. */
-static struct batch *without_samples(struct batch *batch)
-{
-    struct batch *rest = batch_new();
     struct range lost = {0};
-    rest->origin = batch->origin;
-    rest->complete_ns = batch->complete_ns;
+    size_t kept = 0;
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         if (event->kind == EVENT_SAMPLE || event->kind == EVENT_RAW_SAMPLE ||
             event->kind == EVENT_COVERED)
             widen(&lost, event);
         else
-            copy_event(rest, event);
+            batch->events[kept++] = *event;
     }
+    batch->event_count = kept;
     if (range_length(lost))
-        batch_add(rest, EVENT_LOSS, lost.start_ns, range_length(lost));
-    batch_free(batch);
-    return rest;
-}
-
-static void drop(struct symbolize_queue *queue, struct batch *batch)
-{
-    for (size_t i = 0; i < batch->event_count; i++)
-        if (batch->events[i].time_ns)
-            widen(&queue->unrecorded, &batch->events[i]);
-    batch_free(batch);
-}
-
-void symbolize_queue_add(struct symbolize_queue *queue, struct batch *batch)
-{
-    bool overflows = queue->request->target != TARGET_FILE &&
-                     queue->bytes >= SYMBOLIZE_QUEUE_OVERFLOW_BYTES &&
-                     queue->overflowed_ms != uv_now(queue->wake.loop);
-    if (!overflows)
-        enqueue(queue, batch);
-    else if (queue->bytes < 2 * (size_t)SYMBOLIZE_QUEUE_OVERFLOW_BYTES)
-        enqueue(queue, without_samples(batch));
-    else
-        drop(queue, batch);
+        batch_add(batch, EVENT_LOSS, lost.start_ns, range_length(lost));
 }
 
 bool symbolize_queue_is_full(const struct symbolize_queue *queue)
@@ -219,8 +147,8 @@ bool symbolize_queue_is_empty(const struct symbolize_queue *queue)
 void symbolize_queue_hurry(struct symbolize_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
-    for (struct parcel *parcel = queue->unnamed.first; parcel; parcel = parcel->next)
-        parcel->batch = without_samples(parcel->batch);
+    for (struct queued_batch *item = queue->unnamed.first; item; item = item->next)
+        discard_samples(item->batch);
     pthread_mutex_unlock(&queue->lock);
 }
 

@@ -7,18 +7,17 @@
 #include "core/events/batch.h"
 
 enum {
-    SYMBOLIZE_QUEUE_FULL_BYTES = 4 << 20,      /* a source that can wait does so from here on */
-    SYMBOLIZE_QUEUE_OVERFLOW_BYTES = 32 << 20, /* and from here on, samples become EVENT_LOSS */
+    SYMBOLIZE_QUEUE_FULL_BYTES = 4 << 20, /* from here on, sources wait */
 };
 
 struct symbolize_queue;
 
-/* `take` is lent each named batch on the loop's thread. The request outlives the pipeline. */
+/* `take` is lent each named batch on the loop's thread. The request outlives the queue. */
 struct symbolize_queue *symbolize_queue_new(uv_loop_t *loop, const struct request *request,
                                             void (*take)(void *context, const struct batch *batch),
                                             void *context);
 
-/* Takes the batch over. What is added in one turn of the loop is never parted by an overflow. */
+/* Takes the batch over. A full queue takes it too: it is for the source to wait. */
 void symbolize_queue_add(struct symbolize_queue *queue, struct batch *batch);
 
 bool symbolize_queue_is_full(const struct symbolize_queue *queue);
@@ -27,5 +26,5 @@ bool symbolize_queue_is_empty(const struct symbolize_queue *queue);
 /* For a quick exit: turns the samples that still wait for the symbolizer into EVENT_LOSS. */
 void symbolize_queue_hurry(struct symbolize_queue *queue);
 
-/* The pipeline must be empty. It frees itself as its handle closes. */
+/* The queue must be empty. It frees itself as its handle closes. */
 void symbolize_queue_close(struct symbolize_queue *queue);

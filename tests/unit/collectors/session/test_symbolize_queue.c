@@ -1,5 +1,4 @@
-/* The queue before the symbolizer. This program has a symbolizer of its own, which can be made to
- * stall. */
+/* This program has a symbolizer of its own, which can be made to stall. */
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -9,18 +8,18 @@
 
 static pthread_mutex_t stall = PTHREAD_MUTEX_INITIALIZER;
 
-struct namer *symbolizer_new(const struct request *request)
+struct symbolizer *symbolizer_new(const struct request *request)
 {
     (void)request;
     return NULL;
 }
 
-void symbolizer_free(struct namer *symbolizer)
+void symbolizer_free(struct symbolizer *symbolizer)
 {
     (void)symbolizer;
 }
 
-void symbolizer_name_batch(struct namer *symbolizer, struct batch *batch)
+void symbolizer_name_batch(struct symbolizer *symbolizer, struct batch *batch)
 {
     (void)symbolizer, (void)batch;
     pthread_mutex_lock(&stall);
@@ -65,12 +64,6 @@ static void add(struct rig *rig, int time_ns, size_t bytes)
     symbolize_queue_add(rig->queue, batch);
 }
 
-static void next_turn(struct rig *rig)
-{
-    uv_sleep(2);
-    uv_update_time(&rig->loop);
-}
-
 static void drain(struct rig *rig)
 {
     pthread_mutex_unlock(&stall);
@@ -89,30 +82,6 @@ static void expect(struct rig *rig, const char *wanted)
     buffer_release(&rig->seen);
 }
 
-static void an_overflow_loses_samples_and_keeps_mappings(void **state)
-{
-    (void)state;
-    struct rig rig;
-    open_stalled(&rig, TARGET_MACHINE);
-    add(&rig, 1, SYMBOLIZE_QUEUE_OVERFLOW_BYTES);
-    add(&rig, 2, 8);
-    next_turn(&rig);
-    add(&rig, 3, 8);
-    expect(&rig, "s1 lib s2 lib lib lost3 ");
-}
-
-static void far_past_the_limit_only_the_loss_is_kept(void **state)
-{
-    (void)state;
-    struct rig rig;
-    open_stalled(&rig, TARGET_MACHINE);
-    add(&rig, 1, 2 * (size_t)SYMBOLIZE_QUEUE_OVERFLOW_BYTES);
-    next_turn(&rig);
-    add(&rig, 2, 8);
-    add(&rig, 3, 8);
-    expect(&rig, "s1 lib lost2 ");
-}
-
 static void a_file_is_told_to_wait_and_loses_nothing(void **state)
 {
     (void)state;
@@ -120,9 +89,8 @@ static void a_file_is_told_to_wait_and_loses_nothing(void **state)
     open_stalled(&rig, TARGET_FILE);
     add(&rig, 1, 8);
     assert_false(symbolize_queue_is_full(rig.queue));
-    add(&rig, 2, SYMBOLIZE_QUEUE_OVERFLOW_BYTES);
+    add(&rig, 2, SYMBOLIZE_QUEUE_FULL_BYTES);
     assert_true(symbolize_queue_is_full(rig.queue));
-    next_turn(&rig);
     add(&rig, 3, 8);
     expect(&rig, "s1 lib s2 lib s3 lib ");
 }
@@ -143,8 +111,6 @@ static void a_hurry_gives_up_what_still_waits(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_overflow_loses_samples_and_keeps_mappings),
-        cmocka_unit_test(far_past_the_limit_only_the_loss_is_kept),
         cmocka_unit_test(a_file_is_told_to_wait_and_loses_nothing),
         cmocka_unit_test(a_hurry_gives_up_what_still_waits),
     };
