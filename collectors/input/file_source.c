@@ -18,7 +18,7 @@ enum {
 };
 
 struct file {
-    struct sink sink; /* the session's; the relay reports to ours, which adds the progress */
+    struct sink sink; /* the session's; the thread reports to ours, which adds the progress */
     const char *path; /* NULL for standard input */
     struct reader_options options;
     struct stat status;
@@ -137,17 +137,6 @@ static void on_batch(void *context, struct batch *batch)
     file->sink.batch(file->sink.context, batch);
 }
 
-static bool is_full(void *context)
-{
-    const struct file *file = context;
-    return file->sink.is_full(file->sink.context);
-}
-
-static void on_ready(void *context)
-{
-    (void)context;
-}
-
 static void on_ended(void *context, const struct error *error)
 {
     struct file *file = context;
@@ -206,12 +195,12 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         free(file);
         return NULL;
     }
-    const struct sink own = {.context = file,
-                             .batch = on_batch,
-                             .is_full = is_full,
-                             .ready = on_ready,
-                             .ended = on_ended};
-    return source_thread_start(loop, &own, &(struct source_thread_job){file, work, release, wake});
+    const struct sink own = {
+        .context = file, .batch = on_batch, .full = sink->full, .ended = on_ended};
+    return source_thread_start(
+        loop, &own,
+        &(struct source_thread_job){
+            .context = file, .work = work, .release = release, .wake = wake});
 }
 
 const struct source_type file_source = {

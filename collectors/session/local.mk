@@ -1,5 +1,5 @@
 libxctop_a_SOURCES += \
-	%D%/journal.c %D%/journal.h \
+	%D%/facts.c %D%/facts.h \
 	%D%/sampler_choice.c %D%/sampler_choice.h \
 	%D%/sampler_watchdog.c %D%/sampler_watchdog.h \
 	%D%/session.c %D%/session.h \

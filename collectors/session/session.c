@@ -4,21 +4,26 @@
  */
 #include "collectors/session/session.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "collectors/session/journal.h"
+#include "collectors/session/facts.h"
 #include "collectors/session/sampler_choice.h"
 #include "collectors/session/sampler_watchdog.h"
 #include "collectors/session/source_group.h"
-#include "collectors/target/target.h"
+#include "collectors/session/state.h"
+#include "collectors/session/symbolize_queue.h"
+#include "core/base/hash.h"
+#include "core/base/map.h"
 
 enum {
     TICK_MS = 100,
     HURRY_MS = 1200, /* after STOP_NOW, sources have a second; then the symbolizer gets no more */
     CHILD_CHECK_TICKS = 5,
+    NOTICES_REMEMBERED = 1024,
 };
 
 struct session {
@@ -28,21 +33,27 @@ struct session {
     struct session_status status;
     bool status_changed;
 
-    struct journal *journal;
+    enum session_stage stage;
+    enum pause_state pause;
+    enum sampler_state sampler;
+
     struct target *target;
     enum presence presence; /* at the last poll */
+    bool was_released;      /* the present process is past the hold at its start */
+
     struct sampler_choice choice;
     struct source_group *group;       /* NULL while no sampler runs */
     struct sampler_watchdog watchdog; /* of the latest source group */
+    unsigned starts;                  /* of a sampler */
+    int64_t end_ns;                   /* of sampling; 0 while it goes on */
     bool has_samples;                 /* from any source group */
-    bool is_ready;                    /* the source group is sampling */
-    bool was_released;                /* the present process is past the hold at its start */
-    bool awaits_exit;                 /* the sampler saw the target go, and we have yet to */
-    bool is_being_replaced; /* the source group is stopping, and the choice has moved on */
     bool warned_of_silence, warned_of_children;
 
-    bool is_stopping, is_hurried;
-    bool wants_pause, is_paused;
+    struct run *run;
+    struct symbolize_queue *queue;
+    bool is_full;        /* the queue is; every sink points here */
+    bool has_queued_end; /* the run's last batch */
+    struct map notices;  /* from a text's hash to the start that first gave it */
 
     uv_idle_t advancer;
     uv_timer_t ticker, deadline;
@@ -62,6 +73,54 @@ static void call_hook(const struct session *session, void (*hook)(void *context)
 {
     if (hook)
         hook(session->hooks.context);
+}
+
+static void enqueue(struct session *session, struct batch *batch)
+{
+    symbolize_queue_add(session->queue, batch);
+    session->is_full = symbolize_queue_is_full(session->queue);
+}
+
+PRINTF_LIKE(2, 3) static void notify(struct session *session, const char *format, ...)
+{
+    struct error notice;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notice.text, sizeof notice.text, format, arguments);
+    va_end(arguments);
+    struct batch *batch = batch_new();
+    batch_add_notice(batch, "%s", notice.text);
+    enqueue(session, batch);
+}
+
+/* Each run of --repeat starts its sources afresh, and they would all say the same again. */
+static bool is_news(struct session *session, const char *notice)
+{
+    uint64_t key = hash_text(notice), start = map_get(&session->notices, key);
+    if (!start && session->notices.count < NOTICES_REMEMBERED)
+        map_put(&session->notices, key, session->starts);
+    return !start || start == session->starts;
+}
+
+static void on_symbolized(void *context, const struct batch *batch)
+{
+    struct session *session = context;
+    const struct session_hooks *hooks = &session->hooks;
+    session->is_full = symbolize_queue_is_full(session->queue);
+    run_add(session->run, batch);
+    for (size_t i = 0; i < batch->event_count && hooks->notice; i++)
+        if (batch->events[i].kind == EVENT_NOTICE && is_news(session, batch->events[i].notice))
+            hooks->notice(hooks->context, batch->events[i].notice);
+    if (hooks->batch)
+        hooks->batch(hooks->context, batch);
+    if (symbolize_queue_is_empty(session->queue))
+        ask_to_advance(session);
+}
+
+static void note_end_of_sampling(struct session *session)
+{
+    if (session->starts && !session->end_ns)
+        session->end_ns = os_now_ns();
 }
 
 static void set_phase(void *context, const char *text)
@@ -96,8 +155,7 @@ static int replace_sampler(struct session *session, const char *reason, struct e
     const char *name = session->choice.source->name;
     if (sampler_choice_move_on(&session->choice, reason, error) != 0)
         return -1;
-    journal_notice(session->journal, "using %s in place of %s: %s", session->choice.source->name,
-                   name, reason);
+    notify(session, "using %s in place of %s: %s", session->choice.source->name, name, reason);
     return 0;
 }
 
@@ -105,10 +163,11 @@ static void handle_failure(struct session *session, const struct error *failure)
 {
     struct error error = *failure, ignored;
     struct target *target = session->target;
-    bool is_gone = !session->is_stopping && target->type->poll(target, &ignored) == PRESENCE_GONE;
+    bool is_gone =
+        session->stage == STAGE_RUNNING && target->type->poll(target, &ignored) == PRESENCE_GONE;
     if (is_gone && target->is_followed)
-        journal_notice(session->journal, "%s", failure->text);
-    else if (is_gone || session->is_stopping || session->has_samples ||
+        notify(session, "%s", failure->text);
+    else if (is_gone || session->stage != STAGE_RUNNING || session->has_samples ||
              replace_sampler(session, failure->text, &error) != 0)
         fail(session, &error);
 }
@@ -118,12 +177,7 @@ static void on_batch(void *context, struct batch *batch)
     struct session *session = context;
     sampler_watchdog_hear(&session->watchdog, batch);
     session->has_samples |= session->watchdog.has_samples;
-    journal_add(session->journal, batch);
-}
-
-static bool is_full(void *context)
-{
-    return journal_is_full(((struct session *)context)->journal);
+    enqueue(session, batch);
 }
 
 static void on_duration(uv_timer_t *timer)
@@ -140,17 +194,17 @@ static void release_target(struct session *session)
 
 static void suspend_target(struct session *session)
 {
-    if (session->target->type->suspend && !session->is_stopping)
+    if (session->target->type->suspend && session->stage == STAGE_RUNNING)
         session->target->type->suspend(session->target);
 }
 
 static void on_ready(void *context)
 {
     struct session *session = context;
-    session->is_ready = true;
-    if (session->is_stopping || session->request.target == TARGET_FILE)
+    session->sampler = SAMPLER_READY;
+    if (session->stage != STAGE_RUNNING || session->request.target == TARGET_FILE)
         return;
-    if (!session->wants_pause)
+    if (session->pause == PAUSE_NONE)
         release_target(session);
     if (session->request.duration_ns && !uv_is_active((uv_handle_t *)&session->deadline)) {
         uv_update_time(session->loop);
@@ -162,24 +216,25 @@ static void on_ready(void *context)
 static void on_group_ended(void *context, const struct error *error)
 {
     struct session *session = context;
-    bool was_expected = session->is_being_replaced || session->wants_pause || session->is_stopping;
+    enum sampler_state was = session->sampler;
+    bool was_expected = was == SAMPLER_RESTARTING || session->pause != PAUSE_NONE ||
+                        session->stage != STAGE_RUNNING;
     /* A command that is still held would wait for ever. */
     static const struct error too_soon = {"the source ended before it began to sample"};
-    if (!error && !was_expected && !session->is_ready &&
+    if (!error && !was_expected && was == SAMPLER_STARTING &&
         session->request.target == TARGET_COMMAND && session->presence == PRESENCE_HERE)
         error = &too_soon;
     session->group = NULL;
-    session->is_ready = false;
+    session->sampler = SAMPLER_IDLE;
     set_phase(session, NULL);
-    if (error && !session->is_being_replaced) {
+    if (error && was != SAMPLER_RESTARTING) {
         handle_failure(session, error);
     } else if (session->target->pid == PID_UNKNOWN && !was_expected) {
         set_target_exited(session, session->request.target == TARGET_PROCESS);
         session_stop(session, STOP_FINISH);
-    } else {
-        session->awaits_exit = !was_expected;
+    } else if (!was_expected) {
+        session->sampler = SAMPLER_SAW_EXIT;
     }
-    session->is_being_replaced = false;
     ask_to_advance(session);
 }
 
@@ -187,13 +242,14 @@ static int start_group(struct session *session, struct error *error)
 {
     struct sink sink = {.context = session,
                         .batch = on_batch,
-                        .is_full = is_full,
+                        .full = &session->is_full,
                         .phase = set_phase,
                         .ready = on_ready,
                         .ended = on_group_ended};
     session->watchdog = (struct sampler_watchdog){0};
     session->group = source_group_start(session->loop, session->choice.source, &session->request,
                                         (struct subject){session->target->pid}, &sink, error);
+    session->sampler = session->group ? SAMPLER_STARTING : SAMPLER_IDLE;
     return session->group ? 0 : -1;
 }
 
@@ -202,25 +258,28 @@ static void begin_sampling(struct session *session)
     struct error error;
     set_target_exited(session, false);
     set_phase(session, NULL);
-    journal_begin_sampling(session->journal, session->target);
+    if (session->starts++ == 0)
+        enqueue(session, facts_of_start());
+    session->end_ns = 0;
+    enqueue(session, facts_of_target(&session->request, session->target));
     if (start_group(session, &error) != 0) {
         handle_failure(session, &error);
         ask_to_advance(session);
     }
 }
 
-static void turn_to_next_process(struct session *session)
+static void go_to_next_process(struct session *session)
 {
     struct target *target = session->target;
     int pid = target->pid;
     bool has_next = target->type->next(target);
-    session->awaits_exit = session->was_released = false;
+    session->sampler = SAMPLER_IDLE;
+    session->was_released = false;
     set_target_exited(session, !has_next || target->is_followed);
     if (!has_next)
         session_stop(session, STOP_FINISH);
     else if (target->is_followed)
-        journal_notice(session->journal, "%s (%d) has exited; waiting for it to start again",
-                       target->name, pid);
+        notify(session, "%s (%d) has exited; waiting for it to start again", target->name, pid);
     ask_to_advance(session);
 }
 
@@ -235,25 +294,26 @@ static void follow_target(struct session *session)
         error_set(&error, "waiting for %s to start", session->target->name);
         set_phase(session, error.text);
     } else if (presence == PRESENCE_HERE) {
-        if (!session->group && !session->awaits_exit)
+        if (session->sampler == SAMPLER_IDLE)
             begin_sampling(session);
     } else if (session->group) {
-        journal_end_sampling(session->journal);
+        note_end_of_sampling(session);
         source_group_stop(session->group, STOP_FINISH);
     } else {
-        turn_to_next_process(session);
+        go_to_next_process(session);
     }
 }
 
 static void pause_sampling(struct session *session)
 {
     /* These hold nothing of ours in the kernel, and could not take up where they left off. */
-    bool runs_on = session->request.target == TARGET_FILE || session->request.xctrace.keep_path;
-    if (session->group && !runs_on) {
+    bool keeps_running =
+        session->request.target == TARGET_FILE || session->request.xctrace.keep_path;
+    if (session->group && !keeps_running) {
         source_group_stop(session->group,
                           session->request.only_end_result ? STOP_FINISH : STOP_NOW);
-    } else if (!session->is_paused) {
-        session->is_paused = true;
+    } else if (session->pause == PAUSE_REQUESTED) {
+        session->pause = PAUSE_REACHED;
         suspend_target(session);
         call_hook(session, session->hooks.paused);
     }
@@ -261,7 +321,8 @@ static void pause_sampling(struct session *session)
 
 static void close_handles(struct session *session)
 {
-    journal_close(session->journal);
+    symbolize_queue_close(session->queue);
+    map_release(&session->notices);
     uv_close((uv_handle_t *)&session->advancer, NULL);
     uv_close((uv_handle_t *)&session->ticker, NULL);
     uv_close((uv_handle_t *)&session->deadline, NULL);
@@ -271,12 +332,17 @@ static void close_handles(struct session *session)
 static void wind_down(struct session *session)
 {
     struct target *target = session->target;
-    bool is_quiet = !session->group && journal_is_empty(session->journal);
-    if (!is_quiet && !session->is_hurried)
+    bool is_quiet = !session->group && symbolize_queue_is_empty(session->queue);
+    if (!is_quiet && session->stage != STAGE_ABORTING)
         return;
     bool is_gone = !target->type->end || target->type->end(target);
-    if (!is_quiet || !is_gone || !journal_finish(session->journal))
+    if (!is_quiet || !is_gone)
         return;
+    if (!session->has_queued_end) {
+        session->has_queued_end = true;
+        enqueue(session, facts_of_end(session->run, session->end_ns));
+        return;
+    }
     close_handles(session);
     target->type->close(target);
     session->target = NULL;
@@ -289,11 +355,11 @@ static void advance(uv_idle_t *advancer)
 {
     struct session *session = advancer->data;
     uv_idle_stop(advancer);
-    if (session->wants_pause)
+    if (session->pause != PAUSE_NONE)
         pause_sampling(session);
-    if (session->is_stopping)
+    if (session->stage != STAGE_RUNNING)
         wind_down(session);
-    else if (!session->wants_pause)
+    else if (session->pause == PAUSE_NONE)
         follow_target(session);
 
     if (session->status_changed) {
@@ -304,7 +370,7 @@ static void advance(uv_idle_t *advancer)
         call_hook(session, session->hooks.ended);
 }
 
-static void check_silence(struct session *session)
+static void check_watchdog(struct session *session)
 {
     int pid = session->target->pid;
     bool is_machine = session->request.target == TARGET_MACHINE && !session->request.xctrace.device;
@@ -315,14 +381,13 @@ static void check_silence(struct session *session)
         return;
     struct error error;
     if (replace_sampler(session, "it gave no samples, though the target is busy", &error) == 0) {
-        session->is_being_replaced = true;
+        session->sampler = SAMPLER_RESTARTING;
         source_group_stop(session->group, STOP_NOW);
         return;
     }
     session->warned_of_silence = true;
-    journal_notice(session->journal,
-                   "%s gives no samples, though the target is busy; xctop --doctor may say why",
-                   session->choice.source->name);
+    notify(session, "%s gives no samples, though the target is busy; xctop --doctor may say why",
+           session->choice.source->name);
 }
 
 static void check_children(struct session *session)
@@ -333,22 +398,22 @@ static void check_children(struct session *session)
         !target_find_child(session->target->pid, &child))
         return;
     session->warned_of_children = true;
-    journal_notice(session->journal,
-                   "%s has started %s, but %s watches one process, so its children are missing; "
-                   "sudo xctop --source kperf includes them",
-                   session->target->name, child.name, session->choice.source->name);
+    notify(session,
+           "%s has started %s, but %s watches one process, so its children are missing; "
+           "sudo xctop --source kperf includes them",
+           session->target->name, child.name, session->choice.source->name);
 }
 
 static void on_tick(uv_timer_t *timer)
 {
     struct session *session = timer->data;
     ask_to_advance(session);
-    if (!session->is_ready || source_group_is_stopping(session->group))
+    if (session->sampler != SAMPLER_READY || source_group_is_stopping(session->group))
         return;
     if (!session->warned_of_children && session->ticks++ % CHILD_CHECK_TICKS == 0)
         check_children(session);
     if (!session->warned_of_silence && !session->has_samples)
-        check_silence(session);
+        check_watchdog(session);
 }
 
 static void on_output(void *context, const char *bytes, size_t size)
@@ -397,17 +462,17 @@ struct session *session_start(uv_loop_t *loop, const struct request *request, st
         session_free(session);
         return NULL;
     }
-    session->journal =
-        journal_open(loop, &session->request, run, &session->hooks, ask_to_advance, session);
+    session->run = run;
+    session->queue = symbolize_queue_new(loop, &session->request, on_symbolized, session);
     uv_idle_init(loop, &session->advancer);
     uv_timer_init(loop, &session->ticker);
     uv_timer_init(loop, &session->deadline);
     session->advancer.data = session->ticker.data = session->deadline.data = session;
     if (request->target != TARGET_FILE) {
-        journal_state_target(session->journal, session->target);
+        enqueue(session, facts_of_target(request, session->target));
         if (session->target->is_followed && session->target->pid == PID_UNKNOWN)
-            journal_notice(session->journal, "no process is named %s; waiting for one to start",
-                           session->target->name);
+            notify(session, "no process is named %s; waiting for one to start",
+                   session->target->name);
         uv_timer_start(&session->ticker, on_tick, TICK_MS, TICK_MS);
     } else if (request->duration_ns && session->status.is_live) {
         uv_timer_start(&session->deadline, on_duration,
@@ -424,22 +489,22 @@ const struct session_status *session_status(const struct session *session)
 
 static void on_hurry(uv_timer_t *timer)
 {
-    journal_hurry(((struct session *)timer->data)->journal);
+    symbolize_queue_hurry(((struct session *)timer->data)->queue);
 }
 
 void session_stop(struct session *session, enum stop_mode mode)
 {
     if (session->status.has_ended)
         return;
-    if (!session->is_stopping) {
-        session->is_stopping = true;
-        journal_end_sampling(session->journal);
+    if (session->stage == STAGE_RUNNING) {
+        session->stage = STAGE_FINISHING;
+        note_end_of_sampling(session);
         /* The sampler may still be handing over the last of a command that has ended by itself. */
         if (session->presence == PRESENCE_GONE)
             set_target_exited(session, true);
     }
-    if (mode == STOP_NOW && !session->is_hurried) {
-        session->is_hurried = true;
+    if (mode == STOP_NOW && session->stage != STAGE_ABORTING) {
+        session->stage = STAGE_ABORTING;
         uv_timer_start(&session->deadline, on_hurry, HURRY_MS, 0);
     }
     if (session->group)
@@ -451,7 +516,8 @@ void session_pause(struct session *session)
 {
     if (session->status.has_ended)
         return;
-    session->wants_pause = true;
+    if (session->pause == PAUSE_NONE)
+        session->pause = PAUSE_REQUESTED;
     if (!sampler_choice_counts_stopped_threads(&session->choice))
         suspend_target(session);
     ask_to_advance(session);
@@ -461,12 +527,12 @@ void session_resume(struct session *session)
 {
     if (session->status.has_ended)
         return;
-    session->wants_pause = session->is_paused = false;
-    bool source_group_is_ending = session->group && source_group_is_stopping(session->group);
+    session->pause = PAUSE_NONE;
+    if (session->group && source_group_is_stopping(session->group))
+        session->sampler = SAMPLER_RESTARTING;
     bool must_not_be_held =
         session->was_released && sampler_choice_counts_stopped_threads(&session->choice);
-    session->is_being_replaced |= source_group_is_ending;
-    if (must_not_be_held || (session->is_ready && !source_group_is_ending))
+    if (must_not_be_held || session->sampler == SAMPLER_READY)
         release_target(session);
     ask_to_advance(session);
 }

@@ -8,7 +8,7 @@ static const struct source_type *const monitors[] = {
     &metal_hud_source,
 };
 
-struct member {
+struct group_member {
     struct source_group *group;
     const struct source_type *type;
     void *source; /* NULL once it has ended */
@@ -16,7 +16,7 @@ struct member {
 
 struct source_group {
     struct sink sink;
-    struct member members[1 + COUNT_OF(monitors)]; /* the leader first */
+    struct group_member members[1 + COUNT_OF(monitors)]; /* the leader first */
     bool is_stopping;
     enum stop_mode stop_mode;
     bool has_failed;
@@ -24,41 +24,35 @@ struct source_group {
     struct batch *notices; /* made during the start, when the sink may not be called */
 };
 
-static bool is_leader(const struct member *member)
+static bool is_leader(const struct group_member *member)
 {
     return member == member->group->members;
 }
 
 static void on_batch(void *context, struct batch *batch)
 {
-    struct source_group *group = ((struct member *)context)->group;
+    struct source_group *group = ((struct group_member *)context)->group;
     group->sink.batch(group->sink.context, batch);
     if (group->notices)
         group->sink.batch(group->sink.context, group->notices);
     group->notices = NULL;
 }
 
-static bool is_full(void *context)
-{
-    const struct source_group *group = ((struct member *)context)->group;
-    return group->sink.is_full(group->sink.context);
-}
-
 static void on_phase(void *context, const char *text)
 {
-    const struct member *member = context;
+    const struct group_member *member = context;
     if (is_leader(member))
         member->group->sink.phase(member->group->sink.context, text);
 }
 
 static void on_ready(void *context)
 {
-    const struct member *member = context;
+    const struct group_member *member = context;
     if (is_leader(member) && !member->group->is_stopping)
         member->group->sink.ready(member->group->sink.context);
 }
 
-static bool is_at_work(const struct source_group *group)
+static bool has_running_member(const struct source_group *group)
 {
     for (size_t i = 0; i < COUNT_OF(group->members); i++)
         if (group->members[i].source)
@@ -68,7 +62,7 @@ static bool is_at_work(const struct source_group *group)
 
 static void on_ended(void *context, const struct error *error)
 {
-    struct member *member = context;
+    struct group_member *member = context;
     struct source_group *group = member->group;
     member->source = NULL;
     if (is_leader(member)) {
@@ -81,19 +75,19 @@ static void on_ended(void *context, const struct error *error)
         batch_add_notice(batch, "%s", error->text);
         on_batch(member, batch);
     }
-    if (is_at_work(group))
+    if (has_running_member(group))
         return;
     group->sink.ended(group->sink.context, group->has_failed ? &group->error : NULL);
     batch_free(group->notices);
     free(group);
 }
 
-static int start_member(uv_loop_t *loop, struct member *member, const struct request *request,
+static int start_member(uv_loop_t *loop, struct group_member *member, const struct request *request,
                         struct subject subject, struct error *error)
 {
     struct sink sink = {.context = member,
                         .batch = on_batch,
-                        .is_full = is_full,
+                        .full = member->group->sink.full,
                         .phase = on_phase,
                         .ready = on_ready,
                         .ended = on_ended};
@@ -105,9 +99,9 @@ static void start_monitors(uv_loop_t *loop, struct source_group *group,
                            const struct request *request, struct subject subject)
 {
     for (size_t i = 0; i < COUNT_OF(monitors); i++) {
-        struct member *member = &group->members[1 + i];
+        struct group_member *member = &group->members[1 + i];
         struct error error;
-        *member = (struct member){.group = group, .type = monitors[i]};
+        *member = (struct group_member){.group = group, .type = monitors[i]};
         if (member->type->probe(request, &error) != 0 ||
             start_member(loop, member, request, subject, &error) == 0)
             continue;
@@ -123,7 +117,7 @@ struct source_group *source_group_start(uv_loop_t *loop, const struct source_typ
 {
     struct source_group *group = xcalloc(1, sizeof *group);
     group->sink = *sink;
-    group->members[0] = (struct member){.group = group, .type = leader};
+    group->members[0] = (struct group_member){.group = group, .type = leader};
     if (start_member(loop, &group->members[0], request, subject, error) != 0) {
         free(group);
         return NULL;
@@ -152,7 +146,7 @@ bool source_group_is_stopping(const struct source_group *group)
 bool source_group_overhear(struct source_group *group, const char *line)
 {
     for (size_t i = 0; i < COUNT_OF(group->members); i++) {
-        const struct member *member = &group->members[i];
+        const struct group_member *member = &group->members[i];
         if (member->source && member->type->overhear &&
             member->type->overhear(member->source, line))
             return true;

@@ -23,8 +23,9 @@ struct rig {
     uv_loop_t loop;
     void *source;
     size_t samples, losses, notices, largest_batch;
-    size_t stop_after;     /* samples; 0 is never */
-    unsigned full_answers; /* that are still to be given */
+    size_t stop_after;   /* samples; 0 is never */
+    unsigned full_ticks; /* until the sink has room */
+    bool is_full;
     size_t samples_while_full;
     char *target, *source_name;
     int64_t complete_ns;
@@ -73,14 +74,13 @@ static void on_batch(void *context, struct batch *batch)
         file_source.stop(rig->source, STOP_NOW);
 }
 
-static bool is_full(void *context)
+static void count_down_fullness(uv_timer_t *timer)
 {
-    struct rig *rig = context;
-    if (!rig->full_answers)
-        return false;
-    rig->full_answers--;
+    struct rig *rig = timer->data;
     rig->samples_while_full = rig->samples;
-    return true;
+    rig->is_full = --rig->full_ticks > 0;
+    if (!rig->is_full)
+        uv_close((uv_handle_t *)timer, NULL);
 }
 
 static void on_phase(void *context, const char *text)
@@ -101,7 +101,7 @@ static void start_reading(struct rig *rig)
     struct error error;
     struct sink sink = {.context = rig,
                         .batch = on_batch,
-                        .is_full = is_full,
+                        .full = &rig->is_full,
                         .phase = on_phase,
                         .ended = on_ended};
     rig->source =
@@ -156,11 +156,16 @@ static void a_file_waits_for_a_full_sink_and_comes_in_small_batches(void **state
     add_samples(output, MANY_BATCHES, BATCH_SAMPLES);
     assert_null(finish(output));
 
-    rig->full_answers = 8;
+    uv_timer_t timer = {.data = rig};
+    uv_timer_init(&rig->loop, &timer);
+    uv_timer_start(&timer, count_down_fullness, 50, 50);
+    uv_unref((uv_handle_t *)&timer);
+    rig->is_full = true;
+    rig->full_ticks = 8;
     start_reading(rig);
     read_to_the_end(rig);
     assert_int_equal(rig->samples, MANY_BATCHES * BATCH_SAMPLES);
-    assert_int_equal(rig->full_answers, 0);
+    assert_int_equal(rig->full_ticks, 0);
     assert_in_range(rig->samples_while_full, 0, rig->samples / 2);
     assert_int_equal(rig->losses + rig->notices, 0);
     assert_in_range(rig->largest_batch, 1, 4 << 20);

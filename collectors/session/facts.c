@@ -1,0 +1,39 @@
+#include "collectors/session/facts.h"
+
+#include <time.h>
+
+struct batch *facts_of_target(const struct request *request, const struct target *target)
+{
+    static const enum scope scopes[] = {
+        [TARGET_MACHINE] = SCOPE_MACHINE,
+        [TARGET_PROCESS] = SCOPE_ATTACHED,
+        [TARGET_COMMAND] = SCOPE_LAUNCHED,
+        [TARGET_FILE] = SCOPE_UNKNOWN,
+    };
+    struct batch *batch = batch_new();
+    batch_add_fact(batch, FACT_SCOPE, NULL, scopes[request->target]);
+    if (target->name[0])
+        batch_add_fact(batch, FACT_TARGET, target->name, target->pid);
+    if (target->runs)
+        batch_add_fact(batch, FACT_RUNS, NULL, target->runs);
+    return batch;
+}
+
+struct batch *facts_of_start(void)
+{
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    struct batch *batch = batch_new();
+    batch_add_fact(batch, FACT_START, NULL, os_now_ns());
+    batch_add_fact(batch, FACT_WALL_CLOCK, NULL, wall.tv_sec * NS_PER_S + wall.tv_nsec);
+    return batch;
+}
+
+struct batch *facts_of_end(const struct run *run, int64_t end_ns)
+{
+    struct batch *batch = batch_new();
+    batch->complete_ns = end_ns > run->seen.end_ns ? end_ns : run->seen.end_ns;
+    if (end_ns)
+        batch_add_fact(batch, FACT_END, NULL, batch->complete_ns);
+    return batch;
+}

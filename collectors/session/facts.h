@@ -1,0 +1,14 @@
+/* What the session itself states about a run. Each returns a batch for the caller to own. */
+#pragma once
+
+#include "collectors/target/target.h"
+#include "core/run/run.h"
+
+struct batch *facts_of_target(const struct request *request, const struct target *target);
+
+/* Sampling begins now. */
+struct batch *facts_of_start(void);
+
+/* Completes the run. `end_ns` is 0 for a file, which has its own times, and if nothing was sampled.
+ */
+struct batch *facts_of_end(const struct run *run, int64_t end_ns);
