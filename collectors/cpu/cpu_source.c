@@ -1,11 +1,12 @@
 #include "collectors/cpu/cpu_source.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "collectors/cpu/gauge.h"
 #include "collectors/cpu/powermetrics.h"
-#include "collectors/os/worker.h"
+#include "collectors/os/source_thread.h"
 
 /* IOReport costs 5 to 10 ms of CPU a reading, which rules out a much shorter interval. */
 #define INTERVAL_NS (500 * NS_PER_MS)
@@ -16,85 +17,63 @@
 
 struct cpu_monitor {
     uv_loop_t *loop;
-    struct sink sink;
+    struct sink sink; /* the session's; the thread reports to ours, which defers to powermetrics */
     struct gauge_options options;
-    pthread_t thread;
-    uv_async_t wake;
+    struct source_thread *thread; /* NULL once it has ended */
+    struct snapshot snapshot;     /* the thread's */
 
-    /* The thread waits until its snapshot is taken, so a slow loop makes intervals longer. */
-    uv_mutex_t lock;
-    uv_cond_t changed;
+    /* The thread writes the reason once, and then sets the flag. */
+    struct error no_clocks_reason;
+    atomic_bool lacks_clocks;
+
     bool is_stopping;
-    bool has_snapshot;
-    bool has_finished;
-    struct snapshot snapshot; /* with `range`, the loop's while has_snapshot, else the thread's */
-    struct range range;
-
-    bool has_joined;
     bool has_sought_clocks;
     struct powermetrics_run *powermetrics;
     bool powermetrics_flows;
 };
 
-/* Returns whether there is to be another reading after this one. */
-static bool wait_for_turn(struct cpu_monitor *monitor, int64_t due_ns)
+static struct batch *read_gauge(struct cpu_monitor *monitor, const struct gauge_type *type,
+                                void *gauge, struct range range)
 {
-    uv_mutex_lock(&monitor->lock);
-    while (monitor->has_snapshot)
-        uv_cond_wait(&monitor->changed, &monitor->lock);
-    for (int64_t left_ns; !monitor->is_stopping && (left_ns = due_ns - os_now_ns()) > 0;)
-        uv_cond_timedwait(&monitor->changed, &monitor->lock, (uint64_t)left_ns);
-    bool goes_on = !monitor->is_stopping;
-    uv_mutex_unlock(&monitor->lock);
-    return goes_on;
+    struct snapshot *snapshot = &monitor->snapshot;
+    snapshot_clear(snapshot);
+    type->read(gauge, snapshot);
+    if (snapshot->lacks_clocks && !monitor->lacks_clocks) {
+        monitor->no_clocks_reason = snapshot->reason;
+        monitor->lacks_clocks = true;
+    }
+    struct batch *batch = batch_new();
+    snapshot_describe(snapshot, range, batch);
+    return batch;
 }
 
-static void raise_flag(struct cpu_monitor *monitor, bool *flag)
+static int take_readings(void *context, struct source_thread *thread, struct error *error)
 {
-    uv_mutex_lock(&monitor->lock);
-    *flag = true;
-    uv_mutex_unlock(&monitor->lock);
-    uv_async_send(&monitor->wake);
-}
-
-static void *take_readings(void *argument)
-{
-    struct cpu_monitor *monitor = argument;
+    (void)error;
+    struct cpu_monitor *monitor = context;
     const struct gauge_type *type = monitor->options.xnu ? &mac_gauge : &linux_gauge;
     os_name_thread("xctop-cores");
     void *gauge = type->open(&monitor->options);
     int64_t last_ns = os_now_ns();
     int64_t interval_ns = FIRST_INTERVAL_NS;
     for (bool goes_on = true; goes_on; interval_ns = INTERVAL_NS) {
-        goes_on = wait_for_turn(monitor, last_ns + interval_ns);
-        struct range range = {last_ns, os_now_ns()};
+        goes_on = source_thread_wait(thread, last_ns + interval_ns - os_now_ns());
+        struct range range = {.start_ns = last_ns, .end_ns = os_now_ns()};
         if (range_length(range) < SHORTEST_INTERVAL_NS)
             continue;
-        snapshot_clear(&monitor->snapshot);
-        type->read(gauge, &monitor->snapshot);
-        monitor->range = range;
+        source_thread_post(thread, read_gauge(monitor, type, gauge, range));
         last_ns = range.end_ns;
-        raise_flag(monitor, &monitor->has_snapshot);
     }
     type->close(gauge);
-    raise_flag(monitor, &monitor->has_finished);
-    return NULL;
-}
-
-static void monitor_free(uv_handle_t *handle)
-{
-    struct cpu_monitor *monitor = handle->data;
-    uv_cond_destroy(&monitor->changed);
-    uv_mutex_destroy(&monitor->lock);
-    free(monitor);
+    return 0;
 }
 
 static void end_if_idle(struct cpu_monitor *monitor)
 {
-    if (!monitor->has_joined || monitor->powermetrics)
+    if (monitor->thread || monitor->powermetrics)
         return;
-    uv_close((uv_handle_t *)&monitor->wake, monitor_free);
     monitor->sink.ended(monitor->sink.context, NULL);
+    free(monitor);
 }
 
 static void say_why_no_clocks(struct cpu_monitor *monitor, const char *reason, const char *fix)
@@ -139,40 +118,30 @@ static void seek_clocks(struct cpu_monitor *monitor, const char *reason)
         say_why_no_clocks(monitor, error.text, "");
 }
 
-static void pass_on_snapshot(struct cpu_monitor *monitor)
+static void on_readings(void *context, struct batch *batch)
 {
-    struct snapshot *snapshot = &monitor->snapshot;
-    if (snapshot->lacks_clocks && !monitor->has_sought_clocks && !monitor->is_stopping)
-        seek_clocks(monitor, snapshot->reason.text);
-    /* One nominal clock among measured ones would make their mean nominal. */
-    for (size_t cpu = 0; monitor->powermetrics && cpu < snapshot->cpu_count; cpu++)
-        snapshot->cores[cpu].mhz = NAN;
-    if (monitor->powermetrics_flows)
-        snapshot->cpu_count = 0;
-    struct batch *batch = batch_new();
-    snapshot_describe(snapshot, monitor->range, batch);
-
-    uv_mutex_lock(&monitor->lock);
-    monitor->has_snapshot = false;
-    uv_cond_signal(&monitor->changed);
-    uv_mutex_unlock(&monitor->lock);
+    struct cpu_monitor *monitor = context;
+    if (monitor->lacks_clocks && !monitor->has_sought_clocks && !monitor->is_stopping)
+        seek_clocks(monitor, monitor->no_clocks_reason.text);
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->event_count; i++) {
+        struct event *event = &batch->events[i];
+        /* One nominal clock among measured ones would make their mean nominal. */
+        if (event->kind == EVENT_CORE && monitor->powermetrics)
+            event->core.mhz = NAN;
+        if (event->kind != EVENT_CORE || !monitor->powermetrics_flows)
+            batch->events[kept++] = *event;
+    }
+    batch->event_count = kept;
     monitor->sink.batch(monitor->sink.context, batch);
 }
 
-static void woken(uv_async_t *wake)
+static void on_thread_ended(void *context, const struct error *error)
 {
-    struct cpu_monitor *monitor = wake->data;
-    uv_mutex_lock(&monitor->lock);
-    bool has_snapshot = monitor->has_snapshot;
-    bool has_finished = monitor->has_finished;
-    uv_mutex_unlock(&monitor->lock);
-    if (has_snapshot)
-        pass_on_snapshot(monitor);
-    if (has_finished && !monitor->has_joined) {
-        pthread_join(monitor->thread, NULL);
-        monitor->has_joined = true;
-        end_if_idle(monitor);
-    }
+    (void)error;
+    struct cpu_monitor *monitor = context;
+    monitor->thread = NULL;
+    end_if_idle(monitor);
 }
 
 void *cpu_source_start_under(const char *root, uv_loop_t *loop, const struct request *request,
@@ -183,11 +152,9 @@ void *cpu_source_start_under(const char *root, uv_loop_t *loop, const struct req
     monitor->sink = *sink;
     monitor->options =
         (struct gauge_options){request->xnu, root, subject.pid, request->capture_folder};
-    uv_mutex_init(&monitor->lock);
-    uv_cond_init(&monitor->changed);
-    uv_async_init(loop, &monitor->wake, woken);
-    monitor->wake.data = monitor;
-    monitor->thread = worker_start(take_readings, monitor);
+    const struct sink own = {.context = monitor, .batch = on_readings, .ended = on_thread_ended};
+    const struct source_thread_job job = {.context = monitor, .work = take_readings};
+    monitor->thread = source_thread_start(loop, &own, &job);
     return monitor;
 }
 
@@ -200,12 +167,10 @@ static void *cpu_start(uv_loop_t *loop, const struct request *request, struct su
 
 static void cpu_stop(void *source, enum stop_mode mode)
 {
-    (void)mode;
     struct cpu_monitor *monitor = source;
-    uv_mutex_lock(&monitor->lock);
     monitor->is_stopping = true;
-    uv_cond_signal(&monitor->changed);
-    uv_mutex_unlock(&monitor->lock);
+    if (monitor->thread)
+        source_thread_stop(monitor->thread, mode);
     if (monitor->powermetrics)
         powermetrics_stop(monitor->powermetrics);
 }

@@ -112,7 +112,8 @@ static void hand_over(uv_async_t *wakeup)
     }
     if (has_finished) {
         pthread_join(thread->id, NULL);
-        thread->job.release(thread->job.context);
+        if (thread->job.release)
+            thread->job.release(thread->job.context);
         sink->ended(sink->context, thread->result < 0 ? &thread->error : NULL);
         uv_close((uv_handle_t *)wakeup, free_source_thread);
     }

@@ -11,11 +11,10 @@ struct source_thread_job {
     /* Runs on the thread. Its result, 0 or -1 with an error, goes to the sink's `ended`. */
     int (*work)(void *context, struct source_thread *thread, struct error *error);
 
-    /* Runs on the loop's thread after the work, and before `ended`. */
+    /* Optional. Runs on the loop's thread after the work, and before `ended`. */
     void (*release)(void *context);
 
-    /* Optional, for work that also waits outside source_thread_wait(). A stop calls it, from the
-     * loop. */
+    /* Optional. A stop calls it, to end a wait other than source_thread_wait(). */
     void (*wake)(void *context);
 };
 
