@@ -7,7 +7,7 @@
 
 #include "core/base/text.h"
 
-struct builder {
+struct plist_builder {
     xmlParserCtxt *parser;
     json_t *open[PLIST_DEPTH_LIMIT + 1]; /* the first is an array that receives the result */
     size_t depth;
@@ -16,14 +16,14 @@ struct builder {
     const char *refusal;
 };
 
-static void refuse(struct builder *builder, const char *refusal)
+static void refuse(struct plist_builder *builder, const char *refusal)
 {
     builder->refusal = refusal;
     xmlStopParser(builder->parser);
 }
 
 /* Takes the value over. */
-static void add_value(struct builder *builder, json_t *value)
+static void add_value(struct plist_builder *builder, json_t *value)
 {
     json_t *parent = builder->open[builder->depth];
     if (json_is_array(parent))
@@ -45,7 +45,7 @@ static void element_started(void *context, const xmlChar *name, const xmlChar *p
 {
     (void)prefix, (void)uri, (void)namespace_count, (void)namespaces;
     (void)attribute_count, (void)defaulted_count, (void)attributes;
-    struct builder *builder = context;
+    struct plist_builder *builder = context;
     buffer_consume(&builder->text, builder->text.size);
     if (!is_named(name, "dict") && !is_named(name, "array"))
         return;
@@ -69,7 +69,7 @@ static void element_ended(void *context, const xmlChar *name, const xmlChar *pre
                           const xmlChar *uri)
 {
     (void)prefix, (void)uri;
-    struct builder *builder = context;
+    struct plist_builder *builder = context;
     const char *text = buffer_text(&builder->text);
     if (is_named(name, "dict") || is_named(name, "array")) {
         builder->depth -= builder->depth > 0;
@@ -88,7 +88,7 @@ static void element_ended(void *context, const xmlChar *name, const xmlChar *pre
 
 static void text_found(void *context, const xmlChar *text, int length)
 {
-    buffer_add(&((struct builder *)context)->text, text, (size_t)length);
+    buffer_add(&((struct plist_builder *)context)->text, text, (size_t)length);
 }
 
 static bool starts_reference(const char *text)
@@ -122,7 +122,7 @@ static struct buffer mend(const char *bytes, size_t size)
     return mended;
 }
 
-static int build(struct builder *builder, const struct buffer *document, struct error *error)
+static int build(struct plist_builder *builder, const struct buffer *document, struct error *error)
 {
     /* With no handler for declarations, nothing is defined and nothing is fetched. */
     xmlSAXHandler handlers = {.initialized = XML_SAX2_MAGIC,
@@ -155,7 +155,7 @@ json_t *plist_parse(const char *bytes, size_t size, struct error *error)
         return NULL;
     }
     struct buffer document = mend(bytes, size);
-    struct builder builder = {.open = {json_array()}};
+    struct plist_builder builder = {.open = {json_array()}};
     json_t *value = NULL;
     if (build(&builder, &document, error) == 0)
         value = json_incref(json_array_get(builder.open[0], 0));

@@ -8,7 +8,7 @@ enum {
     IO_NAME_SIZE = 128,
 };
 
-struct walk {
+struct registry_walk {
     const struct apple *apple;
     struct chip *chip;
     struct buffer *transcript;
@@ -35,7 +35,7 @@ static int small_property(const struct apple *apple, io_ref entry, const char *n
     return number;
 }
 
-static void read_cpu(const struct walk *walk, io_ref entry)
+static void read_cpu(const struct registry_walk *walk, io_ref entry)
 {
     struct chip_cpu cpu = {
         .cpu = small_property(walk->apple, entry, "logical-cpu-id", -1),
@@ -47,7 +47,7 @@ static void read_cpu(const struct walk *walk, io_ref entry)
     buffer_printf(walk->transcript, "cpu %d %c %d %d\n", cpu.cpu, cpu.type, cpu.cluster, cpu.die);
 }
 
-static void read_data(const struct walk *walk, io_ref entry, const char *key)
+static void read_data(const struct registry_walk *walk, io_ref entry, const char *key)
 {
     const struct apple *apple = walk->apple;
     cf_ref value = copy_property(apple, entry, key);
@@ -64,7 +64,7 @@ static void read_data(const struct walk *walk, io_ref entry, const char *key)
 }
 
 /* The M6 keeps its tables in pmgr-child, and has a pmgr without any. */
-static void read_power_manager(const struct walk *walk, io_ref entry)
+static void read_power_manager(const struct registry_walk *walk, io_ref entry)
 {
     char name[IO_NAME_SIZE] = "";
     walk->apple->IORegistryEntryGetName(entry, name);
@@ -79,8 +79,8 @@ static void read_power_manager(const struct walk *walk, io_ref entry)
 }
 
 /* Releases the iterator. */
-static void read_each(const struct walk *walk, io_ref iterator,
-                      void (*read_entry)(const struct walk *walk, io_ref entry))
+static void read_each(const struct registry_walk *walk, io_ref iterator,
+                      void (*read_entry)(const struct registry_walk *walk, io_ref entry))
 {
     if (!iterator) /* a search that matches nothing may succeed without one */
         return;
@@ -93,7 +93,7 @@ static void read_each(const struct walk *walk, io_ref iterator,
 
 void registry_read_chip(const struct apple *apple, struct chip *chip, struct buffer *transcript)
 {
-    const struct walk walk = {apple, chip, transcript};
+    const struct registry_walk walk = {apple, chip, transcript};
     io_ref iterator = 0;
     io_ref cpus = apple->IORegistryEntryFromPath(0, "IODeviceTree:/cpus");
     if (cpus) {

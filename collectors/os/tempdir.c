@@ -24,8 +24,9 @@ enum {
 };
 
 /* Visits a folder after what it holds. */
-struct walk {
-    void (*visit)(struct walk *walk, int folder, const char *name, const struct stat *status);
+struct folder_walk {
+    void (*visit)(struct folder_walk *walk, int folder, const char *name,
+                  const struct stat *status);
     uint64_t bytes;
 };
 
@@ -43,7 +44,7 @@ static DIR *list_folder(int descriptor)
     return listing;
 }
 
-static void walk_tree(struct walk *walk, int parent, const char *name, int depth)
+static void walk_tree(struct folder_walk *walk, int parent, const char *name, int depth)
 {
     struct stat status;
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
@@ -58,13 +59,15 @@ static void walk_tree(struct walk *walk, int parent, const char *name, int depth
     walk->visit(walk, parent, name, &status);
 }
 
-static void remove_entry(struct walk *walk, int folder, const char *name, const struct stat *status)
+static void remove_entry(struct folder_walk *walk, int folder, const char *name,
+                         const struct stat *status)
 {
     (void)walk;
     unlinkat(folder, name, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0);
 }
 
-static void give_entry(struct walk *walk, int folder, const char *name, const struct stat *status)
+static void give_entry(struct folder_walk *walk, int folder, const char *name,
+                       const struct stat *status)
 {
     (void)walk;
     if (!S_ISDIR(status->st_mode) && !(S_ISREG(status->st_mode) && status->st_nlink == 1))
@@ -76,7 +79,8 @@ static void give_entry(struct walk *walk, int folder, const char *name, const st
     }
 }
 
-static void count_entry(struct walk *walk, int folder, const char *name, const struct stat *status)
+static void count_entry(struct folder_walk *walk, int folder, const char *name,
+                        const struct stat *status)
 {
     (void)folder, (void)name;
     walk->bytes += (uint64_t)status->st_size;
@@ -84,7 +88,7 @@ static void count_entry(struct walk *walk, int folder, const char *name, const s
 
 static void remove_tree(int parent, const char *name)
 {
-    walk_tree(&(struct walk){.visit = remove_entry}, parent, name, 0);
+    walk_tree(&(struct folder_walk){.visit = remove_entry}, parent, name, 0);
 }
 
 /* Returns a locked descriptor, or -1. Another run's sweep can take the folder before we lock it. */
@@ -140,7 +144,7 @@ void tempdir_remove(const struct tempdir *tempdir, const char *name)
 
 void tempdir_give(const struct tempdir *tempdir, const char *name)
 {
-    walk_tree(&(struct walk){.visit = give_entry}, tempdir->descriptor, name, 0);
+    walk_tree(&(struct folder_walk){.visit = give_entry}, tempdir->descriptor, name, 0);
 }
 
 /* Works through the descriptor, in case the name has come to mean something else. */
@@ -200,7 +204,7 @@ void tempdir_copy_out(const char *path, const char *folder, const char *name)
 
 uint64_t tempdir_size(const char *path)
 {
-    struct walk walk = {.visit = count_entry};
+    struct folder_walk walk = {.visit = count_entry};
     walk_tree(&walk, AT_FDCWD, path, 0);
     return walk.bytes;
 }
