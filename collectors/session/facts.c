@@ -1,5 +1,7 @@
 #include "collectors/session/facts.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <time.h>
 
 struct batch *facts_of_target(const struct request *request, const struct target *target)
@@ -35,5 +37,17 @@ struct batch *facts_of_end(const struct run *run, int64_t end_ns)
     batch->complete_ns = end_ns > run->seen.end_ns ? end_ns : run->seen.end_ns;
     if (end_ns)
         batch_add_fact(batch, FACT_END, NULL, batch->complete_ns);
+    return batch;
+}
+
+struct batch *facts_notice(const char *format, ...)
+{
+    struct error notice;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notice.text, sizeof notice.text, format, arguments);
+    va_end(arguments);
+    struct batch *batch = batch_new();
+    batch_add_notice(batch, "%s", notice.text);
     return batch;
 }

@@ -4,6 +4,7 @@ libxctop_a_SOURCES += \
 	%D%/sampler_watchdog.c %D%/sampler_watchdog.h \
 	%D%/session.c %D%/session.h \
 	%D%/source_group.c %D%/source_group.h \
+	%D%/state.h \
 	%D%/symbolize_queue.c %D%/symbolize_queue.h
 
 UNIT_TESTS += \

@@ -4,60 +4,20 @@
  */
 #include "collectors/session/session.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "collectors/session/facts.h"
-#include "collectors/session/sampler_choice.h"
-#include "collectors/session/sampler_watchdog.h"
-#include "collectors/session/source_group.h"
 #include "collectors/session/state.h"
-#include "collectors/session/symbolize_queue.h"
 #include "core/base/hash.h"
-#include "core/base/map.h"
 
 enum {
     TICK_MS = 100,
     HURRY_MS = 1200, /* after STOP_NOW, sources have a second; then the symbolizer gets no more */
     CHILD_CHECK_TICKS = 5,
     NOTICES_REMEMBERED = 1024,
-};
-
-struct session {
-    uv_loop_t *loop;
-    struct request request;
-    struct session_hooks hooks;
-    struct session_status status;
-    bool status_changed;
-
-    enum session_stage stage;
-    enum pause_state pause;
-    enum sampler_state sampler;
-
-    struct target *target;
-    enum presence presence; /* at the last poll */
-    bool was_released;      /* the present process is past the hold at its start */
-
-    struct sampler_choice choice;
-    struct source_group *group;       /* NULL while no sampler runs */
-    struct sampler_watchdog watchdog; /* of the latest source group */
-    unsigned starts;                  /* of a sampler */
-    int64_t end_ns;                   /* of sampling; 0 while it goes on */
-    bool has_samples;                 /* from any source group */
-    bool warned_of_silence, warned_of_children;
-
-    struct run *run;
-    struct symbolize_queue *queue;
-    bool is_full;        /* the queue is; every sink points here */
-    bool has_queued_end; /* the run's last batch */
-    struct map notices;  /* from a text's hash to the start that first gave it */
-
-    uv_idle_t advancer;
-    uv_timer_t ticker, deadline;
-    unsigned ticks;
 };
 
 static void advance(uv_idle_t *advancer);
@@ -79,18 +39,6 @@ static void enqueue(struct session *session, struct batch *batch)
 {
     symbolize_queue_add(session->queue, batch);
     session->is_full = symbolize_queue_is_full(session->queue);
-}
-
-PRINTF_LIKE(2, 3) static void notify(struct session *session, const char *format, ...)
-{
-    struct error notice;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(notice.text, sizeof notice.text, format, arguments);
-    va_end(arguments);
-    struct batch *batch = batch_new();
-    batch_add_notice(batch, "%s", notice.text);
-    enqueue(session, batch);
 }
 
 /* Each run of --repeat starts its sources afresh, and they would all say the same again. */
@@ -155,7 +103,8 @@ static int replace_sampler(struct session *session, const char *reason, struct e
     const char *name = session->choice.source->name;
     if (sampler_choice_move_on(&session->choice, reason, error) != 0)
         return -1;
-    notify(session, "using %s in place of %s: %s", session->choice.source->name, name, reason);
+    enqueue(session, facts_notice("using %s in place of %s: %s", session->choice.source->name, name,
+                                  reason));
     return 0;
 }
 
@@ -166,7 +115,7 @@ static void handle_failure(struct session *session, const struct error *failure)
     bool is_gone =
         session->stage == STAGE_RUNNING && target->type->poll(target, &ignored) == PRESENCE_GONE;
     if (is_gone && target->is_followed)
-        notify(session, "%s", failure->text);
+        enqueue(session, facts_notice("%s", failure->text));
     else if (is_gone || session->stage != STAGE_RUNNING || session->has_samples ||
              replace_sampler(session, failure->text, &error) != 0)
         fail(session, &error);
@@ -279,7 +228,8 @@ static void go_to_next_process(struct session *session)
     if (!has_next)
         session_stop(session, STOP_FINISH);
     else if (target->is_followed)
-        notify(session, "%s (%d) has exited; waiting for it to start again", target->name, pid);
+        enqueue(session, facts_notice("%s (%d) has exited; waiting for it to start again",
+                                      target->name, pid));
     ask_to_advance(session);
 }
 
@@ -386,8 +336,10 @@ static void check_watchdog(struct session *session)
         return;
     }
     session->warned_of_silence = true;
-    notify(session, "%s gives no samples, though the target is busy; xctop --doctor may say why",
-           session->choice.source->name);
+    enqueue(
+        session,
+        facts_notice("%s gives no samples, though the target is busy; xctop --doctor may say why",
+                     session->choice.source->name));
 }
 
 static void check_children(struct session *session)
@@ -398,10 +350,11 @@ static void check_children(struct session *session)
         !target_find_child(session->target->pid, &child))
         return;
     session->warned_of_children = true;
-    notify(session,
-           "%s has started %s, but %s watches one process, so its children are missing; "
-           "sudo xctop --source kperf includes them",
-           session->target->name, child.name, session->choice.source->name);
+    enqueue(
+        session,
+        facts_notice("%s has started %s, but %s watches one process, so its children are missing; "
+                     "sudo xctop --source kperf includes them",
+                     session->target->name, child.name, session->choice.source->name));
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -471,8 +424,8 @@ struct session *session_start(uv_loop_t *loop, const struct request *request, st
     if (request->target != TARGET_FILE) {
         enqueue(session, facts_of_target(request, session->target));
         if (session->target->is_followed && session->target->pid == PID_UNKNOWN)
-            notify(session, "no process is named %s; waiting for one to start",
-                   session->target->name);
+            enqueue(session, facts_notice("no process is named %s; waiting for one to start",
+                                          session->target->name));
         uv_timer_start(&session->ticker, on_tick, TICK_MS, TICK_MS);
     } else if (request->duration_ns && session->status.is_live) {
         uv_timer_start(&session->deadline, on_duration,

@@ -1,8 +1,16 @@
 /*
- * A session's state has three parts, since any pause or sampler state can meet any stage.
- * Callbacks and session_ functions set them; advance() reads them, and acts.
+ * Private to session.c. A session's state has three parts, since any pause or sampler state can
+ * meet any stage. Callbacks and session_ functions set them; advance() reads them, and acts.
  */
 #pragma once
+
+#include "collectors/session/sampler_choice.h"
+#include "collectors/session/sampler_watchdog.h"
+#include "collectors/session/session.h"
+#include "collectors/session/source_group.h"
+#include "collectors/session/symbolize_queue.h"
+#include "collectors/target/target.h"
+#include "core/base/map.h"
 
 /* It only moves down this list. The session ends from either of the last two. */
 enum session_stage {
@@ -25,4 +33,38 @@ enum sampler_state {
     SAMPLER_READY,      /* samples flow */
     SAMPLER_RESTARTING, /* stopping for a fallback or after a pause; its error does not count */
     SAMPLER_SAW_EXIT,   /* it ended unasked, so none is started until we too see the target gone */
+};
+
+struct session {
+    uv_loop_t *loop;
+    struct request request;
+    struct session_hooks hooks;
+    struct session_status status;
+    bool status_changed;
+
+    enum session_stage stage;
+    enum pause_state pause;
+    enum sampler_state sampler;
+
+    struct target *target;
+    enum presence presence; /* at the last poll */
+    bool was_released;      /* the present process is past the hold at its start */
+
+    struct sampler_choice choice;
+    struct source_group *group;       /* NULL while no sampler runs */
+    struct sampler_watchdog watchdog; /* of the latest source group */
+    unsigned starts;                  /* of a sampler */
+    int64_t end_ns;                   /* of sampling; 0 while it goes on */
+    bool has_samples;                 /* from any source group */
+    bool warned_of_silence, warned_of_children;
+
+    struct run *run;
+    struct symbolize_queue *queue;
+    bool is_full;        /* the queue is; every sink points here */
+    bool has_queued_end; /* the run's last batch */
+    struct map notices;  /* from a text's hash to the start that first gave it */
+
+    uv_idle_t advancer;
+    uv_timer_t ticker, deadline;
+    unsigned ticks;
 };
