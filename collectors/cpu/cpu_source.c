@@ -179,7 +179,7 @@ static int cpu_probe(const struct request *request, struct error *error)
 {
     if (request->target == TARGET_FILE)
         return error_set(error, "this machine's cores say nothing about a file");
-    if (request->xctrace.device)
+    if (request->device)
         return error_set(error, "this Mac's cores are not those of the device");
     return 0;
 }

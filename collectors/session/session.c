@@ -258,7 +258,7 @@ static void pause_sampling(struct session *session)
 {
     /* These hold nothing of ours in the kernel, and could not take up where they left off. */
     bool keeps_running =
-        session->request.target == TARGET_FILE || session->request.xctrace.keep_path;
+        session->request.target == TARGET_FILE || session->request.single_recording;
     if (session->group && !keeps_running) {
         source_group_stop(session->group,
                           session->request.only_end_result ? STOP_FINISH : STOP_NOW);
@@ -323,7 +323,7 @@ static void advance(uv_idle_t *advancer)
 static void check_watchdog(struct session *session)
 {
     int pid = session->target->pid;
-    bool is_machine = session->request.target == TARGET_MACHINE && !session->request.xctrace.device;
+    bool is_machine = session->request.target == TARGET_MACHINE && !session->request.device;
     sampler_watchdog_note_cpu(&session->watchdog, os_now_ns(),
                               is_machine ? session->watchdog.machine_cpu_ns
                                          : os_process_cpu_ns(pid));

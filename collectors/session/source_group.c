@@ -2,11 +2,7 @@
 
 #include <stdlib.h>
 
-static const struct source_type *const monitors[] = {
-    &cpu_source,
-    &frame_feed_source,
-    &metal_hud_source,
-};
+#include "collectors/session/source_table.h"
 
 struct group_member {
     struct source_group *group;
@@ -16,7 +12,7 @@ struct group_member {
 
 struct source_group {
     struct sink sink;
-    struct group_member members[1 + COUNT_OF(monitors)]; /* the leader first */
+    struct group_member members[1 + SOURCE_LIMIT]; /* the leader first */
     bool is_stopping;
     enum stop_mode stop_mode;
     bool has_failed;
@@ -98,7 +94,8 @@ static int start_member(uv_loop_t *loop, struct group_member *member, const stru
 static void start_monitors(uv_loop_t *loop, struct source_group *group,
                            const struct request *request, struct subject subject)
 {
-    for (size_t i = 0; i < COUNT_OF(monitors); i++) {
+    const struct source_type *const *monitors = source_table_of(request)->monitors;
+    for (size_t i = 0; monitors[i]; i++) {
         struct group_member *member = &group->members[1 + i];
         struct error error;
         *member = (struct group_member){.group = group, .type = monitors[i]};

@@ -207,13 +207,13 @@ struct target *attach_open(const struct request *request, struct error *error)
 
     const char *text = request->process;
     int result = 0;
-    if (request->xctrace.device) {
+    if (request->device) {
         snprintf(target->name, sizeof target->name, "%s", text);
     } else if (*text && !text[strspn(text, "0123456789")]) {
         result = attach_by_pid(attachment, text, error);
     } else {
         /* A kept bundle holds one recording, so it ends with the first process. */
-        target->is_followed = !request->xctrace.keep_path;
+        target->is_followed = !request->single_recording;
         result = attach_by_name(attachment, text, error);
     }
     if (result == 0)

@@ -195,7 +195,7 @@ static void name_target(struct target *target, const struct request *request)
 
 static int prepare(struct launch *launch, struct request *request, struct error *error)
 {
-    if (launch->wanted_runs > 1 && request->xctrace.keep_path)
+    if (launch->wanted_runs > 1 && request->single_recording)
         return error_set(error, "a .trace bundle holds one run; leave out --repeat, or write "
                                 "another format");
     size_t size = sizeof launch->xctop;

@@ -211,7 +211,7 @@ static void a_file_or_a_device_gets_no_readings(void **state)
     struct error error;
     assert_int_equal(cpu_source.probe(&(struct request){0}, &error), 0);
     assert_int_equal(cpu_source.probe(&(struct request){.target = TARGET_FILE}, &error), -1);
-    assert_int_equal(cpu_source.probe(&(struct request){.xctrace.device = "iPhone"}, &error), -1);
+    assert_int_equal(cpu_source.probe(&(struct request){.device = "iPhone"}, &error), -1);
 }
 
 /* CPU 1 is offline. */

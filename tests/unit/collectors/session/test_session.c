@@ -58,7 +58,8 @@ static void stop_at_first_sample(struct rig *rig)
 static int set_up(void **state)
 {
     struct rig *rig = xcalloc(1, sizeof *rig);
-    rig->request = (struct request){.launch.repeat = 1, .symbol_budget_bytes = 1 << 20};
+    rig->request = (struct request){
+        .sources = &scripted_sources, .launch.repeat = 1, .symbol_budget_bytes = 1 << 20};
     rig->run = run_new(4 << 20);
     rig->after_batch = stop_at_first_sample;
     *state = rig;
