@@ -94,7 +94,8 @@ static void powermetrics_ended(void *context, const struct error *error)
 {
     struct cpu_monitor *monitor = context;
     monitor->powermetrics = NULL;
-    /* After a stop it still speaks for the cores: the thread's last reading may be yet to come. */
+    /* After a stop its readings still take precedence: the thread's last reading may be yet to
+     * come. */
     if (error) {
         monitor->powermetrics_flows = false;
         say_why_no_clocks(monitor, error->text, "");

@@ -20,7 +20,7 @@ struct powermetrics_run {
     struct buffer complaints;
     struct error failure; /* "" until its output has proved unreadable */
     bool is_stopping;
-    int64_t said_ns; /* the end of the last readings */
+    int64_t reported_ns; /* the end of the last readings */
     struct cpu_times times;
     struct snapshot snapshot;
 };
@@ -30,9 +30,9 @@ static void pass_on(struct powermetrics_run *run, const struct event *system)
 {
     int64_t now_ns = os_now_ns();
     struct range range = {now_ns - system->duration_ns, now_ns};
-    if (range.start_ns < run->said_ns)
-        range.start_ns = run->said_ns;
-    run->said_ns = now_ns;
+    if (range.start_ns < run->reported_ns)
+        range.start_ns = run->reported_ns;
+    run->reported_ns = now_ns;
     run->snapshot.system = system->system;
     cpu_times_read(&run->times, &run->snapshot);
 
@@ -92,7 +92,7 @@ struct powermetrics_run *powermetrics_start(uv_loop_t *loop, const char *root, i
     static const struct reader_options reader_options = {.name = "powermetrics"};
     struct powermetrics_run *run = xcalloc(1, sizeof *run);
     run->hooks = *hooks;
-    run->said_ns = os_now_ns();
+    run->reported_ns = os_now_ns();
     run->reader = powermetrics_reader.open(&reader_options);
     cpu_times_read(&run->times, &run->snapshot);
     snapshot_clear(&run->snapshot);

@@ -14,18 +14,19 @@
 
 enum {
     HOLD_POLL_MS = 2,
-    LINE_LIMIT = 64 << 10, /* a longer line of stderr is passed on unheard */
+    LINE_LIMIT = 64 << 10, /* a longer line of stderr is passed on without `overhear` */
 };
 
 struct command {
     const struct command_plan *plan;
-    struct child *process, *minder; /* NULL once they have exited */
+    struct child *process, *supervisor; /* NULL once they have exited */
     int pid;
-    int leash[2]; /* the minder's stdin. We keep both ends, so that a write cannot fail */
+    int control_pipe[2]; /* the supervisor's stdin. We keep both ends, so that a write cannot fail
+                          */
     uv_timer_t hold_timer;
     bool was_held;
     int status;
-    struct buffer line; /* stderr: the helper's complaint before the hold, a partial line after */
+    struct buffer line; /* stderr: the helper's error before the hold, a partial line after */
 };
 
 static void announce_change(const struct command *command)
@@ -70,16 +71,17 @@ static void on_output(void *context, enum child_stream stream, const char *bytes
         offer_lines(command);
 }
 
-/* A byte before the end of file tells the minder that xctop is alive, and will tidy up itself. */
-static void drop_leash(struct command *command)
+/* A byte before the end of file tells the supervisor that xctop is alive, and will tidy up itself.
+ */
+static void drop_control_pipe(struct command *command)
 {
-    if (command->leash[1] < 0)
+    if (command->control_pipe[1] < 0)
         return;
-    if (write(command->leash[1], "", 1) != 1)
+    if (write(command->control_pipe[1], "", 1) != 1)
         kill(-command->pid, SIGKILL);
-    close(command->leash[0]);
-    close(command->leash[1]);
-    command->leash[1] = -1;
+    close(command->control_pipe[0]);
+    close(command->control_pipe[1]);
+    command->control_pipe[1] = -1;
 }
 
 static void on_exited(void *context, int status, int signal)
@@ -90,15 +92,15 @@ static void on_exited(void *context, int status, int signal)
     if (command->was_held)
         pass_on(command, command->line.data, command->line.size);
     uv_timer_stop(&command->hold_timer);
-    drop_leash(command);
+    drop_control_pipe(command);
     announce_change(command);
 }
 
-static void on_minder_exited(void *context, int status, int signal)
+static void on_supervisor_exited(void *context, int status, int signal)
 {
     (void)status, (void)signal;
     struct command *command = context;
-    command->minder = NULL;
+    command->supervisor = NULL;
     announce_change(command);
 }
 
@@ -116,17 +118,19 @@ static void check_hold(uv_timer_t *timer)
     announce_change(command);
 }
 
-/* Without a minder the command still runs, and command_end() kills it outright. */
-static void start_minder(uv_loop_t *loop, struct command *command)
+/* Without a supervisor the command still runs, and command_end() kills it outright. */
+static void start_supervisor(uv_loop_t *loop, struct command *command)
 {
     char group[16];
     snprintf(group, sizeof group, "%d", command->pid);
-    const char *argv[] = {command->plan->xctop,     HELPER_LAUNCH, LAUNCH_MIND, group,
+    const char *argv[] = {command->plan->xctop,     HELPER_LAUNCH, LAUNCH_SUPERVISE, group,
                           command->plan->feed_path, NULL};
-    struct child_options options = {
-        .argv = argv, .input = command->leash[0], .context = command, .exited = on_minder_exited};
+    struct child_options options = {.argv = argv,
+                                    .input = command->control_pipe[0],
+                                    .context = command,
+                                    .exited = on_supervisor_exited};
     struct error ignored;
-    command->minder = child_start(loop, &options, &ignored);
+    command->supervisor = child_start(loop, &options, &ignored);
 }
 
 static int start_process(uv_loop_t *loop, struct command *command, struct error *error)
@@ -149,19 +153,19 @@ struct command *command_start(uv_loop_t *loop, const struct command_plan *plan, 
 {
     struct command *command = xcalloc(1, sizeof *command);
     command->plan = plan;
-    int failure = uv_pipe(command->leash, 0, 0);
+    int failure = uv_pipe(command->control_pipe, 0, 0);
     if (failure) {
         error_set(error, "cannot launch the command: %s", uv_strerror(failure));
     } else if (start_process(loop, command, error) != 0) {
-        close(command->leash[0]);
-        close(command->leash[1]);
+        close(command->control_pipe[0]);
+        close(command->control_pipe[1]);
     }
     if (!command->process) {
         free(command);
         return NULL;
     }
     command->pid = child_pid(command->process);
-    start_minder(loop, command);
+    start_supervisor(loop, command);
     uv_timer_init(loop, &command->hold_timer);
     command->hold_timer.data = command;
     uv_timer_start(&command->hold_timer, check_hold, HOLD_POLL_MS, HOLD_POLL_MS);
@@ -212,10 +216,10 @@ static void on_closed(uv_handle_t *handle)
 
 bool command_end(struct command *command)
 {
-    drop_leash(command);
-    if (command->process && !command->minder)
+    drop_control_pipe(command);
+    if (command->process && !command->supervisor)
         child_signal(command->process, SIGKILL);
-    if (command->process || command->minder)
+    if (command->process || command->supervisor)
         return false;
     uv_close((uv_handle_t *)&command->hold_timer, on_closed);
     return true;

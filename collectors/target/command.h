@@ -1,6 +1,6 @@
 /*
  * One run of a launched command, in a process group of its own. It starts held. A second process,
- * the minder, ends the group when told to, or as soon as xctop itself is gone.
+ * the supervisor, ends the group when told to, or as soon as xctop itself is gone.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* How the launch helper is told what to do; collectors/target/launch_helper.c has the rest. */
 #define LAUNCH_RUN "run"
 #define LAUNCH_RUN_AGAIN "run-again"
-#define LAUNCH_MIND "mind"
+#define LAUNCH_SUPERVISE "supervise"
 #define LAUNCH_VARIABLE "XCTOP_LAUNCH_%zu"
 
 /* All of it outlives the command. */
@@ -17,7 +17,7 @@ struct command_plan {
     const char *xctop;              /* this program's path */
     const char **argv;              /* xctop, HELPER_LAUNCH, LAUNCH_RUN and so on */
     const char *const *environment; /* the command's variables, wrapped in LAUNCH_VARIABLE */
-    const char *feed_path;          /* for the minder to remove if xctop cannot; or "" */
+    const char *feed_path;          /* for the supervisor to remove if xctop cannot; or "" */
     bool shares_stdin;
     bool offers_lines; /* stderr goes to `overhear` first */
     struct target_hooks hooks;

@@ -226,7 +226,8 @@ struct target *launch_open(uv_loop_t *loop, struct request *request,
         .argv = helper_arguments(launch, request),
         .environment = (const char *const *)launch->variables,
         .feed_path = launch->feed_path ? launch->feed_path : "",
-        .shares_stdin = input ? is_dash(input) : !isatty(STDIN_FILENO), /* the keys are ours */
+        .shares_stdin =
+            input ? is_dash(input) : !isatty(STDIN_FILENO), /* the terminal is xctop's */
         .offers_lines = request->metal_hud,
         .hooks = *hooks,
     };

@@ -2,7 +2,7 @@
  * xctop's two jobs in processes of their own when it launches a command. Both first give up root.
  *
  *   run|run-again STDIN STDOUT COMMAND...   becomes the command, held; "" is no redirection
- *   mind GROUP FEED                         ends that process group when its own stdin ends
+ *   supervise GROUP FEED                    ends that process group when its own stdin ends
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -75,7 +75,7 @@ static void become_command(char **arguments, struct error *error)
     free(path);
 }
 
-static void mind(int group, const char *feed_path)
+static void supervise(int group, const char *feed_path)
 {
     char byte;
     ssize_t size;
@@ -105,8 +105,8 @@ int launch_helper_main(char **arguments, const struct xnu *xnu)
         count++;
     if (count >= 3 && user_become_invoking(&error) == 0) {
         int group = (int)strtol(arguments[1], NULL, 10);
-        if (strcmp(arguments[0], LAUNCH_MIND) == 0 && group > 1) {
-            mind(group, arguments[2]);
+        if (strcmp(arguments[0], LAUNCH_SUPERVISE) == 0 && group > 1) {
+            supervise(group, arguments[2]);
             return 0;
         }
         if (strncmp(arguments[0], LAUNCH_RUN, strlen(LAUNCH_RUN)) == 0 && count > 3)

@@ -1,4 +1,4 @@
-/* What is watched, one process after another: each run of a command, or each life of a name. */
+/* What is watched, one process after another: each run of a command, or each process of a name. */
 #pragma once
 
 #include "collectors/source.h"
