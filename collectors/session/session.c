@@ -345,8 +345,7 @@ static void check_watchdog(struct session *session)
 static void check_children(struct session *session)
 {
     struct os_process child;
-    if (session->request.target != TARGET_COMMAND ||
-        sampler_choice_covers_children(&session->choice) ||
+    if (session->request.target != TARGET_COMMAND || session->choice.source->follows_children ||
         !target_find_child(session->target->pid, &child))
         return;
     session->warned_of_children = true;
@@ -471,7 +470,7 @@ void session_pause(struct session *session)
         return;
     if (session->pause == PAUSE_NONE)
         session->pause = PAUSE_REQUESTED;
-    if (!sampler_choice_counts_stopped_threads(&session->choice))
+    if (!session->choice.source->samples_stopped_threads)
         suspend_target(session);
     ask_to_advance(session);
 }
@@ -484,7 +483,7 @@ void session_resume(struct session *session)
     if (session->group && source_group_is_stopping(session->group))
         session->sampler = SAMPLER_RESTARTING;
     bool must_not_be_held =
-        session->was_released && sampler_choice_counts_stopped_threads(&session->choice);
+        session->was_released && session->choice.source->samples_stopped_threads;
     if (must_not_be_held || session->sampler == SAMPLER_READY)
         release_target(session);
     ask_to_advance(session);
