@@ -9,10 +9,9 @@
 
 #define HELPER_LAUNCH "--internal-launch"
 #define HELPER_GUARD "--internal-guard"
-#define HELPER_DEMO "--internal-workload"
+#define HELPER_DEMO "--internal-workload" /* its entry is in tui/, with the workload */
 #define HELPER_ANNOTATE "--internal-annotate"
 
 int launch_helper_main(char **arguments, const struct xnu *xnu);
 int kperf_guard_main(char **arguments, const struct xnu *xnu);
-int demo_main(char **arguments, const struct xnu *xnu);
 int annotate_helper_main(char **arguments, const struct xnu *xnu);

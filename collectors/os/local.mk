@@ -1,7 +1,6 @@
 libxctop_a_SOURCES += \
 	%D%/background.c %D%/background.h \
 	%D%/child.c %D%/child.h \
-	%D%/errand.c %D%/errand.h \
 	%D%/os.h \
 	%D%/process.c %D%/process.h \
 	%D%/source_thread.c %D%/source_thread.h \

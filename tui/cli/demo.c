@@ -7,13 +7,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "collectors/os/worker.h"
 #include "tui/cli/busy_work.h"
-#include "tui/cli/exec_chain.h"
 
 #define FRAME_NS (NS_PER_S / DEMO_FRAME_RATE)
 #define THUMBNAIL_NS (3 * NS_PER_S)
@@ -132,9 +130,7 @@ PROFILED static void run_display(int feed)
 
 int demo_main(char **arguments, const struct xnu *xnu)
 {
-    (void)xnu;
-    if (arguments[0] && strcmp(arguments[0], DEMO_THEN_EXEC) == 0)
-        return exec_chain_main(arguments, xnu);
+    (void)arguments, (void)xnu;
     const char *path = getenv("XCTOP_FRAMES");
     int feed = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;
     pthread_detach(worker_start(run_physics, NULL));

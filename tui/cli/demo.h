@@ -22,17 +22,3 @@ extern const struct demo_share demo_shares[DEMO_SHARE_COUNT];
 #define DEMO_LATE_FUNCTION "decode_thumbnail"
 
 int demo_main(char **arguments, const struct xnu *xnu);
-
-/*
- * With this argument the workload instead spends DEMO_BRIEF_MS in its own function, as long in
- * a system library's, and then execs a program that does nothing but read and write in the kernel.
- * It is gone before libproc would be asked about it, as a compiler's driver is.
- */
-#define DEMO_THEN_EXEC "then-exec"
-#define DEMO_BRIEF_FUNCTION "work_before_exec"
-#define DEMO_LIBRARY_FUNCTION "rand_r"
-#define DEMO_NEXT_PROGRAM "dd"
-
-enum {
-    DEMO_BRIEF_MS = 60,
-};
