@@ -9,7 +9,6 @@
 #include "core/events/batch.h"
 
 struct symbolizer;
-#define namer symbolizer
 
 /* The request outlives the symbolizer. */
 struct symbolizer *symbolizer_new(const struct request *request);

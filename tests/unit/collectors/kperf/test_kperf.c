@@ -118,12 +118,6 @@ static void on_batch(void *context, struct batch *batch)
         kperf_source.stop(trial->source, STOP_FINISH);
 }
 
-static bool is_full(void *context)
-{
-    (void)context;
-    return false;
-}
-
 static void on_ready(void *context)
 {
     ((struct trial *)context)->readies++;
@@ -143,12 +137,8 @@ static void run(struct trial *trial)
     uv_loop_init(&loop);
     trial->request.xnu = &model_xnu;
     struct subject subject = {trial->subject ? trial->subject : PID_UNKNOWN};
-    struct sink sink = {.context = trial,
-                        .batch = on_batch,
-                        .is_full = is_full,
-                        .phase = NULL,
-                        .ready = on_ready,
-                        .ended = on_ended};
+    struct sink sink = {
+        .context = trial, .batch = on_batch, .phase = NULL, .ready = on_ready, .ended = on_ended};
     trial->source = kperf_source.start(&loop, &trial->request, subject, &sink, &trial->error);
     assert_non_null(trial->source);
     uv_run(&loop, UV_RUN_DEFAULT);
