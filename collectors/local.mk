@@ -3,4 +3,4 @@ libxctop_a_SOURCES += \
 	%D%/readers.h \
 	%D%/request.h \
 	%D%/source.h \
-	%D%/session/source_table.h
+	%D%/session/source_table.c %D%/session/source_table.h

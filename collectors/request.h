@@ -38,6 +38,7 @@ struct request {
     const struct xnu *xnu;              /* NULL on any system but macOS */
     const struct source_table *sources; /* NULL for the built-in ones */
 
+    /* The target. */
     const char *process; /* TARGET_PROCESS: a pid or a name, as typed */
     const char *input;   /* TARGET_FILE: a path, or "-" */
     const char *device;  /* the phone or simulator that the target is on */
@@ -45,6 +46,7 @@ struct request {
     enum target_kind target;
     bool demo; /* TARGET_COMMAND, with the built-in demo in place of launch.argv */
 
+    /* The sampler. */
     const char *source; /* NULL for auto */
     const char *event;
     struct xctrace_options xctrace;
@@ -54,15 +56,18 @@ struct request {
     bool keep_waiting;
     bool single_recording; /* the sampler keeps a file of its own, so it cannot start again */
 
+    /* How the run is shown. */
     bool only_end_result; /* nobody looks before the run is over */
     bool only_on_screen;  /* there is no report or file, and kernel frames are not all that shows */
     int64_t duration_ns;
     int64_t refresh_ns;
 
+    /* Frames of the display. */
     const char *frames_path;
     double fps;
     bool metal_hud;
 
+    /* Symbols. */
     bool keep_mangled;
     struct string_list dsyms;
     struct string_list source_maps; /* OLD=NEW */

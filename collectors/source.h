@@ -82,17 +82,7 @@ struct source_type {
     int (*list_devices)(const struct request *request, struct error *error);
 };
 
-/* Samplers, in the order in which `--source auto` tries them. */
-extern const struct source_type kperf_source;
-extern const struct source_type xctrace_source;
-extern const struct source_type sample_source;
-extern const struct source_type perf_source;
-
-/* `-i`: a bundle that xctrace must export, which its probe accepts, or else any other input. */
-extern const struct source_type bundle_source;
-extern const struct source_type file_source;
-
-/* Monitors. Each whose probe passes runs beside the sampler, and its failure is only a notice. */
-extern const struct source_type cpu_source;
-extern const struct source_type frame_feed_source;
-extern const struct source_type metal_hud_source;
+/* session/source_table.c gives each its role. */
+extern const struct source_type kperf_source, xctrace_source, sample_source, perf_source;
+extern const struct source_type bundle_source, file_source;
+extern const struct source_type cpu_source, frame_feed_source, metal_hud_source;

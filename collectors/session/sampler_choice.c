@@ -4,12 +4,6 @@
 
 #include "collectors/session/session.h"
 
-const struct source_table builtin_sources = {
-    .samplers = {&kperf_source, &xctrace_source, &sample_source, &perf_source},
-    .inputs = {&bundle_source, &file_source},
-    .monitors = {&cpu_source, &frame_feed_source, &metal_hud_source},
-};
-
 static const struct source_type *named_sampler(const struct request *request, struct error *error)
 {
     for (const struct source_type *const *each = source_table_of(request)->samplers; *each; each++)

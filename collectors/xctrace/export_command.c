@@ -20,7 +20,7 @@ enum {
     READ_SIZE = 64 << 10,
     PIECE_SIZE = 1 << 20,
     FULL_SINK_PAUSE_MS = 20,
-    BYTES_PER_PATIENCE = 16 << 20, /* an export that moves may take longer for a larger bundle */
+    BYTES_PER_PATIENCE = 16 << 20, /* a larger bundle gets longer, while its export grows */
 };
 
 struct export_command {

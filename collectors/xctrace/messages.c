@@ -106,7 +106,7 @@ static bool is_routine(const char *line)
     return false;
 }
 
-/* What xctrace said beyond its routine, on one line. */
+/* xctrace's output without its routine progress lines, on one line. */
 static struct buffer complaints_in(const char *text)
 {
     struct buffer complaints = {0};

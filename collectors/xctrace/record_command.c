@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum {
-    /* Saving may take this many times its patience, plus the recording's length, while it moves. */
+    /* While it progresses, saving may take this many timeouts plus the recording's length. */
     SAVE_LIMIT_FACTOR = 4,
 };
 

@@ -30,7 +30,7 @@ struct xml_parser {
     int level;
     bool in_row;
     bool has_closed;
-    size_t held_bytes; /* fed since the parser last said anything */
+    size_t held_bytes; /* fed since libxml2's last callback */
 
     struct batch *batch;
     struct error *error; /* of the call in progress */
@@ -43,7 +43,7 @@ static void stop(struct xml_parser *parser)
     xmlStopParser(parser->xml);
 }
 
-/* Says where the error that has just been set was met. */
+/* Adds the position in the file to the error that has just been set. */
 static void stop_here(struct xml_parser *parser)
 {
     error_set(parser->error, "%s, line %d: %s", parser->rows.options.name,

@@ -1,4 +1,4 @@
-/* Holds a run of the built-in demo against what that demo is known to do. */
+/* Compares a run of the demo with its known profile. */
 #pragma once
 
 #include "core/run/run.h"

@@ -89,7 +89,7 @@ static void try_exec_chain(struct doctor *doctor)
     free(path);
 }
 
-/* What the machine's own line says, if it lacks this; else NULL. */
+/* The detail of a finding about the machine, if it is FINDING_UNAVAILABLE; else NULL. */
 static const char *lack_of(const struct doctor *doctor, const char *name)
 {
     const struct finding *finding = findings_find(&doctor->findings, name);

@@ -5,14 +5,14 @@
 #include "core/profile/table.h"
 #include "tui/cli/exec_chain.h"
 
-/* A third of what the demo's brief function is due at the default rate. */
+/* A third of what the exec chain's brief function is due at the default rate. */
 enum {
     LEAST_SAMPLES = EXEC_CHAIN_BRIEF_MS / 3,
 };
 
-/* Samples, by what their stacks hold. "Next" is the program that the workload execs. */
+/* Samples, by what their stacks hold. "Next" is the program that the chain execs. */
 struct census {
-    uint64_t brief;            /* in the brief function, under the demo's own name */
+    uint64_t brief;            /* in the brief function, under xctop's own name */
     uint64_t next;             /* under the next program's name */
     uint64_t misplaced;        /* with code of one of the two, under another's name */
     uint64_t kernel;           /* of the next program, in the kernel */
@@ -87,7 +87,7 @@ static void check_execs(const struct census *census, bool sees_kernel, struct fi
         findings_add(findings, name, FINDING_OK, "each program of a chain has its own names");
 }
 
-/* The demo's one library function outweighs all else that it does in user code not its own. */
+/* The chain's one library function outweighs all else that it does in user code not its own. */
 static void check_library(const struct profile *profile, struct findings *findings)
 {
     struct table table = table_build(profile, GROUP_SYMBOL);

@@ -1,4 +1,4 @@
-/* Checks the names in a run of a command that execs twice: env, the brief demo, then dd. */
+/* Checks the names in a run of a command that execs twice: env, xctop briefly, then dd. */
 #pragma once
 
 #include "core/run/run.h"

@@ -55,7 +55,7 @@ static void on_ended(void *context)
         uv_close((uv_handle_t *)&progress->signals[i], NULL);
 }
 
-static void watch_over(uv_loop_t *loop, struct progress *progress, int64_t limit_ns)
+static void start_limit_and_signals(uv_loop_t *loop, struct progress *progress, int64_t limit_ns)
 {
     uv_timer_init(loop, &progress->limit);
     progress->limit.data = progress;
@@ -81,7 +81,7 @@ void test_run_run(struct test_run *test_run, const struct request *request, int6
     progress.session = session_start(&loop, request, test_run->run, &hooks, &test_run->error);
     test_run->has_failed = !progress.session;
     if (progress.session)
-        watch_over(&loop, &progress, limit_ns);
+        start_limit_and_signals(&loop, &progress, limit_ns);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     session_free(progress.session);

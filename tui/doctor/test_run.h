@@ -1,4 +1,4 @@
-/* One sampler's turn on the built-in demo. */
+/* Runs one sampler on a known command, with a time limit. */
 #pragma once
 
 #include "collectors/source.h"
