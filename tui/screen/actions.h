@@ -12,14 +12,17 @@ enum {
     KEYS_PER_ACTION = 3,
 };
 
+struct screen;
+
 struct binding {
     enum action action; /* ACTION_NONE in a heading */
     int keys[KEYS_PER_ACTION];
     const char *help;
+    void (*run)(struct screen *, const struct binding *); /* if the view ignores it; may be NULL */
     const struct view_type *view; /* that it opens, or NULL; each view is in one row */
 };
 
-/* Ends in an entry without help. */
+/* In commands.c. Ends in an entry without help. The screen opens on the first view. */
 extern const struct binding bindings[];
 
 /* The key is a code of getch(). NULL if it is not bound. */

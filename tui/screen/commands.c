@@ -1,4 +1,5 @@
-/* What keys do when the view in front ignores them. */
+/* The table of keys and views, and what a key does when the view in front ignores it. */
+#include <curses.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -31,6 +32,28 @@ static void leave_view(struct screen *screen)
     screen_update_view(screen);
 }
 
+static void switch_view(struct screen *screen, const struct binding *binding)
+{
+    screen->front = NULL;
+    open_view(screen, binding->view);
+}
+
+static void annotate(struct screen *screen, const struct binding *binding)
+{
+    if (screen->context.selection.symbol_key)
+        open_view(screen, binding->view);
+    else
+        screen_say(screen, "Select a symbol first.");
+}
+
+static void toggle_help(struct screen *screen, const struct binding *binding)
+{
+    if (screen->front->type == binding->view)
+        leave_view(screen);
+    else
+        open_view(screen, binding->view);
+}
+
 static void set_search(struct screen *screen, const char *text)
 {
     snprintf(screen->context.search, sizeof screen->context.search, "%s", text);
@@ -47,8 +70,17 @@ static void zoom(struct screen *screen, enum zoom_kind kind)
         screen_say(screen, "The selection has no one %s to zoom into.", names[kind]);
 }
 
-static void hide(struct screen *screen, enum action action)
+static void toggle_zoom(struct screen *screen, const struct binding *binding)
 {
+    if (binding->action == ACTION_ZOOM_IMAGE)
+        zoom(screen, ZOOM_IMAGE);
+    else
+        zoom(screen, binding->action == ACTION_ZOOM_THREAD ? ZOOM_THREAD : ZOOM_PROCESS);
+}
+
+static void hide(struct screen *screen, const struct binding *binding)
+{
+    enum action action = binding->action;
     struct filter *filter = &screen->query.filter;
     filter->hide_kernel = action == ACTION_HIDE_KERNEL && !filter->hide_kernel;
     filter->hide_user = action == ACTION_HIDE_USER && !filter->hide_user;
@@ -57,8 +89,9 @@ static void hide(struct screen *screen, enum action action)
     screen_update_view(screen);
 }
 
-static void toggle_baseline(struct screen *screen)
+static void toggle_baseline(struct screen *screen, const struct binding *binding)
 {
+    (void)binding;
     struct query *query = &screen->query;
     if (!query->baseline && query->unfiltered->stack_total_count == 0) {
         screen_say(screen, "This range has no samples to compare with.");
@@ -70,8 +103,19 @@ static void toggle_baseline(struct screen *screen)
     screen_update_view(screen);
 }
 
-static void change_range(struct screen *screen, enum action action)
+static void restyle(struct screen *screen, const struct binding *binding)
 {
+    struct view_context *context = &screen->context;
+    if (binding->action == ACTION_UNITS)
+        context->as_time = !context->as_time;
+    else
+        context->order = next_order(context->order);
+    screen_update_view(screen);
+}
+
+static void change_range(struct screen *screen, const struct binding *binding)
+{
+    enum action action = binding->action;
     struct time_selection *time_selection = &screen->query.time_selection;
     const struct run *run = screen->context.run;
     /* Sampling goes on while the screen is frozen, so start from the range that it shows. */
@@ -86,14 +130,15 @@ static void change_range(struct screen *screen, enum action action)
     screen_query(screen);
 }
 
-static void go_live(struct screen *screen, enum action action)
+static void go_live(struct screen *screen, const struct binding *binding)
 {
     struct time_selection *time_selection = &screen->query.time_selection;
-    if (action == ACTION_RESET && (time_selection->is_over || !app_status(&screen->app)->is_live)) {
+    bool resets = binding->action == ACTION_RESET;
+    if (resets && (time_selection->is_over || !app_status(&screen->app)->is_live)) {
         screen_say(screen, "There is nothing to reset: no more samples will come.");
         return;
     }
-    if (action == ACTION_RESET)
+    if (resets)
         time_selection_reset(time_selection, screen->context.run);
     else if (time_selection->mode == TIME_PINNED)
         time_selection_release(time_selection);
@@ -102,8 +147,9 @@ static void go_live(struct screen *screen, enum action action)
     screen_query(screen);
 }
 
-static void toggle_freeze(struct screen *screen)
+static void toggle_freeze(struct screen *screen, const struct binding *binding)
 {
+    (void)binding;
     screen->is_frozen = !screen->is_frozen && !screen->query.time_selection.is_over;
     if (!screen->is_frozen)
         screen_query(screen);
@@ -127,8 +173,9 @@ static void show_marker(struct screen *screen, const struct event *marker)
     buffer_release(&verdict);
 }
 
-static void step_to_marker(struct screen *screen, enum action action)
+static void step_to_marker(struct screen *screen, const struct binding *binding)
 {
+    enum action action = binding->action;
     const struct view_context *context = &screen->context;
     bool is_pinned = screen->query.time_selection.mode == TIME_PINNED;
     /* From the present, both keys go to the latest. */
@@ -151,7 +198,7 @@ static void step_to_marker(struct screen *screen, enum action action)
         screen_say(screen, "There are no markers.");
 }
 
-static void go_back(struct screen *screen)
+static void go_back(struct screen *screen, const struct binding *binding)
 {
     const struct query *query = &screen->query;
     if (screen->front->behind)
@@ -161,11 +208,12 @@ static void go_back(struct screen *screen)
     else if (query->zoom_count)
         zoom(screen, query->zooms[query->zoom_count - 1].kind);
     else if (query->time_selection.mode == TIME_PINNED)
-        go_live(screen, ACTION_LIVE);
+        go_live(screen, binding);
 }
 
-static void ask(struct screen *screen, enum action action)
+static void ask(struct screen *screen, const struct binding *binding)
 {
+    enum action action = binding->action;
     if (action == ACTION_SEARCH) {
         prompt_open(&screen->prompt, action, "Filter:", screen->context.search);
         return;
@@ -205,111 +253,106 @@ static void type_into_prompt(struct screen *screen, int key)
         prompt->purpose = ACTION_NONE;
 }
 
-static void run_command(struct screen *screen, const struct binding *binding)
+static void repaint(struct screen *screen, const struct binding *binding)
 {
-    struct view_context *context = &screen->context;
-    enum action action = binding->action;
-    switch (action) {
-    case ACTION_VIEW:
-        screen->front = NULL;
-        open_view(screen, binding->view);
-        break;
-    case ACTION_ANNOTATE:
-        if (context->selection.symbol_key)
-            open_view(screen, binding->view);
-        else
-            screen_say(screen, "Select a symbol first.");
-        break;
-    case ACTION_HELP:
-        if (screen->front->type == binding->view)
-            leave_view(screen);
-        else
-            open_view(screen, binding->view);
-        break;
-    case ACTION_SORT:
-        context->order = next_order(context->order);
-        screen_update_view(screen);
-        break;
-    case ACTION_UNITS:
-        context->as_time = !context->as_time;
-        screen_update_view(screen);
-        break;
-    case ACTION_BACK:
-        go_back(screen);
-        break;
-    case ACTION_SEARCH:
-    case ACTION_SAVE:
-    case ACTION_EXPORT:
-        ask(screen, action);
-        break;
-    case ACTION_ZOOM_IMAGE:
-        zoom(screen, ZOOM_IMAGE);
-        break;
-    case ACTION_ZOOM_THREAD:
-        zoom(screen, ZOOM_THREAD);
-        break;
-    case ACTION_ZOOM_PROCESS:
-        zoom(screen, ZOOM_PROCESS);
-        break;
-    case ACTION_HIDE_KERNEL:
-    case ACTION_HIDE_USER:
-    case ACTION_HIDE_SYSTEM:
-        hide(screen, action);
-        break;
-    case ACTION_BASELINE:
-        toggle_baseline(screen);
-        break;
-    case ACTION_LEFT:
-    case ACTION_RIGHT:
-    case ACTION_EARLIER:
-    case ACTION_LATER:
-    case ACTION_WIDEN:
-    case ACTION_NARROW:
-        change_range(screen, action);
-        break;
-    case ACTION_LIVE:
-    case ACTION_RESET:
-        go_live(screen, action);
-        break;
-    case ACTION_NEXT_MARKER:
-    case ACTION_PREVIOUS_MARKER:
-        step_to_marker(screen, action);
-        break;
-    case ACTION_FREEZE:
-        toggle_freeze(screen);
-        break;
-    case ACTION_REPAINT:
-        terminal_repaint(screen->terminal);
-        break;
-    case ACTION_QUIT:
-        screen_quit(screen);
-        break;
-    case ACTION_NONE:
-    case ACTION_UP:
-    case ACTION_DOWN:
-    case ACTION_PAGE_UP:
-    case ACTION_PAGE_DOWN:
-    case ACTION_FIRST:
-    case ACTION_LAST:
-    case ACTION_OPEN:
-    case ACTION_GROUP:
-    case ACTION_COUNTERS:
-    case ACTION_TOGGLE:
-    case ACTION_HEAVIEST:
-    case ACTION_INVERT:
-    case ACTION_FOCUS:
-    case ACTION_RECURSION:
-    case ACTION_RENDER_THREAD:
-        break; /* only views act on these */
-    }
+    (void)binding;
+    terminal_repaint(screen->terminal);
 }
+
+static void quit(struct screen *screen, const struct binding *binding)
+{
+    (void)binding;
+    screen_quit(screen);
+}
+
+#define CONTROL(letter) ((letter)&0x1f)
+
+const struct binding bindings[] = {
+    {.help = "Views"},
+    {ACTION_VIEW, {'1'}, "the table of hot symbols", switch_view, &top_view},
+    {ACTION_VIEW, {'2'}, "the call tree", switch_view, &tree_view},
+    {ACTION_VIEW, {'3'}, "the flame graph", switch_view, &flame_view},
+    {ACTION_VIEW, {'4'}, "processes and threads", switch_view, &threads_view},
+    {ACTION_VIEW, {'5'}, "dropped frames, and why each dropped", switch_view, &frames_view},
+    {ACTION_VIEW, {'6'}, "the launched command's output", switch_view, &output_view},
+    {ACTION_OPEN, {'\r'}, "open the selection: its callers and callees", .view = &symbol_view},
+    {ACTION_ANNOTATE, {'a'}, "the selected symbol's source and assembly", annotate, &annotate_view},
+    {ACTION_BACK,
+     {'\033', KEY_BACKSPACE},
+     "back: leave a view, clear the filter, zoom out",
+     .run = go_back},
+
+    {.help = "Moving"},
+    {ACTION_UP, {KEY_UP, 'k'}, .help = "up"},
+    {ACTION_DOWN, {KEY_DOWN, 'j'}, .help = "down"},
+    {ACTION_LEFT,
+     {KEY_LEFT, 'h'},
+     "earlier; in Tree, Flame and Threads, fold or go left",
+     .run = change_range},
+    {ACTION_RIGHT,
+     {KEY_RIGHT, 'l'},
+     "later; in Tree, Flame and Threads, unfold or go right",
+     .run = change_range},
+    {ACTION_PAGE_UP, {KEY_PPAGE, CONTROL('b')}, .help = "a page up"},
+    {ACTION_PAGE_DOWN, {KEY_NPAGE, CONTROL('f')}, .help = "a page down"},
+    {ACTION_FIRST, {KEY_HOME, 'g'}, .help = "to the first row"},
+    {ACTION_LAST, {KEY_END, 'G'}, .help = "to the last row"},
+
+    {.help = "What counts"},
+    {ACTION_SEARCH, {'/'}, "filter by symbol or image", .run = ask},
+    {ACTION_ZOOM_IMAGE, {'d'}, "zoom into the selected image, or out", .run = toggle_zoom},
+    {ACTION_ZOOM_THREAD, {'t'}, "zoom into the selected thread, or out", .run = toggle_zoom},
+    {ACTION_ZOOM_PROCESS, {'p'}, "zoom into the selected process, or out", .run = toggle_zoom},
+    {ACTION_HIDE_KERNEL, {'K'}, "charge kernel frames to their callers", .run = hide},
+    {ACTION_HIDE_USER, {'U'}, "show only kernel frames", .run = hide},
+    {ACTION_HIDE_SYSTEM,
+     {'y'},
+     "only your code: charge system libraries to their callers",
+     .run = hide},
+    {ACTION_BASELINE,
+     {'b'},
+     "make this range the baseline, or stop comparing",
+     .run = toggle_baseline},
+
+    {.help = "How it is shown"},
+    {ACTION_SORT, {'s'}, "sort by self, total or name", .run = restyle},
+    {ACTION_GROUP, {'o'}, .help = "group by symbol, image, thread or process"},
+    {ACTION_UNITS, {'%'}, "shares or time", .run = restyle},
+    {ACTION_COUNTERS, {'I'}, .help = "IPC and the share on efficiency cores"},
+    {ACTION_TOGGLE, {' ', '\t'}, .help = "fold or unfold; source or assembly"},
+    {ACTION_HEAVIEST, {'e'}, .help = "open the heaviest path; go to the hottest line"},
+    {ACTION_INVERT, {'i'}, .help = "invert the tree"},
+    {ACTION_FOCUS, {'F'}, .help = "focus on the selected subtree"},
+    {ACTION_RECURSION, {'c'}, .help = "collapse recursion"},
+    {ACTION_RENDER_THREAD, {'r'}, .help = "in Threads: this thread draws the frames"},
+
+    {.help = "Time"},
+    {ACTION_FREEZE, {'f'}, "freeze the screen while sampling goes on", .run = toggle_freeze},
+    {ACTION_EARLIER, {'['}, "move the range earlier", .run = change_range},
+    {ACTION_LATER, {']'}, "move the range later", .run = change_range},
+    {ACTION_WIDEN, {'+', '='}, "widen the range", .run = change_range},
+    {ACTION_NARROW, {'-'}, "narrow the range", .run = change_range},
+    {ACTION_LIVE, {'L', '0'}, "back to live, or to the whole run", .run = go_live},
+    {ACTION_NEXT_MARKER, {'n'}, "the next dropped frame or other marker", .run = step_to_marker},
+    {ACTION_PREVIOUS_MARKER, {'N'}, "the one before", .run = step_to_marker},
+    {ACTION_RESET, {'z'}, "reset: count from now", .run = go_live},
+
+    {.help = "Other"},
+    {ACTION_SAVE, {'w'}, "save what history holds as a recording", .run = ask},
+    {ACTION_EXPORT, {'x'}, "export this range, as it is filtered", .run = ask},
+    {ACTION_REPAINT, {CONTROL('l')}, "repaint the screen", .run = repaint},
+    {ACTION_HELP, {'?', KEY_F(1)}, "these keys, and the messages so far", toggle_help, &help_view},
+    {ACTION_QUIT, {'q'}, "quit", .run = quit},
+    {0},
+};
 
 static void perform(struct screen *screen, const struct binding *binding)
 {
     struct view_context *context = &screen->context;
     switch (screen->front->type->act(screen->front->state, context, binding->action)) {
     case REACTION_IGNORED:
-        run_command(screen, binding);
+        if (binding->run)
+            binding->run(screen, binding);
         break;
     case REACTION_REDRAW:
         break;

@@ -1,4 +1,4 @@
-/* What a key can ask for. The keys themselves are in tui/screen/actions.c. */
+/* What a key can ask for. The keys themselves are in tui/screen/commands.c. */
 #pragma once
 
 enum action {
