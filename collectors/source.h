@@ -14,9 +14,6 @@ struct sink {
     /* Takes the batch over. */
     void (*batch)(void *context, struct batch *batch);
 
-    /* True while batches pile up unread. A source that can wait, as a file can, then does. */
-    bool (*is_full)(void *context);
-
     /* Set while batches pile up unread; a source that makes many then waits. May be NULL. */
     const bool *full;
 
@@ -36,7 +33,7 @@ struct sink {
 
 static inline bool sink_is_full(const struct sink *sink)
 {
-    return sink->full ? *sink->full : sink->is_full && sink->is_full(sink->context);
+    return sink->full && *sink->full;
 }
 
 /* The target of one start. The request says whether it was attached to or launched. */

@@ -74,16 +74,6 @@ int sampler_choice_move_on(struct sampler_choice *choice, const char *reason, st
     return take_next(choice, error);
 }
 
-bool sampler_choice_covers_children(const struct sampler_choice *choice)
-{
-    return choice->source == &kperf_source || choice->source == &perf_source;
-}
-
-bool sampler_choice_counts_stopped_threads(const struct sampler_choice *choice)
-{
-    return choice->source == &sample_source;
-}
-
 int session_list(const struct request *request, struct error *error)
 {
     for (const struct source_type *const *each = source_table_of(request)->samplers; *each;

@@ -16,9 +16,3 @@ int sampler_choice_begin(struct sampler_choice *choice, const struct request *re
 
 /* Gives up the present source for `reason`, and takes the next. A failure leaves it in place. */
 int sampler_choice_move_on(struct sampler_choice *choice, const char *reason, struct error *error);
-
-/* True if the source follows a launched command into the processes that it starts. */
-bool sampler_choice_covers_children(const struct sampler_choice *choice);
-
-/* Whether the source takes a thread that a signal has stopped for a running one. */
-bool sampler_choice_counts_stopped_threads(const struct sampler_choice *choice);

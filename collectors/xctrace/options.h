@@ -1,12 +1,8 @@
 /* The options that are xctrace's alone. Each is NULL unless it was given. */
 #pragma once
 
-#include <stdint.h>
-
 struct xctrace_options {
     const char *program;   /* --xctrace */
     const char *template;  /* --template */
     const char *keep_path; /* -o FILE.trace */
-    const char *device;
-    int64_t window_ns;
 };

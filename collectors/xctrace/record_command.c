@@ -83,7 +83,7 @@ static void on_poll(void *context, const char *text)
         watch_saving(record_command);
     } else if (record_command->interrupted_ns &&
                now_ns - record_command->interrupted_ns >= policy->interrupt_pause_ns) {
-        /* One that comes early is ignored. */
+        /* xctrace ignores a SIGINT that comes early. */
         record_command->interrupted_ns = now_ns;
         tool_run_interrupt(record_command->tool);
     } else if (now_ns - record_command->window->range.start_ns >= policy->warm_up_ns) {

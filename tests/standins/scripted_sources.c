@@ -114,9 +114,9 @@ static const char *hitches_option(const struct request *request)
         (void)request;                                                                         \
         return start(#which, scripts.which, loop, subject, sink, error);                       \
     }                                                                                          \
-    const struct source_type which##_source = {__VA_ARGS__, .probe = probe_##which,            \
-                                               .start = start_##which, .stop = stop,           \
-                                               .overhear = overhear}
+    static const struct source_type scripted_##which = {__VA_ARGS__, .probe = probe_##which,   \
+                                                        .start = start_##which, .stop = stop,  \
+                                                        .overhear = overhear}
 
 SCRIPTED_SOURCE(kperf, .name = "kperf", .follows_children = true);
 SCRIPTED_SOURCE(xctrace, .name = "xctrace", .required_by = hitches_option);
@@ -129,7 +129,7 @@ SCRIPTED_SOURCE(bundle, .name = "bundle");
 SCRIPTED_SOURCE(file, .name = "file");
 
 const struct source_table scripted_sources = {
-    .samplers = {&kperf_source, &xctrace_source, &sample_source, &perf_source},
-    .inputs = {&bundle_source, &file_source},
-    .monitors = {&cpu_source, &frame_feed_source, &metal_hud_source},
+    .samplers = {&scripted_kperf, &scripted_xctrace, &scripted_sample, &scripted_perf},
+    .inputs = {&scripted_bundle, &scripted_file},
+    .monitors = {&scripted_cpu, &scripted_frame_feed, &scripted_metal_hud},
 };

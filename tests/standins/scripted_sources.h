@@ -1,4 +1,4 @@
-/* Sources that do as a test tells them. Linked before the library, they replace the real ones. */
+/* Sources that do as a test tells them. A request takes them as its table. */
 #pragma once
 
 #include <stdbool.h>

@@ -226,8 +226,6 @@ static void settle_request(struct options *options, bool has_terminal)
         request->single_recording = true;
         options->output_path = NULL;
     }
-    request->xctrace.device = request->device;
-    request->xctrace.window_ns = request->window_ns;
 }
 
 int options_parse(struct options *options, int argc, char **argv, bool has_terminal,
