@@ -15,8 +15,7 @@
 /* It only moves down this list. The session ends from either of the last two. */
 enum session_stage {
     STAGE_RUNNING,   /* follows the target, and starts a sampler for each of its processes */
-    STAGE_FINISHING, /* after STOP_FINISH: drains the sources, then the queue, then ends the target
-                      */
+    STAGE_FINISHING, /* after STOP_FINISH: drains sources and queue, then ends the target */
     STAGE_ABORTING,  /* after STOP_NOW: ends the target at once, and soon discards queued samples */
 };
 
