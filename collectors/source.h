@@ -48,9 +48,8 @@ enum stop_mode {
 
 struct source_type {
     const char *name;
-    bool follows_children; /* of a launched command */
-    bool
-        samples_stopped_threads; /* it takes a thread that a signal has stopped for a running one */
+    bool follows_children;        /* of a launched command */
+    bool samples_stopped_threads; /* as if they ran */
     bool needs_macos;
     bool needs_xcode;
 

@@ -73,10 +73,8 @@ static int prepare(struct output *output, struct error *error)
     return 0;
 }
 
-struct output *output_open(uv_loop_t *loop, const char *path, const char *format,
-                           struct error *error)
+struct output *output_open(const char *path, const char *format, struct error *error)
 {
-    (void)loop;
     if (output_check(path, format, error) < 0)
         return NULL;
     struct output *output = xcalloc(1, sizeof *output);
@@ -218,7 +216,7 @@ int output_save(const char *path, const struct run *run, const struct profile *p
     struct stat status;
     if (destination_is_stream(path) || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
         return error_set(error, "cannot save to %s while the screen is up; name a file", path);
-    struct output *output = output_open(NULL, path, NULL, error);
+    struct output *output = output_open(path, NULL, error);
     if (!output)
         return -1;
     keep_everything(output);

@@ -1,8 +1,6 @@
 /* Writes a run to a file or to standard output, as a recording or an export. */
 #pragma once
 
-#include <uv.h>
-
 #include "core/base/error.h"
 #include "core/run/run.h"
 
@@ -15,8 +13,7 @@ int output_check(const char *path, const char *format, struct error *error);
  * `path` may be "-", and `format` NULL. A file that is already there is safe until we can replace
  * it. An output keeps no handle on the loop, so it may be finished after the loop has run dry.
  */
-struct output *output_open(uv_loop_t *loop, const char *path, const char *format,
-                           struct error *error);
+struct output *output_open(const char *path, const char *format, struct error *error);
 
 /*
  * Says that the batches will come from `-i`, which can wait, so output_add() blocks rather than

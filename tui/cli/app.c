@@ -231,8 +231,7 @@ static int start_parts(struct app *app)
             return -1;
     }
     if (options->output_path) {
-        app->output =
-            output_open(app->loop, options->output_path, options->output_format, &app->error);
+        app->output = output_open(options->output_path, options->output_format, &app->error);
         const char *input = options->request.input;
         if (!app->output || (input && output_convert_from(app->output, input, &app->error) < 0))
             return -1;

@@ -136,7 +136,7 @@ static void add_samples(struct output *output, int batches, int samples)
 static struct output *open_output(const struct rig *rig)
 {
     struct error error;
-    struct output *output = output_open(NULL, rig->path, NULL, &error);
+    struct output *output = output_open(rig->path, NULL, &error);
     assert_non_null(output);
     return output;
 }
