@@ -8,12 +8,12 @@ static uint64_t hash_or_zero(const char *text)
     return text ? hash_text(text) : 0;
 }
 
-static uint64_t key_of(const struct spot *hit)
+static uint64_t key_of(const struct hit *hit)
 {
     return hash_pair(hash_pair(hit->offset, hit->line), hash_or_zero(hit->file));
 }
 
-static bool is_covered(const struct code *code, const struct spot *hit)
+static bool is_covered(const struct code *code, const struct hit *hit)
 {
     const struct listing *listing = &code->listing;
     if (map_get(&code->asked, key_of(hit)))
@@ -37,7 +37,7 @@ static void on_done(void *context, struct listing listing)
 }
 
 void code_refresh(struct code *code, uv_loop_t *loop, const struct request *request,
-                  const struct spots *hits)
+                  const struct hits *hits)
 {
     if (code->lookup || code->has_arrival || hits->count == 0)
         return;
@@ -48,7 +48,7 @@ void code_refresh(struct code *code, uv_loop_t *loop, const struct request *requ
 }
 
 void code_want(struct code *code, uv_loop_t *loop, const struct request *request,
-               const struct spots *hits)
+               const struct hits *hits)
 {
     if (hits->count == 0)
         return;

@@ -22,11 +22,11 @@ struct code {
  * of another build, the listing is emptied at once.
  */
 void code_want(struct code *code, uv_loop_t *loop, const struct request *request,
-               const struct spots *hits);
+               const struct hits *hits);
 
 /* Looks again in any case, for files that may have appeared. */
 void code_refresh(struct code *code, uv_loop_t *loop, const struct request *request,
-                  const struct spots *hits);
+                  const struct hits *hits);
 
 /* Replaces the listing if a newer one has arrived, and says so. */
 bool code_take_arrival(struct code *code);

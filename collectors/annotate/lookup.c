@@ -79,8 +79,7 @@ static const char **split_arguments(const char *program, const struct buffer *ar
     return argv;
 }
 
-struct lookup *lookup_start(uv_loop_t *loop, const struct request *request,
-                            const struct spots *hits,
+struct lookup *lookup_start(uv_loop_t *loop, const struct request *request, const struct hits *hits,
                             void (*done)(void *context, struct listing listing), void *context,
                             struct listing *failed)
 {

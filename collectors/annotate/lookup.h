@@ -17,8 +17,7 @@ struct lookup;
  * gone. A failure is a problem in the listing. Returns NULL, with the problem in `*failed`, if it
  * cannot start. The hits are only read.
  */
-struct lookup *lookup_start(uv_loop_t *loop, const struct request *request,
-                            const struct spots *hits,
+struct lookup *lookup_start(uv_loop_t *loop, const struct request *request, const struct hits *hits,
                             void (*done)(void *context, struct listing listing), void *context,
                             struct listing *failed);
 

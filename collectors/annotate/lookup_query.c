@@ -25,7 +25,7 @@ static void write_field(struct buffer *arguments, enum query_field field, const 
 }
 
 void lookup_query_write(struct buffer *arguments, const struct request *request,
-                        const struct spots *hits)
+                        const struct hits *hits)
 {
     write_field(arguments, FIELD_NAME, hits->image.name);
     write_field(arguments, FIELD_PATH, hits->image.path);
@@ -40,7 +40,7 @@ void lookup_query_write(struct buffer *arguments, const struct request *request,
 
     const char *file = NULL;
     for (size_t i = 0; i < hits->count && i < QUERY_HIT_LIMIT; i++) {
-        const struct spot *hit = &hits->items[i];
+        const struct hit *hit = &hits->items[i];
         if (hit->file != file)
             write_field(arguments, FIELD_FILE, hit->file ? hit->file : "");
         file = hit->file;
@@ -49,11 +49,11 @@ void lookup_query_write(struct buffer *arguments, const struct request *request,
     }
 }
 
-static struct spot read_hit(const char *value, const char *file)
+static struct hit read_hit(const char *value, const char *file)
 {
     char *rest;
     uint64_t offset = strtoull(value, &rest, 10);
-    return (struct spot){
+    return (struct hit){
         .offset = offset, .file = *file ? file : NULL, .line = (uint32_t)strtoul(rest, NULL, 10)};
 }
 

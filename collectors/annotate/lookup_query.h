@@ -15,14 +15,14 @@ enum {
 /* Its strings are the helper's arguments. */
 struct lookup_query {
     struct image image;
-    struct spot *hits; /* heaviest first, without their weights */
+    struct hit *hits; /* heaviest first, without their weights */
     size_t hit_count;
     struct request request; /* its dsyms, source_maps and keep_mangled */
 };
 
 /* Appends arguments, each ending in a NUL. Paths are any bytes, so JSON would not do. */
 void lookup_query_write(struct buffer *arguments, const struct request *request,
-                        const struct spots *hits);
+                        const struct hits *hits);
 struct lookup_query lookup_query_read(char **arguments);
 void lookup_query_release(struct lookup_query *query);
 

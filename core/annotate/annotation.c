@@ -5,7 +5,7 @@
 #include "core/annotate/annotation_parts.h"
 #include "core/base/hash.h"
 
-struct origin origin_of(const struct spots *hits, const struct instruction *instruction)
+struct origin origin_of(const struct hits *hits, const struct instruction *instruction)
 {
     if (!instruction || instruction->depth == 0)
         return (struct origin){0};
@@ -21,7 +21,7 @@ struct origin origin_of(const struct spots *hits, const struct instruction *inst
 }
 
 /* The line that came with a sample needs no binary, and wins over one that was looked up. */
-struct origin origin_of_hit(const struct spots *hits, const struct spot *hit,
+struct origin origin_of_hit(const struct hits *hits, const struct hit *hit,
                             const struct listing *listing)
 {
     struct origin origin = origin_of(hits, listing_instruction_at(listing, hit->offset));
@@ -45,7 +45,7 @@ struct annotation_row *annotation_add_row(struct annotation *annotation, enum an
     return row;
 }
 
-void annotation_charge(struct annotation_row *row, const struct spot *hit)
+void annotation_charge(struct annotation_row *row, const struct hit *hit)
 {
     row->self += hit->self;
     row->total += hit->total;
@@ -57,7 +57,7 @@ void annotation_finish(struct annotation *annotation, const struct annotation_ro
     annotation->is_placed = annotation->count > 0;
     if (rest->total > 0)
         annotation_charge(annotation_add_row(annotation, ANNOTATION_UNPLACED, 0),
-                          &(struct spot){.self = rest->self, .total = rest->total});
+                          &(struct hit){.self = rest->self, .total = rest->total});
 }
 
 /* Among equals, the earlier row counts as the hotter. */

@@ -36,8 +36,8 @@ struct annotation {
     const char *problem; /* what is missing, and how to get it; or NULL */
 };
 
-struct annotation annotation_of_source(const struct spots *hits, const struct listing *listing);
-struct annotation annotation_of_assembly(const struct spots *hits, const struct listing *listing);
+struct annotation annotation_of_source(const struct hits *hits, const struct listing *listing);
+struct annotation annotation_of_assembly(const struct hits *hits, const struct listing *listing);
 
 /* The hottest row that is cooler than `after`, or else the hottest of all. `after` may be NULL. */
 size_t annotation_hottest(const struct annotation *annotation, const struct annotation_row *after);

@@ -40,7 +40,7 @@ static struct annotation_row *write_instruction(struct assembly_writer *writer, 
 
 static int compare_offsets(const void *first, const void *second)
 {
-    const struct spot *a = first, *b = second;
+    const struct hit *a = first, *b = second;
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
@@ -56,8 +56,8 @@ static void write_break(struct assembly_writer *writer, const struct instruction
 }
 
 /* Walks the instructions and the hits together. A hit outside the listing is a bare address. */
-static void write_rows(struct assembly_writer *writer, const struct spots *hits,
-                       const struct spot *ascending, size_t count)
+static void write_rows(struct assembly_writer *writer, const struct hits *hits,
+                       const struct hit *ascending, size_t count)
 {
     const struct listing *listing = writer->listing;
     size_t next_hit = 0, next_instruction = 0;
@@ -83,11 +83,11 @@ static void write_rows(struct assembly_writer *writer, const struct spots *hits,
     }
 }
 
-struct annotation annotation_of_assembly(const struct spots *hits, const struct listing *listing)
+struct annotation annotation_of_assembly(const struct hits *hits, const struct listing *listing)
 {
     struct assembly_writer writer = {.listing = listing};
     struct annotation_row rest = {0};
-    struct spot *ascending = xcalloc(hits->count + 1, sizeof *ascending);
+    struct hit *ascending = xcalloc(hits->count + 1, sizeof *ascending);
     size_t count = 0;
     for (size_t i = 0; i < hits->count; i++) {
         if (hits->items[i].offset == OFFSET_UNKNOWN)

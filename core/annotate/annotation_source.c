@@ -47,8 +47,7 @@ static struct node *node_for(struct outline *outline, uint64_t parent_key,
     return &outline->nodes[map_get(&outline->indexes, key) - 1];
 }
 
-static void outline_hit(struct outline *outline, const struct origin *origin,
-                        const struct spot *hit)
+static void outline_hit(struct outline *outline, const struct origin *origin, const struct hit *hit)
 {
     struct node *node = node_for(outline, 0, &origin->own);
     annotation_charge(&node->row, hit);
@@ -59,7 +58,7 @@ static void outline_hit(struct outline *outline, const struct origin *origin,
 }
 
 /* Adds the lines that have code and no samples, so that the whole function is shown. */
-static void outline_cold_lines(struct outline *outline, const struct spots *hits,
+static void outline_cold_lines(struct outline *outline, const struct hits *hits,
                                const struct listing *listing)
 {
     bool may_be_inlined = hits->count > 0 && hits->items[0].file;
@@ -179,14 +178,14 @@ static const char *source_problem(const struct annotation *annotation,
     return excerpt ? excerpt->problem : NULL;
 }
 
-struct annotation annotation_of_source(const struct spots *hits, const struct listing *listing)
+struct annotation annotation_of_source(const struct hits *hits, const struct listing *listing)
 {
     struct source_writer writer = {.listing = listing,
                                    .slightest = hits->total / SLIGHTEST_INLINED_PART};
     struct outline *outline = &writer.outline;
     struct annotation_row rest = {0};
     for (size_t i = 0; i < hits->count; i++) {
-        const struct spot *hit = &hits->items[i];
+        const struct hit *hit = &hits->items[i];
         struct origin origin = origin_of_hit(hits, hit, listing);
         if (origin.own.file)
             outline_hit(outline, &origin, hit);

@@ -16,8 +16,8 @@ static uint32_t *find_innermost_frames(const struct catalog *catalog, uint32_t s
 }
 
 /* `indexes` maps the id of each frame to the index of its hit, plus one. */
-static void add_paths(struct spots *hits, const struct profile *profile, uint32_t symbol,
-                      struct map *indexes)
+static void add_stack_totals(struct hits *hits, const struct profile *profile, uint32_t symbol,
+                             struct map *indexes)
 {
     const struct catalog *catalog = profile->catalog;
     uint32_t *innermost = find_innermost_frames(catalog, symbol);
@@ -30,10 +30,10 @@ static void add_paths(struct spots *hits, const struct profile *profile, uint32_
         if (!map_get(indexes, id)) {
             const struct frame *frame = catalog_frame(catalog, id);
             hits->items[hits->count++] =
-                (struct spot){.offset = frame->offset, .file = frame->file, .line = frame->line};
+                (struct hit){.offset = frame->offset, .file = frame->file, .line = frame->line};
             map_put(indexes, id, hits->count);
         }
-        struct spot *hit = &hits->items[map_get(indexes, id) - 1];
+        struct hit *hit = &hits->items[map_get(indexes, id) - 1];
         bool is_leaf = catalog_stack(catalog, sum->stack)->symbol == symbol;
         uint64_t self = is_leaf ? sum->tally.weight : 0;
         hit->self += self;
@@ -44,7 +44,7 @@ static void add_paths(struct spots *hits, const struct profile *profile, uint32_
     free(innermost);
 }
 
-static uint32_t heaviest_image(const struct spots *hits, const struct catalog *catalog,
+static uint32_t heaviest_image(const struct hits *hits, const struct catalog *catalog,
                                const struct map *indexes)
 {
     uint64_t *weights = xcalloc(catalog->images.count + 1, sizeof *weights);
@@ -62,7 +62,7 @@ static uint32_t heaviest_image(const struct spots *hits, const struct catalog *c
     return heaviest;
 }
 
-static void keep_to_one_image(struct spots *hits, const struct catalog *catalog,
+static void keep_to_one_image(struct hits *hits, const struct catalog *catalog,
                               const struct map *indexes)
 {
     uint32_t image = heaviest_image(hits, catalog, indexes);
@@ -71,24 +71,24 @@ static void keep_to_one_image(struct spots *hits, const struct catalog *catalog,
     for (size_t i = 0; i < indexes->capacity; i++) {
         const struct map_entry *entry = &indexes->entries[i];
         if (entry->value && catalog_frame(catalog, entry->key)->image != image) {
-            struct spot *hit = &hits->items[entry->value - 1];
-            *hit = (struct spot){.offset = OFFSET_UNKNOWN, .self = hit->self, .total = hit->total};
+            struct hit *hit = &hits->items[entry->value - 1];
+            *hit = (struct hit){.offset = OFFSET_UNKNOWN, .self = hit->self, .total = hit->total};
         }
     }
 }
 
 static int compare_hits(const void *first, const void *second)
 {
-    const struct spot *a = first, *b = second;
+    const struct hit *a = first, *b = second;
     if (a->total != b->total)
         return a->total > b->total ? -1 : 1;
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-struct spots hits_collect(const struct profile *profile, uint64_t symbol_key)
+struct hits hits_collect(const struct profile *profile, uint64_t symbol_key)
 {
     const struct catalog *catalog = profile->catalog;
-    struct spots hits = {0};
+    struct hits hits = {0};
     uint32_t symbol = 0;
     while (symbol < catalog->symbols.count && catalog_symbol(catalog, symbol)->key != symbol_key)
         symbol++;
@@ -99,7 +99,7 @@ struct spots hits_collect(const struct profile *profile, uint64_t symbol_key)
         return hits;
 
     struct map indexes = {0};
-    add_paths(&hits, profile, symbol, &indexes);
+    add_stack_totals(&hits, profile, symbol, &indexes);
     if (hits.count > 0) {
         keep_to_one_image(&hits, catalog, &indexes);
         qsort(hits.items, hits.count, sizeof *hits.items, compare_hits);
@@ -108,8 +108,8 @@ struct spots hits_collect(const struct profile *profile, uint64_t symbol_key)
     return hits;
 }
 
-void hits_release(struct spots *hits)
+void hits_release(struct hits *hits)
 {
     free(hits->items);
-    *hits = (struct spots){0};
+    *hits = (struct hits){0};
 }

@@ -4,7 +4,7 @@
 #include "core/profile/profile.h"
 
 /* A sample counts once, at the function's innermost frame, so the totals of all hits add up. */
-struct spot {
+struct hit {
     uint64_t offset;  /* in the hits' image, or OFFSET_UNKNOWN */
     const char *file; /* NULL unless the source of the samples gave a line */
     uint32_t line;
@@ -13,14 +13,14 @@ struct spot {
 };
 
 /* Its strings belong to the profile's catalog. */
-struct spots {
+struct hits {
     struct symbol symbol; /* its name is NULL if the catalog has no such symbol */
     /* Of the builds that share the symbol, the heaviest. The others' hits have no place. */
     struct image image;
-    struct spot *items; /* heaviest first */
+    struct hit *items; /* heaviest first */
     size_t count;
     uint64_t self, total;
 };
 
-struct spots hits_collect(const struct profile *profile, uint64_t symbol_key);
-void hits_release(struct spots *hits);
+struct hits hits_collect(const struct profile *profile, uint64_t symbol_key);
+void hits_release(struct hits *hits);

@@ -29,7 +29,7 @@ enum mode {
 };
 
 struct annotate {
-    struct spots hits;
+    struct hits hits;
     struct code code;
     struct annotation annotation;
     enum mode mode;
@@ -113,7 +113,7 @@ static void rebuild(struct annotate *view)
 static void update(void *state, struct view_context *context)
 {
     struct annotate *view = state;
-    struct spots hits = hits_collect(context->profile, context->selection.symbol_key);
+    struct hits hits = hits_collect(context->profile, context->selection.symbol_key);
     if (hits.symbol.key != view->hits.symbol.key)
         release(view);
     hits_release(&view->hits);
@@ -127,7 +127,7 @@ static void update(void *state, struct view_context *context)
 static void draw_title(const struct annotate *view, const struct view_context *context,
                        const struct canvas *canvas)
 {
-    const struct spots *hits = &view->hits;
+    const struct hits *hits = &view->hits;
     char shares[96];
     int width = snprintf(shares, sizeof shares, "  self %s  total %s",
                          label_percent(profile_share(context->profile, hits->self)).text,

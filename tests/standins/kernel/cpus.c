@@ -18,7 +18,7 @@ enum {
 };
 
 /* Where an interrupt finds a thread. */
-struct spot {
+struct hit {
     bool is_in_kernel;
     bool stays_in_kernel; /* until the next interrupt, so no user stack follows this one */
     uint64_t skid;
@@ -52,10 +52,10 @@ static void say_stack(struct script *script, uint32_t header, uint32_t flags, co
     }
 }
 
-static struct spot hit_of(const struct task *task)
+static struct hit hit_of(const struct task *task)
 {
     uint64_t phase = task->ticks_taken % 20;
-    return (struct spot){.is_in_kernel = phase == 8 || phase == 9, .stays_in_kernel = phase == 8};
+    return (struct hit){.is_in_kernel = phase == 8 || phase == 9, .stays_in_kernel = phase == 8};
 }
 
 static void say_user_half(struct thread_node row, uint32_t action_id, const uint64_t *stack,
@@ -72,7 +72,7 @@ static void say_user_half(struct thread_node row, uint32_t action_id, const uint
 }
 
 static void say_sample(const struct state *state, struct thread_node row, uint32_t action_id,
-                       struct spot hit, const uint64_t *stack)
+                       struct hit hit, const uint64_t *stack)
 {
     static const uint64_t in_user[] = {0};
     static const uint64_t in_kernel[] = {3, 0xfffffe0007a01000, 0xfffffe0007a02004, 0};
@@ -109,7 +109,7 @@ static void say_commit(struct script *script, uint64_t tick)
 
 static void say_timer(struct state *state, struct thread_node row, struct timer timer)
 {
-    struct spot hit = hit_of(row.task);
+    struct hit hit = hit_of(row.task);
     if (row.script->cpu == 0)
         say(row.script, 0x25030000, 0, 0, timer.period, timer.action);
     say(row.script, 0x25030008 | START, 0, 0, 0, 0);
@@ -125,7 +125,7 @@ static void say_timer(struct state *state, struct thread_node row, struct timer 
  */
 static void say_overflow(struct state *state, struct thread_node row, struct counter counter)
 {
-    struct spot hit = hit_of(row.task);
+    struct hit hit = hit_of(row.task);
     hit.is_in_kernel |= row.task->ticks_taken % 20 == 7;
     hit.skid = hit.is_in_kernel ? 0 : SKID;
     const uint64_t *stack = task_next_stack(state, row.task);

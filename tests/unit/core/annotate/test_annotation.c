@@ -41,7 +41,7 @@ static void hits_count_each_sample_once_in_the_heaviest_build(void **state)
     run_add(run, batch);
     struct profile *all = run_totals(run);
 
-    struct spots hits = hits_collect(all, key_named(all, "walk"));
+    struct hits hits = hits_collect(all, key_named(all, "walk"));
     assert_string_equal(hits.image.id, "aa");
     assert_int_equal(hits.total, 3 * NS_PER_MS);
     assert_int_equal(hits.count, 2);
@@ -82,14 +82,14 @@ static const struct listing listing = {.base = 0x1000,
                                        .excerpts = &excerpt,
                                        .instruction_count = COUNT_OF(instructions),
                                        .excerpt_count = 1};
-static struct spot weights[] = {
+static struct hit weights[] = {
     {.offset = 8, .self = 50, .total = 50},
     {.offset = 19, .total = 25},
     {.offset = 4, .self = 15, .total = 15},
     {.offset = 64, .self = 6, .total = 6},
     {.offset = OFFSET_UNKNOWN, .self = 4, .total = 4},
 };
-static const struct spots hits = {{.name = "draw"}, .items = weights, COUNT_OF(weights), 75, 100};
+static const struct hits hits = {{.name = "draw"}, .items = weights, COUNT_OF(weights), 75, 100};
 
 static void assert_rows(const struct annotation *annotation, const char *wanted)
 {
