@@ -194,12 +194,13 @@ static void name_sample(struct symbolizer *symbolizer, struct batch *batch, stru
         end = add_user_frames(symbolizer, process, &raw, end);
     uint32_t depth =
         end - frames < STACK_DEPTH_LIMIT ? (uint32_t)(end - frames) : STACK_DEPTH_LIMIT;
-    event->kind = EVENT_SAMPLE;
+    event->kind = raw.state ? EVENT_STATE : EVENT_SAMPLE;
     event->sample =
         (struct sample_event){.tick = raw.tick,
                               .thread = thread_index(symbolizer, batch, process, raw.tid),
                               .depth = depth,
-                              .frames = frames};
+                              .frames = frames,
+                              .state = raw.state};
 }
 
 /* xctrace leaves an address where it found no symbols, but a dSYM may be available now. */
@@ -245,6 +246,8 @@ static bool is_for_symbolizer(const struct event *event)
         return true;
     case EVENT_FACT:
     case EVENT_SAMPLE:
+    case EVENT_STATE:
+    case EVENT_FORGOTTEN:
     case EVENT_COVERED:
     case EVENT_LOSS:
     case EVENT_CORE:
@@ -279,7 +282,7 @@ static void follow_events(struct symbolizer *symbolizer, struct batch *batch)
             event->time_ns > symbolizer->tasks.now_ns)
             symbolizer->tasks.now_ns = symbolizer->images.now_ns =
                 symbolizer->address_cache.now_ns = event->time_ns;
-        if (event->kind == EVENT_RAW_SAMPLE)
+        if (event->kind == EVENT_RAW_SAMPLE || event->kind == EVENT_RAW_STATE)
             name_sample(symbolizer, batch, event);
         else if (!is_cached_image(symbolizer, event))
             tasks_follow(&symbolizer->tasks, event);

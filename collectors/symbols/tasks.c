@@ -327,6 +327,9 @@ void tasks_follow(struct tasks *tasks, const struct event *event)
         break;
     case EVENT_FACT:
     case EVENT_SAMPLE:
+    case EVENT_STATE:
+    case EVENT_RAW_STATE:
+    case EVENT_FORGOTTEN:
     case EVENT_COVERED:
     case EVENT_CORE:
     case EVENT_SYSTEM:

@@ -43,6 +43,11 @@ static inline struct range range_union(struct range a, struct range b)
                           a.end_ns > b.end_ns ? a.end_ns : b.end_ns};
 }
 
+static inline int64_t time_later(int64_t a_ns, int64_t b_ns)
+{
+    return a_ns > b_ns ? a_ns : b_ns;
+}
+
 /* Brings a time or a duration from outside to between 0 and TIME_LIMIT_NS. */
 static inline int64_t time_clamp(int64_t ns)
 {

@@ -43,6 +43,15 @@ const char *batch_text(struct batch *batch, const char *text)
     return text ? arena_text(&batch->arena, text, strlen(text)) : NULL;
 }
 
+struct thread_state *batch_state(struct batch *batch, const struct thread_state *state)
+{
+    if (!state)
+        return NULL;
+    struct thread_state *copy = arena_copy(&batch->arena, state, sizeof *state);
+    copy->peer = batch_text(batch, state->peer);
+    return copy;
+}
+
 void batch_add_fact(struct batch *batch, enum fact_key key, const char *text, int64_t number)
 {
     batch_add(batch, EVENT_FACT, 0, 0)->fact =

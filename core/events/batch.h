@@ -14,6 +14,8 @@
 
 #define NAME_NO_STACK "[no stack]"
 #define NAME_KERNEL "[kernel]"
+#define NAME_TRUNCATED \
+    "[truncated]" /* the root of a stack that the kernel cut at its depth limit */
 
 /* Whose code a frame is. Filters hide frames by it, and recordings hold it. */
 enum code_owner {
@@ -90,8 +92,9 @@ uint32_t batch_add_image(struct batch *batch, const struct image *image);
 uint32_t batch_add_frame(struct batch *batch, const struct batch_frame *frame);
 uint32_t batch_add_thread(struct batch *batch, const struct thread *thread);
 
-/* A copy that lives as long as the batch. NULL stays NULL. */
+/* Copies that live as long as the batch. NULL stays NULL. */
 const char *batch_text(struct batch *batch, const char *text);
+struct thread_state *batch_state(struct batch *batch, const struct thread_state *state);
 
 /* Roughly the memory that the batch takes, for queues that bound themselves. */
 size_t batch_bytes(const struct batch *batch);

@@ -26,7 +26,8 @@ enum {
 enum event_kind {
     /* These make up a run. They reach the model and recordings. */
     EVENT_FACT,
-    EVENT_SAMPLE,
+    EVENT_SAMPLE,  /* time on a CPU: at an instant, or spread evenly over an interval */
+    EVENT_STATE,   /* a thread was in `sample.state` for `sample.tick.weight` ns of this interval */
     EVENT_COVERED, /* the sampler was watching for this interval; no payload */
     EVENT_LOSS,    /* data of unknown size went missing in this interval; no payload */
     EVENT_CORE,
@@ -34,12 +35,14 @@ enum event_kind {
     EVENT_MARKER,
     EVENT_FRAMES,
     EVENT_ANCHORED, /* for this interval's samples, `clock_error_ns` replaces FACT_CLOCK_ERROR */
+    EVENT_FORGOTTEN,
 
     /* A sentence for the user, in `notice`. It is shown, and not kept. */
     EVENT_NOTICE,
 
     /* These are for the symbolizer (collectors/symbols/symbolizer.h), and go no further. */
     EVENT_RAW_SAMPLE,
+    EVENT_RAW_STATE,    /* `raw`, with its state */
     EVENT_PROCESS_NAME, /* task.pid, task.name */
     EVENT_THREAD_NAME,  /* task.pid (may be unknown), task.tid, task.name */
     EVENT_FORK,         /* task.pid is new, with a copy of the images of task.parent_pid */
@@ -53,8 +56,9 @@ enum event_kind {
 /* The labels of all kinds that stop at the symbolizer, for a switch: `case RAW_EVENT_KINDS:`. */
 /* clang-format off */
 #define RAW_EVENT_KINDS \
-    EVENT_RAW_SAMPLE: case EVENT_PROCESS_NAME: case EVENT_THREAD_NAME: case EVENT_FORK: \
-    case EVENT_EXEC: case EVENT_THREAD_EXIT: case EVENT_EXIT: case EVENT_MAP: case EVENT_UNMAP
+    EVENT_RAW_SAMPLE: case EVENT_RAW_STATE: case EVENT_PROCESS_NAME: case EVENT_THREAD_NAME: \
+    case EVENT_FORK: case EVENT_EXEC: case EVENT_THREAD_EXIT: case EVENT_EXIT: case EVENT_MAP: \
+    case EVENT_UNMAP
 /* clang-format on */
 
 enum scope {
@@ -81,6 +85,11 @@ enum fact_key {
     FACT_FRAME_SOURCE = 11, /* text: "hitches", "commits", "metal-hud" or "feed" */
     FACT_FRAME_PERIOD = 12, /* number: nanoseconds from one frame to the next */
     FACT_CLOCK_ERROR = 13,  /* number: by how many nanoseconds a sample's time may be off */
+    FACT_UNTIMED = 14,      /* number: 1 if the input has counts and no times, so no timeline */
+    FACT_CUT_SHORT = 15,    /* number: 1 unless each run of the command has ended by itself */
+    FACT_RUN_TIME = 16,     /* number: nanoseconds for which the command has run, in all its runs */
+    FACT_DETAIL_LOSS = 17,  /* number: enum detail_loss, of the run that this was saved from */
+    FACT_WAITS = 18,        /* number: 1 if time off the CPU is gathered */
     FACT_COUNT,
 };
 
@@ -100,11 +109,53 @@ struct tick {
     char core_kind; /* 'E', 'M', 'P' or 'S'; 0 if unknown */
 };
 
+enum run_state {
+    STATE_RUNNING = 0, /* as the scheduler measured it. It is in no profile: samples are */
+    STATE_RUNNABLE = 1,
+    STATE_BLOCKED = 2,
+    STATE_EXITED = 3, /* at an instant */
+    STATE_COUNT,
+};
+
+enum wait_class {
+    WAIT_OTHER = 0,
+    WAIT_LOCK = 1,
+    WAIT_CONDITION = 2,
+    WAIT_SLEEP = 3,
+    WAIT_IO = 4,
+    WAIT_IPC = 5,
+    WAIT_PAGE_FAULT = 6,
+    WAIT_RUNNABLE = 7,
+    WAIT_CLASS_COUNT,
+};
+
+#define WAKER_TIMER UINT64_MAX
+#define WAKER_INTERRUPT (UINT64_MAX - 1)
+
+/*
+ * One wait has the weight of its interval and a count of 1. Many short ones may be summed into one
+ * event, which then weighs less than its interval.
+ *
+ * A wait that has not ended comes in slices, at least one a second. Each begins where the last
+ * ended, and all but the final one are open and have a count of 0.
+ */
+struct thread_state {
+    enum run_state state;
+    enum wait_class wait_class;
+    uint64_t owner_tid; /* holds the lock, or is being joined; 0 if unknown */
+    uint64_t waker_tid; /* or WAKER_TIMER or WAKER_INTERRUPT; 0 if unknown */
+    const char *peer;   /* the process that is waited for, or that had the core; may be NULL */
+    bool is_idle;       /* it waits for work: a run loop, a parked worker */
+    bool is_open;
+    int64_t age_ns; /* how long the wait had already lasted when the interval began */
+};
+
 struct sample_event {
     struct tick tick;
     uint32_t thread;        /* index into the batch's threads */
     uint32_t depth;         /* 0 is shown as [no stack] */
     const uint32_t *frames; /* indexes into the batch's frames, leaf first; samples may share it */
+    const struct thread_state *state; /* NULL in an EVENT_SAMPLE */
 };
 
 /* A sample as the kernel gives it. The symbolizer turns it into a sample_event. */
@@ -113,10 +164,12 @@ struct raw_sample_event {
     int32_t pid;
     uint16_t kernel_depth;
     uint16_t user_depth;
-    bool translated; /* the user pc lies in code that Rosetta made */
+    bool translated;   /* the user pc lies in code that Rosetta made */
+    bool is_truncated; /* the outermost callers are missing, so NAME_TRUNCATED is put for them */
     uint64_t tid;
     uint64_t link; /* kperf's fix-up word, which may name the leaf's caller; 0 if none */
     const uint64_t *addresses; /* kernel, then user; each part is a pc, then return addresses */
+    const struct thread_state *state; /* NULL in an EVENT_RAW_SAMPLE */
 };
 
 /* A level: among the known kinds, a higher one is less reliable. */
@@ -182,6 +235,7 @@ struct marker_event {
     enum marker_kind kind;
     int32_t pid;     /* or PID_UNKNOWN */
     uint32_t frames; /* dropped; 0 if unknown */
+    uint32_t id;     /* never 0 in a run, which sets it: several markers may start at one time */
     uint64_t tid;    /* 0 if unknown */
     int64_t lead_ns; /* work on the frame began this long before the interval */
     int64_t gpu_ns;  /* 0 if unknown */
@@ -192,6 +246,23 @@ struct marker_event {
 /* A frame source was watching for the event's interval. */
 struct frames_event {
     int32_t presented; /* frames shown in it, or -1 if the source reports only the late ones */
+};
+
+enum forgotten_kind {
+    FORGOTTEN_CALLER = 0,  /* weight that a frame's symbol had in stacks that were since cut */
+    FORGOTTEN_CPU = 1,     /* samples and weight on a CPU */
+    FORGOTTEN_MARKERS = 2, /* markers of a kind; the weight is how late the hitches were */
+    FORGOTTEN_KIND_COUNT,
+};
+
+/* A total of a saved run that none of its other events can carry. */
+struct forgotten_event {
+    enum forgotten_kind kind;
+    uint32_t subject; /* an index into the batch's frames, a CPU, or an enum marker_kind */
+    uint64_t count;
+    uint64_t weight;
+    uint64_t dropped; /* these two are as in struct frame_stats */
+    int64_t worst_ns;
 };
 
 struct task_event {
@@ -220,7 +291,8 @@ struct mapping_event {
 
 struct event {
     enum event_kind kind;
-    int64_t time_ns;     /* an interval's start */
+    bool is_summary; /* it sums events that a saved run no longer held, and is for totals only */
+    int64_t time_ns; /* an interval's start */
     int64_t duration_ns; /* 0 for what happens in an instant */
     union {
         struct fact_event fact;
@@ -230,6 +302,7 @@ struct event {
         struct marker_event marker;
         struct frames_event frames;
         int64_t clock_error_ns;
+        struct forgotten_event forgotten;
         const char *notice;
         struct raw_sample_event raw;
         struct task_event task;
@@ -240,4 +313,10 @@ struct event {
 static inline struct range event_range(const struct event *event)
 {
     return (struct range){event->time_ns, event->time_ns + event->duration_ns};
+}
+
+/* Whether the payload is `sample`. */
+static inline bool event_has_stack(const struct event *event)
+{
+    return event->kind == EVENT_SAMPLE || event->kind == EVENT_STATE;
 }

@@ -26,7 +26,7 @@ static uint32_t copy_image(struct batch_copier *copier, uint32_t id)
     return remember(&copier->images, id, batch_add_image(copier->batch, image));
 }
 
-static uint32_t copy_frame(struct batch_copier *copier, uint32_t id)
+uint32_t batch_copier_frame(struct batch_copier *copier, uint32_t id)
 {
     uint64_t known = map_get(&copier->frames, id);
     if (known)
@@ -54,7 +54,7 @@ bool batch_copier_stack(struct batch_copier *copier, uint32_t id, struct sample_
         uint32_t words[1 + STACK_DEPTH_LIMIT], depth = 0;
         for (uint32_t at = id; at != STACK_ROOT && arena->bytes <= limit;) {
             const struct stack *stack = catalog_stack(copier->catalog, at);
-            words[++depth] = copy_frame(copier, stack->frame);
+            words[++depth] = batch_copier_frame(copier, stack->frame);
             at = stack->caller;
         }
         words[0] = depth;

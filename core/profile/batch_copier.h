@@ -18,6 +18,9 @@ struct batch_copier {
 void batch_copier_begin(struct batch_copier *copier, const struct catalog *catalog,
                         struct batch *batch);
 
+/* Returns the frame's index in the batch. */
+uint32_t batch_copier_frame(struct batch_copier *copier, uint32_t id);
+
 /* Returns the thread's index in the batch. `id` is any number that stands for it alone. */
 uint32_t batch_copier_thread(struct batch_copier *copier, uint64_t id, const struct thread *thread);
 

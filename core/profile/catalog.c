@@ -1,6 +1,7 @@
 #include "core/profile/catalog.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/hash.h"
 
@@ -29,6 +30,7 @@ struct catalog *catalog_new(void)
     catalog->stacks = interner_make(sizeof(struct stack), offsetof(struct stack, symbol));
     catalog->threads =
         interner_make(sizeof(struct catalog_thread), offsetof(struct catalog_thread, name));
+    catalog->states = interner_make(sizeof(struct thread_state), sizeof(struct thread_state));
     interner_add(&catalog->stacks, &(struct stack){.caller = STACK_ROOT, .frame = UINT32_MAX},
                  NULL);
     return catalog;
@@ -50,6 +52,7 @@ void catalog_release(struct catalog *catalog)
     interner_release(&catalog->frames);
     interner_release(&catalog->stacks);
     interner_release(&catalog->threads);
+    interner_release(&catalog->states);
     map_release(&catalog->whole_stacks);
     free(catalog);
 }
@@ -59,6 +62,7 @@ size_t catalog_bytes(const struct catalog *catalog)
     return string_pool_bytes(&catalog->strings) + interner_bytes(&catalog->images) +
            interner_bytes(&catalog->symbols) + interner_bytes(&catalog->frames) +
            interner_bytes(&catalog->stacks) + interner_bytes(&catalog->threads) +
+           interner_bytes(&catalog->states) +
            catalog->whole_stacks.capacity * sizeof(struct map_entry);
 }
 
@@ -162,6 +166,38 @@ uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread
     return id;
 }
 
+uint32_t catalog_add_state(struct catalog *catalog, const struct thread_state *state)
+{
+    if (!state)
+        return 0;
+    struct thread_state key;
+    memset(&key, 0, sizeof key); /* the padding is compared too */
+    key.state = state->state;
+    key.wait_class = state->wait_class;
+    key.owner_tid = state->owner_tid;
+    key.waker_tid = state->waker_tid;
+    key.peer = string_pool_add(&catalog->strings, state->peer);
+    key.is_idle = state->is_idle;
+    return interner_add(&catalog->states, &key, NULL) + 1;
+}
+
+uint32_t catalog_add_image_stack(struct catalog *catalog, uint32_t symbol)
+{
+    const struct symbol *member = catalog_symbol(catalog, symbol);
+    struct image image = {.name = member->image_name, .owner = member->owner};
+    char *name = image.name ? xasprintf("[%s]", image.name) : xstrdup(symbol_image_label(member));
+    struct batch_frame frame = {
+        .name = name,
+        .image = image.name ? catalog_add_image(catalog, &image) : IMAGE_NONE,
+        .offset = OFFSET_UNKNOWN,
+    };
+    uint32_t stack = catalog_add_stack(catalog, STACK_ROOT, catalog_add_frame(catalog, &frame));
+    free(name);
+    struct symbol *symbols = catalog->symbols.records;
+    symbols[catalog_stack(catalog, stack)->symbol].stands_for_image = true;
+    return stack;
+}
+
 static uint32_t depth_of(const struct sample_event *sample)
 {
     return sample->depth < STACK_DEPTH_LIMIT ? sample->depth : STACK_DEPTH_LIMIT;
@@ -222,11 +258,11 @@ static uint32_t *add_stacks(struct catalog *catalog, const struct batch *batch,
     uint32_t *stacks = xcalloc(batch->event_count, sizeof *stacks);
     struct stack_hashes *hashes = xcalloc(batch->event_count + PREFETCH_DISTANCE, sizeof *hashes);
     for (size_t i = 0; i < batch->event_count; i++)
-        if (events[i].kind == EVENT_SAMPLE)
+        if (event_has_stack(&events[i]))
             hashes[i] = hash_stack(&events[i].sample, frame_ids);
     for (size_t i = 0; i < batch->event_count; i++) {
         map_prefetch(&catalog->whole_stacks, hashes[i + PREFETCH_DISTANCE].whole);
-        if (events[i].kind == EVENT_SAMPLE)
+        if (event_has_stack(&events[i]))
             stacks[i] = add_sample_stack(catalog, &events[i].sample, frame_ids, hashes[i]);
     }
     free(hashes);

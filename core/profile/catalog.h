@@ -20,6 +20,7 @@ struct symbol {
     uint64_t key;
     uint64_t image_key;
     enum code_owner owner;
+    bool stands_for_image; /* see catalog_add_image_stack() */
 };
 
 /* A place in a function. The fields are those of struct batch_frame. */
@@ -31,6 +32,9 @@ struct frame {
     uint32_t line;
     uint32_t zero; /* in place of padding, since the whole record is its key */
 };
+
+/* Where the callers of a stack have been forgotten, this frame stands in their place. */
+#define NAME_FORGOTTEN_CALLERS "[callers forgotten]"
 
 /* Interning waits for memory more than it computes, so it asks for it this many samples early. */
 #define PREFETCH_DISTANCE 8
@@ -60,7 +64,7 @@ struct catalog_thread {
 
 struct catalog {
     struct string_pool strings;
-    struct interner images, symbols, frames, stacks, threads;
+    struct interner images, symbols, frames, stacks, threads, states;
     struct map whole_stacks; /* a cache, by the hash of all their frames */
     unsigned references;
 };
@@ -77,6 +81,12 @@ uint32_t catalog_add_image(struct catalog *catalog, const struct image *image);
 uint32_t catalog_add_frame(struct catalog *catalog, const struct batch_frame *frame);
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame);
 uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread);
+
+/* Keeps all but `is_open` and `age_ns`. Id 0 is no state, which is that of a sample. */
+uint32_t catalog_add_state(struct catalog *catalog, const struct thread_state *state);
+
+/* A stack of one frame, "[libc.so.6]", that stands for a symbol's image and is never hidden. */
+uint32_t catalog_add_image_stack(struct catalog *catalog, uint32_t symbol);
 
 /* The ids of what one batch defines, by their indexes in it. */
 struct batch_ids {
@@ -120,4 +130,10 @@ static inline const struct catalog_thread *catalog_thread(const struct catalog *
                                                           uint32_t id)
 {
     return (const struct catalog_thread *)catalog->threads.records + id;
+}
+
+/* NULL for id 0. */
+static inline const struct thread_state *catalog_state(const struct catalog *catalog, uint32_t id)
+{
+    return id ? (const struct thread_state *)catalog->states.records + id - 1 : NULL;
 }

@@ -13,6 +13,8 @@ static void *copy_of(const void *items, size_t count, size_t size)
 bool profile_shows(const struct profile *profile, const struct symbol *symbol)
 {
     const struct filter *filter = &profile->filter;
+    if (symbol->stands_for_image && !filter->hide_user)
+        return true;
     if (symbol->owner == CODE_KERNEL)
         return !filter->hide_kernel && !filter->hide_system;
     return !filter->hide_user && !(filter->hide_system && symbol->owner == CODE_SYSTEM);
@@ -38,32 +40,79 @@ static uint32_t innermost_shown(const struct profile *profile, uint32_t stack)
     return stack;
 }
 
-static bool thread_passes(const struct filter *filter, const struct catalog_thread *thread)
+/* For a stack that is all hidden: its innermost image outside the kernel, or else the kernel. */
+static uint32_t image_stack(struct profile *profile, uint32_t stack, struct map *known)
 {
+    uint32_t id = stack;
+    while (id != STACK_ROOT && symbol_of(profile, id)->owner == CODE_KERNEL)
+        id = catalog_stack(profile->catalog, id)->caller;
+    uint32_t symbol = catalog_stack(profile->catalog, id == STACK_ROOT ? stack : id)->symbol;
+    uint64_t key = catalog_symbol(profile->catalog, symbol)->image_key;
+    if (!map_get(known, key))
+        map_put(known, key, catalog_add_image_stack(profile->catalog, symbol));
+    return (uint32_t)map_get(known, key);
+}
+
+static bool thread_passes(const struct profile *profile, uint32_t id)
+{
+    const struct filter *filter = &profile->filter;
+    const struct catalog_thread *thread = catalog_thread(profile->catalog, id);
     if (filter->thread_key && filter->thread_key != thread->key)
         return false;
     return !filter->process_key || filter->process_key == thread->process_key ||
            filter->process_key == thread->program_key;
 }
 
-static void add_if_it_passes(struct profile *profile, struct stack_total sum)
+static void add_if_it_passes(struct profile *profile, struct stack_total sum,
+                             struct map *image_stacks)
 {
     const struct filter *filter = &profile->filter;
-    if (!thread_passes(filter, catalog_thread(profile->catalog, sum.thread)))
+    if (!thread_passes(profile, sum.thread))
         return;
-    sum.stack = innermost_shown(profile, sum.stack);
-    if (sum.stack == STACK_ROOT)
+    uint32_t shown = innermost_shown(profile, sum.stack);
+    if (shown == STACK_ROOT && filter->hide_user)
         return;
+    sum.stack = shown == STACK_ROOT ? image_stack(profile, sum.stack, image_stacks) : shown;
     if (filter->image_key && filter->image_key != symbol_of(profile, sum.stack)->image_key)
         return;
     profile->stack_totals[profile->stack_total_count++] = sum;
     tally_add(&profile->tally, &sum.tally);
+    if (sum.state == STATE_RUNNING)
+        profile->cpu_weight += sum.tally.weight;
+}
+
+static bool counts_wait(const struct filter *filter, const struct thread_state *state)
+{
+    bool is_wait = state->state == STATE_BLOCKED || state->state == STATE_RUNNABLE;
+    return filter->metric == METRIC_WALL && is_wait && !(filter->hide_idle && state->is_idle);
+}
+
+static void add_what_passes(struct profile *result, const struct profile *all)
+{
+    struct map image_stacks = {0};
+    for (size_t i = 0; i < all->stack_total_count; i++)
+        add_if_it_passes(result, all->stack_totals[i], &image_stacks);
+    for (size_t i = 0; i < all->state_count; i++) {
+        const struct state_total *total = &all->states[i];
+        if (thread_passes(result, total->thread))
+            result->states[result->state_count++] = *total;
+        if (!total->weight || !counts_wait(&result->filter, &total->state))
+            continue;
+        struct stack_total sum = {
+            .stack = total->stack,
+            .thread = total->thread,
+            .state = (uint8_t)total->state.state,
+            .tally = {.weight = total->weight, .samples = total->count},
+        };
+        add_if_it_passes(result, sum, &image_stacks);
+    }
+    map_release(&image_stacks);
 }
 
 struct profile *profile_filter(struct profile *profile, const struct filter *filter)
 {
     bool zooms = filter->thread_key || filter->process_key || filter->image_key;
-    if (!zooms && !hides_frames(filter)) {
+    if (!zooms && !hides_frames(filter) && filter->metric == METRIC_CPU) {
         profile->sharers++;
         return profile;
     }
@@ -78,11 +127,11 @@ struct profile *profile_filter(struct profile *profile, const struct filter *fil
         copy_of(profile->forgotten, result->forgotten_count, sizeof *profile->forgotten);
 
     result->tally = (struct tally){0};
-    result->stack_total_count = 0;
-    result->stack_totals =
-        xreallocarray(NULL, profile->stack_total_count, sizeof *profile->stack_totals);
-    for (size_t i = 0; i < profile->stack_total_count; i++)
-        add_if_it_passes(result, profile->stack_totals[i]);
+    result->cpu_weight = result->stack_total_count = result->state_count = 0;
+    result->stack_totals = xreallocarray(NULL, profile->stack_total_count + profile->state_count,
+                                         sizeof *profile->stack_totals);
+    result->states = xreallocarray(NULL, profile->state_count, sizeof *profile->states);
+    add_what_passes(result, profile);
     return result;
 }
 
@@ -92,6 +141,7 @@ void profile_free(struct profile *profile)
         return;
     catalog_release(profile->catalog);
     free(profile->stack_totals);
+    free(profile->states);
     free(profile->cpus);
     free(profile->forgotten);
     free(profile);
@@ -114,6 +164,25 @@ size_t profile_frames(const struct profile *profile, const struct stack_total *s
 double profile_share(const struct profile *profile, uint64_t weight)
 {
     return profile->tally.weight ? (double)weight / (double)profile->tally.weight : 0;
+}
+
+static bool is_forgotten_root(const struct profile *profile, uint32_t stack)
+{
+    return stack != STACK_ROOT && catalog_stack(profile->catalog, stack)->caller == STACK_ROOT &&
+           strcmp(symbol_of(profile, stack)->name, NAME_FORGOTTEN_CALLERS) == 0;
+}
+
+/* A cut stack is that root and its leaf, which the filter may have hidden. */
+double profile_forgotten_share(const struct profile *profile)
+{
+    uint64_t weight = 0;
+    for (size_t i = 0; i < profile->stack_total_count; i++) {
+        const struct stack_total *sum = &profile->stack_totals[i];
+        if (is_forgotten_root(profile, sum->stack) ||
+            is_forgotten_root(profile, catalog_stack(profile->catalog, sum->stack)->caller))
+            weight += sum->tally.weight;
+    }
+    return profile_share(profile, weight);
 }
 
 double profile_cores_busy(const struct profile *profile, uint64_t weight)

@@ -27,7 +27,25 @@ struct stack_total {
     uint32_t stack; /* its innermost frame is never a hidden one */
     uint32_t thread;
     char core_kind;
+    uint8_t state; /* enum run_state: other than STATE_RUNNING only in a wall-clock profile */
     struct tally tally;
+};
+
+/* The time that one thread spent in one state with one stack. */
+struct state_total {
+    uint32_t stack; /* whole, whatever the filter hides */
+    uint32_t thread;
+    /* If it is current and one wait, `is_open` is set, and `age_ns` is its age at the range's end.
+     */
+    struct thread_state state;
+    uint64_t weight;
+    uint64_t count;
+    bool is_current; /* the thread's state at the end of the range. Without one, it is running */
+};
+
+enum metric {
+    METRIC_CPU,
+    METRIC_WALL, /* time off the CPU counts too */
 };
 
 /* A zeroed filter lets everything through. The keys are those of core/profile/catalog.h. */
@@ -35,10 +53,12 @@ struct filter {
     uint64_t thread_key;  /* only this thread */
     uint64_t process_key; /* only this process, or all of one name if it is a program_key */
     uint64_t image_key;   /* only the samples whose innermost visible frame is in this image */
-    /* A hidden frame's weight goes to its caller. A sample with no frame left is dropped. */
+    /* A hidden frame's weight goes to its caller, or without one to a row for its image. */
     bool hide_kernel;
-    bool hide_user;
     bool hide_system; /* system libraries and the kernel: only one's own code is left */
+    bool hide_user;   /* only samples in the kernel, and only their frames there */
+    enum metric metric;
+    bool hide_idle; /* in a wall-clock profile */
 };
 
 struct cpu_tally {
@@ -55,11 +75,11 @@ struct forgotten_total {
 
 /* What history had to give up of the range that was asked for. A level: higher is worse. */
 enum detail_loss {
-    DETAIL_COMPLETE,
-    DETAIL_PLACES,  /* old samples have no threads, pids or addresses; their stacks are whole */
-    DETAIL_CALLERS, /* some have only their leaf; self and total by symbol are still exact */
-    DETAIL_NAMES,   /* the lightest symbols of old samples have become one */
-    DETAIL_SAMPLES, /* the range begins before the oldest single sample, and was cut there */
+    DETAIL_COMPLETE = 0,
+    DETAIL_PLACES = 1,  /* old samples have no threads, pids or addresses; their stacks are whole */
+    DETAIL_CALLERS = 2, /* some have only their leaf; self and total by symbol are still exact */
+    DETAIL_NAMES = 3,   /* the lightest symbols of old samples have become one */
+    DETAIL_SAMPLES = 4, /* the range begins before the oldest single sample, and was cut there */
 };
 
 struct profile {
@@ -71,10 +91,16 @@ struct profile {
     enum detail_loss detail_loss;
 
     struct filter filter;
-    struct tally tally; /* of all stack totals */
+    struct tally tally;  /* of all stack totals */
+    uint64_t cpu_weight; /* the part of it that ran on a CPU */
     struct stack_total
         *stack_totals; /* in no order; two may be alike once a filter has cut their stacks */
     size_t stack_total_count;
+
+    bool has_waits; /* the source gathered them: without that, having none proves nothing */
+    struct state_total
+        *states; /* whatever the metric; only a zoom to a thread or process applies */
+    size_t state_count;
 
     struct cpu_tally *cpus; /* by CPU number; no filter applies to it */
     size_t cpu_count;
@@ -85,7 +111,7 @@ struct profile {
 
 /*
  * What passes the filter, for the caller to free. `profile` must itself be unfiltered, and is
- * shared instead of copied if the filter is empty.
+ * shared instead of copied if the filter is empty. Hiding frames may add to the catalog.
  */
 struct profile *profile_filter(struct profile *profile, const struct filter *filter);
 
@@ -102,6 +128,9 @@ size_t profile_frames(const struct profile *profile, const struct stack_total *s
 
 /* 0 to 1: this weight's share of the profile's. */
 double profile_share(const struct profile *profile, uint64_t weight);
+
+/* 0 to 1: the share of the weight whose callers history has forgotten. */
+double profile_forgotten_share(const struct profile *profile);
 
 /* How many cores this weight kept busy on average; NAN unless the unit is time. */
 double profile_cores_busy(const struct profile *profile, uint64_t weight);

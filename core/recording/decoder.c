@@ -25,7 +25,8 @@ struct recording_decoder {
     struct catalog *catalog; /* of all that has been defined since the last reset */
     struct definitions texts, images, frames, stacks, threads;
     size_t definition_count;
-    int64_t sample_ns;
+    int64_t sample_ns, state_ns; /* the time of the previous record of each kind */
+    bool is_summary;             /* the next event is one */
     bool has_events;
     bool has_outside_frames; /* a frame source other than xctrace has spoken */
     struct range extent;
@@ -230,7 +231,23 @@ static void add_event(struct recording_decoder *decoder, const struct event *eve
     struct range range = event_range(event);
     decoder->extent = decoder->has_events ? range_union(decoder->extent, range) : range;
     decoder->has_events = true;
-    *batch_add(decoder->copier.batch, event->kind, 0, 0) = *event;
+    struct event *copy = batch_add(decoder->copier.batch, event->kind, 0, 0);
+    *copy = *event;
+    copy->is_summary = decoder->is_summary;
+    decoder->is_summary = false;
+}
+
+static void add_with_stack(struct recording_decoder *decoder, struct event *event,
+                           const union definition *stack, const struct thread *thread)
+{
+    if (event->time_ns < 0 || event->time_ns > TIME_LIMIT_NS)
+        decoder->fault = "a time is out of range";
+    if (decoder->fault)
+        return;
+    event->sample.thread = batch_copier_thread(&decoder->copier, (uintptr_t)thread, thread);
+    if (stack && !batch_copier_stack(&decoder->copier, stack->id, &event->sample))
+        decoder->fault = "the names in a stack are too long";
+    add_event(decoder, event);
 }
 
 static void read_sample(struct recording_decoder *decoder)
@@ -247,16 +264,36 @@ static void read_sample(struct recording_decoder *decoder)
     tick->instructions = (uint32_t)take_number(decoder, UINT32_MAX);
     tick->cycles = (uint32_t)take_number(decoder, UINT32_MAX);
     event.duration_ns = (int64_t)take_number(decoder, TIME_LIMIT_NS);
-    if (event.time_ns < 0 || event.time_ns > TIME_LIMIT_NS)
-        decoder->fault = "a time is out of range";
-    if (decoder->fault)
-        return;
-
     decoder->sample_ns = event.time_ns;
-    event.sample.thread = batch_copier_thread(&decoder->copier, (uintptr_t)thread, thread);
-    if (stack && !batch_copier_stack(&decoder->copier, stack->id, &event.sample))
-        decoder->fault = "the names in a stack are too long";
-    add_event(decoder, &event);
+    add_with_stack(decoder, &event, stack, thread);
+}
+
+static void read_state(struct recording_decoder *decoder)
+{
+    struct event event = {.kind = EVENT_STATE};
+    event.time_ns = decoder->state_ns + take_signed(decoder, TIME_LIMIT_NS);
+    event.duration_ns = (int64_t)take_number(decoder, TIME_LIMIT_NS);
+    const union definition *stack = take_optional(decoder, &decoder->stacks);
+    const struct thread *thread = take_required(decoder, &decoder->threads).thread;
+    uint64_t kind = take_number(decoder, UINT64_MAX);
+    event.sample.tick.count = (uint32_t)take_number(decoder, UINT32_MAX);
+    event.sample.tick.weight = (uint64_t)(event.duration_ns - take_signed(decoder, TIME_LIMIT_NS));
+    event.sample.tick.cpu = CPU_UNKNOWN;
+    struct thread_state state = {
+        .state = (enum run_state)(kind & 3),
+        .is_open = kind & 4,
+        .is_idle = kind & 8,
+        .wait_class = kind >> 4 < WAIT_CLASS_COUNT ? (enum wait_class)(kind >> 4) : WAIT_OTHER,
+    };
+    state.age_ns = (int64_t)take_number(decoder, TIME_LIMIT_NS);
+    state.owner_tid = take_number(decoder, UINT64_MAX);
+    state.waker_tid = (uint64_t)take_signed(decoder, INT64_MAX);
+    state.peer = take_text(decoder);
+    if (event.sample.tick.weight > SAMPLE_WEIGHT_LIMIT)
+        decoder->fault = "a number is out of range";
+    event.sample.state = batch_state(decoder->copier.batch, &state);
+    decoder->state_ns = event.time_ns;
+    add_with_stack(decoder, &event, stack, thread);
 }
 
 static bool is_sound_fact(uint64_t key, int64_t number)
@@ -265,7 +302,8 @@ static bool is_sound_fact(uint64_t key, int64_t number)
         return number >= 0 && number < UNIT_COUNT;
     if (key == FACT_SCOPE)
         return number >= 0 && number < SCOPE_COUNT;
-    if (key == FACT_START || key == FACT_END || key == FACT_FRAME_PERIOD || key == FACT_CLOCK_ERROR)
+    if (key == FACT_START || key == FACT_END || key == FACT_FRAME_PERIOD || key == FACT_RUN_TIME ||
+        key == FACT_CLOCK_ERROR)
         return number >= 0 && number <= TIME_LIMIT_NS;
     return key < FACT_COUNT;
 }
@@ -364,6 +402,25 @@ static void read_anchored(struct recording_decoder *decoder)
     add_event(decoder, &event);
 }
 
+static void read_forgotten(struct recording_decoder *decoder)
+{
+    struct event event = take_interval(decoder, EVENT_FORGOTTEN);
+    struct forgotten_event *rest = &event.forgotten;
+    uint64_t kind = take_number(decoder, UINT64_MAX);
+    if (kind >= FORGOTTEN_KIND_COUNT)
+        return;
+    rest->kind = (enum forgotten_kind)kind;
+    rest->subject = rest->kind == FORGOTTEN_CALLER ? take_required(decoder, &decoder->frames).id
+                                                   : (uint32_t)take_number(decoder, INT32_MAX);
+    rest->count = take_number(decoder, INT64_MAX);
+    rest->weight = take_number(decoder, INT64_MAX);
+    rest->dropped = take_number(decoder, INT64_MAX);
+    rest->worst_ns = (int64_t)take_number(decoder, 3 * TIME_LIMIT_NS);
+    if (rest->kind == FORGOTTEN_CALLER && !decoder->fault)
+        rest->subject = batch_copier_frame(&decoder->copier, rest->subject);
+    add_event(decoder, &event);
+}
+
 static void read_complete(struct recording_decoder *decoder)
 {
     int64_t complete_ns = (int64_t)take_number(decoder, TIME_LIMIT_NS);
@@ -423,6 +480,15 @@ const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t
         break;
     case RECORD_ANCHORED:
         read_anchored(decoder);
+        break;
+    case RECORD_SUMMARY:
+        decoder->is_summary = true;
+        break;
+    case RECORD_FORGOTTEN:
+        read_forgotten(decoder);
+        break;
+    case RECORD_STATE:
+        read_state(decoder);
         break;
     case RECORD_END:
         break;

@@ -21,6 +21,7 @@ struct recording_encoder {
     struct string_pool pool;
     struct interner texts, images, frames, stacks, threads;
     int64_t sample_ns; /* the time of the previous sample */
+    int64_t state_ns;  /* and that of the previous state */
     int64_t complete_ns;
     bool has_dropped;
     struct range dropped;
@@ -196,6 +197,31 @@ static void put_sample(struct recording_encoder *encoder, const struct event *ev
     encoder->sample_ns = event->time_ns;
 }
 
+static void put_state(struct recording_encoder *encoder, const struct event *event)
+{
+    const struct thread_state *state = event->sample.state;
+    uint32_t thread = thread_id(encoder, event->sample.thread);
+    uint32_t stack = stack_id(encoder, &event->sample);
+    uint64_t peer = text_id(encoder, state->peer);
+    uint64_t kind =
+        state->state | state->is_open << 2 | state->is_idle << 3 | state->wait_class << 4;
+    PUT(encoder->records, RECORD_STATE, wire_from_signed(event->time_ns - encoder->state_ns),
+        event->duration_ns, stack, thread, kind, event->sample.tick.count,
+        wire_from_signed(event->duration_ns - (int64_t)event->sample.tick.weight),
+        time_clamp(state->age_ns), state->owner_tid, wire_from_signed((int64_t)state->waker_tid),
+        peer);
+    encoder->state_ns = event->time_ns;
+}
+
+static void put_forgotten(struct recording_encoder *encoder, const struct event *event)
+{
+    const struct forgotten_event *rest = &event->forgotten;
+    uint32_t subject =
+        rest->kind == FORGOTTEN_CALLER ? frame_id(encoder, rest->subject) : rest->subject;
+    PUT(encoder->records, RECORD_FORGOTTEN, event->time_ns, event->duration_ns, rest->kind, subject,
+        rest->count, rest->weight, rest->dropped, rest->worst_ns);
+}
+
 static void put_event(struct recording_encoder *encoder, const struct event *event)
 {
     struct buffer *records = encoder->records;
@@ -204,6 +230,8 @@ static void put_event(struct recording_encoder *encoder, const struct event *eve
     const struct system_reading *system = &event->system;
     const struct marker_event *marker = &event->marker;
 
+    if (event->is_summary)
+        PUT(records, RECORD_SUMMARY, 0);
     switch (event->kind) {
     case EVENT_FACT:
         PUT(records, RECORD_FACT, event->fact.key, text_id(encoder, event->fact.text),
@@ -211,6 +239,12 @@ static void put_event(struct recording_encoder *encoder, const struct event *eve
         break;
     case EVENT_SAMPLE:
         put_sample(encoder, event);
+        break;
+    case EVENT_STATE:
+        put_state(encoder, event);
+        break;
+    case EVENT_FORGOTTEN:
+        put_forgotten(encoder, event);
         break;
     case EVENT_COVERED:
         PUT(records, RECORD_COVERED, time, duration);

@@ -43,6 +43,9 @@ enum record_kind {
     RECORD_MARKER = 22,
     RECORD_FRAMES = 23,
     RECORD_ANCHORED = 24,
+    RECORD_SUMMARY = 25,
+    RECORD_FORGOTTEN = 26,
+    RECORD_STATE = 27,
 };
 
 /* Turns batches into records. Its memory is bounded, however long the run. */

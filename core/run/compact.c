@@ -106,28 +106,51 @@ static uint32_t copy_stack(struct copier *copier, uint32_t id, uint32_t *copies,
     return copy;
 }
 
-static void keep_site(struct copier *copier, uint32_t number)
+/* Changes the number to that of the site's copy. */
+static void keep_site(struct copier *copier, uint32_t *number)
 {
-    struct site site = *totals_site(copier->old, number);
-    struct thread thread = catalog_describe_thread(copier->from, site.thread);
-    site.thread = catalog_add_thread(copier->fresh.catalog, &thread);
-    site.stack = copy_stack(copier, site.stack, copier->stacks, copy_frame);
-    copier->sites[number] = totals_add(&copier->fresh, &site) + 1;
+    if (!copier->sites[*number]) {
+        struct catalog *to = copier->fresh.catalog;
+        struct site site = *totals_site(copier->old, *number);
+        struct thread thread = catalog_describe_thread(copier->from, site.thread);
+        site.thread = catalog_add_thread(to, &thread);
+        site.stack = copy_stack(copier, site.stack, copier->stacks, copy_frame);
+        site.state = catalog_add_state(to, catalog_state(copier->from, site.state));
+        copier->sites[*number] = totals_add(&copier->fresh, &site) + 1;
+    }
+    *number = copier->sites[*number] - 1;
 }
 
-static void keep_recent_samples(struct copier *copier, struct sample_log *log)
+/* Goes back through both logs in step. The newest chunk of each is kept whatever the room. */
+static void keep_recent_samples(struct copier *copier, struct sample_log *samples,
+                                struct interval_log *intervals)
 {
-    size_t kept = 0;
-    for (; kept < log->count && (kept == 0 || has_room(copier, RECENT_SAMPLES_PERCENT)); kept++) {
-        struct chunk *chunk = log->chunks[log->count - 1 - kept];
-        for (size_t i = 0; i < chunk->count; i++) {
-            uint32_t *site = &chunk->samples[i].site;
-            if (!copier->sites[*site])
-                keep_site(copier, *site);
-            *site = copier->sites[*site] - 1;
+    for (size_t i = 0; i < intervals->open_count; i++)
+        keep_site(copier, &intervals->open[i].interval.site);
+    size_t samples_left = samples->count, intervals_left = intervals->count;
+    for (;;) {
+        bool may_go_on = has_room(copier, RECENT_SAMPLES_PERCENT);
+        struct chunk *chunk = samples_left && (may_go_on || samples_left == samples->count)
+                                  ? samples->chunks[samples_left - 1]
+                                  : NULL;
+        struct interval_chunk *other =
+            intervals_left && (may_go_on || intervals_left == intervals->count)
+                ? intervals->chunks[intervals_left - 1]
+                : NULL;
+        if (chunk && (!other || chunk->times.end_ns >= other->times.end_ns)) {
+            for (size_t i = 0; i < chunk->count; i++)
+                keep_site(copier, &chunk->samples[i].site);
+            samples_left--;
+        } else if (other) {
+            for (size_t i = 0; i < other->count; i++)
+                keep_site(copier, &other->intervals[i].site);
+            intervals_left--;
+        } else {
+            break;
         }
     }
-    sample_log_keep(log, kept);
+    sample_log_keep(samples, samples->count - samples_left);
+    interval_log_keep(intervals, intervals->count - intervals_left);
 }
 
 /* Names come before stacks, and real names before the bare addresses of dead processes. */
@@ -135,6 +158,8 @@ static void keep_named_symbols(struct copier *copier)
 {
     for (uint32_t id = 0; id < copier->from->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(copier->from, id);
+        if (symbol->stands_for_image && symbol->image_name)
+            continue;
         bool is_placeholder = !symbol->image_name && symbol->name[0] == '[';
         if (is_placeholder || (symbol->image_name && has_room(copier, NAMED_SYMBOLS_PERCENT)))
             keep_symbol(copier, id);
@@ -163,7 +188,7 @@ static uint32_t cut_stack(struct copier *copier, const struct site *site)
         bool was_cut_before =
             stack->caller == STACK_ROOT &&
             strcmp(catalog_symbol(copier->from, stack->symbol)->name, root_name) == 0;
-        if (!stack->recursive && stack->symbol != leaf->symbol && !was_cut_before)
+        if (!stack->recursive && stack->symbol != leaf->symbol && !was_cut_before && !site->state)
             add_forgotten(copier, stack->symbol, site->tally.weight);
         id = stack->caller;
     }
@@ -187,7 +212,15 @@ static uint32_t program_thread(struct copier *copier, uint32_t id)
 
 static void fold_site(struct copier *copier, struct site site)
 {
+    const struct thread_state *state = catalog_state(copier->from, site.state);
     note_loss(copier, DETAIL_PLACES);
+    if (state && (state->state == STATE_RUNNING || state->state == STATE_EXITED))
+        return; /* these say something only of a thread */
+    if (state)
+        site.state = catalog_add_state(copier->fresh.catalog,
+                                       &(struct thread_state){.state = state->state,
+                                                              .wait_class = state->wait_class,
+                                                              .is_idle = state->is_idle});
     site.stack = has_room(copier, OLD_STACKS_PERCENT)
                      ? copy_stack(copier, site.stack, copier->bare_stacks, bare_frame)
                      : cut_stack(copier, &site);
@@ -227,8 +260,9 @@ static void fold_old_sites(struct copier *copier)
             add_forgotten(copier, (uint32_t)forgotten->entries[i].key, forgotten->entries[i].value);
 }
 
-void compact(struct totals *totals, struct sample_log *log, size_t target_bytes)
+void compact(struct history *history, size_t target_bytes)
 {
+    struct totals *totals = &history->totals;
     const struct catalog *from = totals->catalog;
     struct arena scratch = {0};
     struct copier copier = {
@@ -248,7 +282,7 @@ void compact(struct totals *totals, struct sample_log *log, size_t target_bytes)
         *tables[i].ids = memset(arena_alloc(&scratch, size), 0, size);
     }
 
-    keep_recent_samples(&copier, log);
+    keep_recent_samples(&copier, &history->samples, &history->intervals);
     keep_named_symbols(&copier);
     fold_old_sites(&copier);
 

@@ -1,11 +1,8 @@
 /* Compaction: how history gives up detail to stay within its budget. */
 #pragma once
 
-#include "core/run/sample_log.h"
-#include "core/run/totals.h"
+#include "core/run/store.h"
 
-/* Where the callers of a stack have been forgotten, this frame stands in their place. */
-#define NAME_FORGOTTEN_CALLERS "[callers forgotten]"
 #define NAME_OTHER "[other]"
 
 /*
@@ -13,4 +10,4 @@
  * single samples keep all their detail, and older ones may have to leave the log. What only those
  * used is folded, the lightest the furthest, in the steps of enum detail_loss.
  */
-void compact(struct totals *totals, struct sample_log *log, size_t target_bytes);
+void compact(struct history *history, size_t target_bytes);

@@ -42,10 +42,8 @@ static size_t count_started(const struct range_list *list, int64_t time_ns)
     return low;
 }
 
-void coverage_add_covered(struct coverage *coverage, struct range range)
+static void cover(struct coverage *coverage, struct range range)
 {
-    if (range_length(range) == 0)
-        return;
     struct range_list *list = &coverage->covered;
     size_t last = count_started(list, range.end_ns);
     size_t first = last;
@@ -60,17 +58,56 @@ void coverage_add_covered(struct coverage *coverage, struct range range)
     splice(list, first, last, range);
     if (coverage->total_covered_ns < TIME_LIMIT_NS)
         coverage->total_covered_ns += range_length(range);
-    int64_t trimmed_ns = trim(list);
-    if (trimmed_ns > coverage->horizon_ns)
-        coverage->horizon_ns = trimmed_ns;
 }
 
-void coverage_add_loss(struct coverage *coverage, struct range range)
+static void uncover(struct coverage *coverage, struct range loss)
+{
+    struct range_list *list = &coverage->covered;
+    for (size_t i = count_started(list, loss.end_ns - 1);
+         range_length(loss) && i > 0 && list->items[i - 1].end_ns > loss.start_ns; i--) {
+        struct range was = list->items[i - 1];
+        coverage->total_covered_ns -= range_length(range_overlap(was, loss));
+        list->count--;
+        memmove(list->items + i - 1, list->items + i, (list->count - i + 1) * sizeof was);
+        if (was.end_ns > loss.end_ns)
+            splice(list, i - 1, i - 1, (struct range){loss.end_ns, was.end_ns});
+        if (was.start_ns < loss.start_ns)
+            splice(list, i - 1, i - 1, (struct range){was.start_ns, loss.start_ns});
+    }
+}
+
+static void add_covered(struct coverage *coverage, struct range range)
+{
+    if (range_length(range) == 0)
+        return;
+    cover(coverage, range);
+    const struct range_list *losses = &coverage->losses;
+    for (size_t i = count_started(losses, range.end_ns);
+         i > 0 && losses->items[i - 1].start_ns + coverage->longest_loss_ns > range.start_ns; i--)
+        uncover(coverage, range_overlap(losses->items[i - 1], range));
+}
+
+static void add_loss(struct coverage *coverage, struct range range)
 {
     size_t place = count_started(&coverage->losses, range.start_ns);
     splice(&coverage->losses, place, place, range);
     coverage->total_losses++;
+    coverage->longest_loss_ns = time_later(coverage->longest_loss_ns, range_length(range));
+    uncover(coverage, range);
     trim(&coverage->losses);
+}
+
+void coverage_add(struct coverage *coverage, const struct event *event)
+{
+    if (event->kind == EVENT_LOSS && event->is_summary)
+        coverage->total_losses++;
+    else if (event->kind == EVENT_LOSS)
+        add_loss(coverage, event_range(event));
+    else if (event->is_summary)
+        coverage->total_covered_ns = time_clamp(coverage->total_covered_ns + event->duration_ns);
+    else
+        add_covered(coverage, event_range(event));
+    coverage->horizon_ns = time_later(coverage->horizon_ns, trim(&coverage->covered));
 }
 
 int64_t coverage_ns(const struct coverage *coverage, struct range range)
@@ -111,18 +148,21 @@ struct range coverage_recent(const struct coverage *coverage, int64_t end_ns, in
     return recent;
 }
 
-void coverage_describe(const struct coverage *coverage, struct range range, struct batch *batch)
+static void describe_list(const struct range_list *list, enum event_kind kind, struct batch *batch)
 {
-    for (size_t i = 0; i < coverage->covered.count; i++) {
-        struct range part = range_overlap(coverage->covered.items[i], range);
-        if (range_length(part) > 0)
-            batch_add(batch, EVENT_COVERED, part.start_ns, range_length(part));
-    }
-    for (size_t i = 0; i < coverage->losses.count; i++) {
-        struct range loss = coverage->losses.items[i];
-        if (loss_meets(loss, range))
-            batch_add(batch, EVENT_LOSS, loss.start_ns, range_length(loss));
-    }
+    for (size_t i = 0; i < list->count; i++)
+        batch_add(batch, kind, list->items[i].start_ns, range_length(list->items[i]));
+}
+
+void coverage_describe(const struct coverage *coverage, int64_t start_ns, struct batch *batch)
+{
+    int64_t unlisted_ns = coverage->total_covered_ns - coverage_ns(coverage, RANGE_ALL);
+    if (unlisted_ns > 0)
+        batch_add(batch, EVENT_COVERED, start_ns, unlisted_ns)->is_summary = true;
+    for (uint64_t i = coverage->losses.count; i < coverage->total_losses; i++)
+        batch_add(batch, EVENT_LOSS, start_ns, 0)->is_summary = true;
+    describe_list(&coverage->covered, EVENT_COVERED, batch);
+    describe_list(&coverage->losses, EVENT_LOSS, batch);
 }
 
 size_t coverage_bytes(const struct coverage *coverage)

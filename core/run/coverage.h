@@ -15,11 +15,12 @@ struct coverage {
     struct range_list losses;
     int64_t total_covered_ns; /* these two include what has left the lists */
     uint64_t total_losses;
+    int64_t longest_loss_ns;
     int64_t horizon_ns; /* `covered` is whole from here on */
 };
 
-void coverage_add_covered(struct coverage *coverage, struct range range);
-void coverage_add_loss(struct coverage *coverage, struct range range);
+/* Takes an EVENT_COVERED or an EVENT_LOSS. The time of a loss is never covered. */
+void coverage_add(struct coverage *coverage, const struct event *event);
 
 int64_t coverage_ns(const struct coverage *coverage, struct range range);
 uint64_t coverage_losses(const struct coverage *coverage, struct range range);
@@ -27,8 +28,8 @@ uint64_t coverage_losses(const struct coverage *coverage, struct range range);
 /* As history_recent(). */
 struct range coverage_recent(const struct coverage *coverage, int64_t end_ns, int64_t span_ns);
 
-/* Adds events for what lies in the range. */
-void coverage_describe(const struct coverage *coverage, struct range range, struct batch *batch);
+/* Adds events for all of it. What has left the lists is summed at the start of the run. */
+void coverage_describe(const struct coverage *coverage, int64_t start_ns, struct batch *batch);
 
 size_t coverage_bytes(const struct coverage *coverage);
 void coverage_release(struct coverage *coverage);

@@ -1,20 +1,15 @@
 #include "core/run/history.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "core/base/hash.h"
 #include "core/run/compact.h"
-#include "core/run/coverage.h"
 
-struct history {
-    size_t budget_bytes;
-    size_t compacted_bytes; /* the size of the totals after they were last compacted */
-    enum unit unit;
-    struct totals totals;
-    struct sample_log log;
-    struct coverage coverage;
-    struct cpu_tally cpus[CPU_LIMIT]; /* of the whole run */
-    size_t cpu_count;
+/* Slices come every second, so a wait without one for this long has lost its source. */
+#define STALE_WAIT_NS (5 * NS_PER_S)
+
+enum {
+    FEWEST_CHUNKS = 2, /* of each log, however small the budget */
 };
 
 struct history *history_new(size_t budget_bytes)
@@ -25,26 +20,32 @@ struct history *history_new(size_t budget_bytes)
     return history;
 }
 
+void history_keep_stacks(struct history *history)
+{
+    history->keeps_stacks = true;
+}
+
 void history_free(struct history *history)
 {
     if (!history)
         return;
     totals_release(&history->totals);
-    sample_log_release(&history->log);
+    sample_log_release(&history->samples);
+    interval_log_release(&history->intervals);
     coverage_release(&history->coverage);
     free(history);
 }
 
 size_t history_bytes(const struct history *history)
 {
-    return sizeof *history + totals_bytes(&history->totals) + sample_log_bytes(&history->log) +
-           coverage_bytes(&history->coverage);
+    return sizeof *history + totals_bytes(&history->totals) + sample_log_bytes(&history->samples) +
+           interval_log_bytes(&history->intervals) + coverage_bytes(&history->coverage);
 }
 
 int64_t history_horizon(const struct history *history)
 {
-    int64_t of_samples = history->log.horizon_ns;
-    return of_samples > history->coverage.horizon_ns ? of_samples : history->coverage.horizon_ns;
+    return time_later(time_later(history->samples.horizon_ns, history->intervals.horizon_ns),
+                      history->coverage.horizon_ns);
 }
 
 const struct catalog *history_catalog(const struct history *history)
@@ -76,49 +77,136 @@ static void prefetch_site(const struct history *history, const struct batch *bat
     interner_prefetch(&history->totals.sites, &site);
 }
 
+/* Gives the tick its CPU's kind. */
+static void count_on_cpu(struct history *history, struct tick *tick)
+{
+    struct cpu_tally *cpu = note_cpu(history, tick->cpu, tick->core_kind);
+    if (cpu) {
+        cpu->samples += tick->count;
+        cpu->weight += tick->weight;
+        tick->core_kind = cpu->kind;
+    } else {
+        tick->cpu = CPU_UNKNOWN;
+    }
+}
+
+static void log_interval(struct history *history, const struct event *event, struct tick tick,
+                         uint32_t site)
+{
+    const struct thread_state *state = event->sample.state;
+    struct logged_interval interval = {
+        .range = event_range(event),
+        .age_ns = state ? time_clamp(state->age_ns) : 0,
+        .weight = tick.weight,
+        .site = site,
+        .count = tick.count,
+    };
+    history->has_spread_samples |= !state;
+    if (state)
+        history->states_end_ns = time_later(history->states_end_ns, interval.range.end_ns);
+    bool is_sum = !state || state->state == STATE_RUNNING ||
+                  (tick.weight != (uint64_t)event->duration_ns && !state->is_open);
+    if (is_sum) {
+        interval_log_add(&history->intervals, &interval);
+        return;
+    }
+    /* Not the catalog's key, which an exec changes. */
+    const struct catalog_thread *thread =
+        catalog_thread(history->totals.catalog, totals_site(&history->totals, site)->thread);
+    interval_log_add_slice(&history->intervals, &interval,
+                           hash_pair((uint64_t)thread->pid, thread->tid), state->is_open);
+}
+
 static void add_sample(struct history *history, const struct event *event, uint32_t stack,
                        uint32_t thread)
 {
     struct tick tick = event->sample.tick;
     if (tick.weight > SAMPLE_WEIGHT_LIMIT)
         tick.weight = SAMPLE_WEIGHT_LIMIT;
-    struct cpu_tally *cpu = note_cpu(history, tick.cpu, tick.core_kind);
-    if (cpu) {
-        cpu->samples += tick.count;
-        cpu->weight += tick.weight;
-        tick.core_kind = cpu->kind;
-    } else {
-        tick.cpu = CPU_UNKNOWN;
-    }
+    if (event->kind == EVENT_STATE)
+        tick = (struct tick){.weight = tick.weight, .count = tick.count, .cpu = CPU_UNKNOWN};
+    count_on_cpu(history, &tick);
     struct site site = {
         .stack = stack,
         .thread = thread,
         .core_kind = (unsigned char)tick.core_kind,
+        .state = catalog_add_state(history->totals.catalog, event->sample.state),
         .tally = {.weight = tick.weight,
                   .samples = tick.count,
                   .instructions = tick.instructions,
                   .cycles = tick.cycles},
     };
-    sample_log_add(&history->log, event->time_ns, totals_add(&history->totals, &site), &tick);
+    uint32_t number = totals_add(&history->totals, &site);
+    if (event->is_summary)
+        history->samples.horizon_ns =
+            time_later(history->samples.horizon_ns, event_range(event).end_ns);
+    else if (event->kind == EVENT_STATE || event->duration_ns)
+        log_interval(history, event, tick, number);
+    else
+        sample_log_add(&history->samples, event->time_ns, number, &tick);
+}
+
+static void add_forgotten(struct history *history, const struct forgotten_event *total,
+                          const struct batch_ids *ids)
+{
+    struct cpu_tally *cpu =
+        total->kind == FORGOTTEN_CPU ? note_cpu(history, (int)total->subject, 0) : NULL;
+    if (cpu) {
+        cpu->samples += total->count;
+        cpu->weight += total->weight;
+    } else if (total->kind == FORGOTTEN_CALLER) {
+        struct totals *totals = &history->totals;
+        uint32_t symbol = catalog_frame(totals->catalog, ids->frames[total->subject])->symbol;
+        map_put(&totals->forgotten, symbol, map_get(&totals->forgotten, symbol) + total->weight);
+    }
+}
+
+static void add_fact(struct history *history, const struct fact_event *fact)
+{
+    if (fact->key == FACT_UNIT && (uint64_t)fact->number < UNIT_COUNT)
+        history->unit = (enum unit)fact->number;
+    else if (fact->key == FACT_WAITS)
+        history->has_waits = fact->number != 0;
+    else if (fact->key == FACT_DETAIL_LOSS && fact->number > history->totals.detail_loss &&
+             fact->number < DETAIL_SAMPLES)
+        history->totals.detail_loss = (enum detail_loss)fact->number;
+}
+
+/* Drops the older of the two logs' oldest chunks, so that both reach back equally far. */
+static bool drop_oldest_chunk(struct history *history)
+{
+    struct sample_log *samples = &history->samples;
+    struct interval_log *intervals = &history->intervals;
+    int64_t sample_ns =
+        samples->count > FEWEST_CHUNKS ? samples->chunks[0]->times.end_ns : INT64_MAX;
+    int64_t interval_ns =
+        intervals->count > FEWEST_CHUNKS ? intervals->chunks[0]->times.end_ns : INT64_MAX;
+    if (sample_ns < interval_ns)
+        sample_log_keep(samples, samples->count - 1);
+    else if (interval_ns != INT64_MAX)
+        interval_log_keep(intervals, intervals->count - 1);
+    return sample_ns != INT64_MAX || interval_ns != INT64_MAX;
 }
 
 /*
  * The totals may take 45% of the budget, and are compacted to two thirds of that: the old and the
- * new copy then fit in 75% together. Single samples get what the totals and that copy leave.
+ * new copy then fit in 75% together. The logs get what the totals and that copy leave.
  */
 static void keep_within_budget(struct history *history)
 {
     size_t limit = history->budget_bytes / 100 * 45;
     size_t bytes = totals_bytes(&history->totals);
     /* If the last compaction could not reach its target, wait until they grow by a quarter. */
-    if (bytes > limit && bytes > history->compacted_bytes / 4 * 5) {
-        compact(&history->totals, &history->log, limit / 3 * 2);
+    if (!history->keeps_stacks && bytes > limit && bytes > history->compacted_bytes / 4 * 5) {
+        compact(history, limit / 3 * 2);
         bytes = history->compacted_bytes = totals_bytes(&history->totals);
     }
-    size_t taken = history_bytes(history) - sample_log_bytes(&history->log) + bytes / 4 * 3;
+    size_t taken = sizeof *history + coverage_bytes(&history->coverage) +
+                   (history->keeps_stacks ? 0 : bytes + bytes / 4 * 3);
     size_t room = taken < history->budget_bytes ? history->budget_bytes - taken : 0;
-    size_t chunks = room / sizeof(struct chunk);
-    sample_log_keep(&history->log, chunks > 2 ? chunks : 2);
+    while (sample_log_bytes(&history->samples) + interval_log_bytes(&history->intervals) > room &&
+           drop_oldest_chunk(history))
+        continue;
 }
 
 static void add_event(struct history *history, const struct event *event,
@@ -126,20 +214,21 @@ static void add_event(struct history *history, const struct event *event,
 {
     switch (event->kind) {
     case EVENT_SAMPLE:
+    case EVENT_STATE:
         add_sample(history, event, ids->stacks[index], ids->threads[event->sample.thread]);
         break;
     case EVENT_COVERED:
-        coverage_add_covered(&history->coverage, event_range(event));
-        break;
     case EVENT_LOSS:
-        coverage_add_loss(&history->coverage, event_range(event));
+        coverage_add(&history->coverage, event);
         break;
     case EVENT_CORE:
         note_cpu(history, event->core.cpu, event->core.kind);
         break;
     case EVENT_FACT:
-        if (event->fact.key == FACT_UNIT && (uint64_t)event->fact.number < UNIT_COUNT)
-            history->unit = (enum unit)event->fact.number;
+        add_fact(history, &event->fact);
+        break;
+    case EVENT_FORGOTTEN:
+        add_forgotten(history, &event->forgotten, ids);
         break;
     case EVENT_SYSTEM:
     case EVENT_MARKER:
@@ -159,177 +248,11 @@ void history_add(struct history *history, const struct batch *batch)
         add_event(history, &batch->events[i], &ids, i);
     }
     batch_ids_release(&ids);
+    interval_log_expire(&history->intervals, history->states_end_ns - STALE_WAIT_NS);
     keep_within_budget(history);
 }
 
 struct range history_recent(const struct history *history, int64_t end_ns, int64_t span_ns)
 {
     return coverage_recent(&history->coverage, end_ns, span_ns);
-}
-
-static struct range still_held(const struct history *history, struct range range)
-{
-    if (range.start_ns < history_horizon(history))
-        range.start_ns = history_horizon(history);
-    if (range.end_ns < range.start_ns)
-        range.end_ns = range.start_ns;
-    return range;
-}
-
-/* It has room for a stack total at every site. Pages that stay unused cost nothing. */
-static struct profile *empty_profile(const struct history *history, struct range range)
-{
-    struct profile *profile = xcalloc(1, sizeof *profile);
-    profile->catalog = catalog_retain(history->totals.catalog);
-    profile->range = range;
-    profile->unit = history->unit;
-    profile->stack_totals =
-        xreallocarray(NULL, history->totals.sites.count, sizeof *profile->stack_totals);
-    profile->cpu_count = history->cpu_count;
-    profile->cpus = xcalloc(history->cpu_count, sizeof *profile->cpus);
-    for (size_t cpu = 0; cpu < history->cpu_count; cpu++)
-        profile->cpus[cpu].kind = history->cpus[cpu].kind;
-    return profile;
-}
-
-static void add_stack_total(struct profile *profile, const struct site *site,
-                            const struct tally *tally)
-{
-    profile->stack_totals[profile->stack_total_count++] =
-        (struct stack_total){.stack = site->stack,
-                             .thread = site->thread,
-                             .core_kind = (char)site->core_kind,
-                             .tally = *tally};
-    tally_add(&profile->tally, tally);
-}
-
-/* A query goes as fast as these fit in the cache, and most sources fill only the first. */
-struct site_sums {
-    struct {
-        uint64_t weight, samples;
-    } * work;
-    struct {
-        uint64_t instructions, cycles;
-    } * counters;
-};
-
-static void sum_by_site(const struct history *history, struct profile *profile,
-                        struct site_sums sums)
-{
-    struct sample_walk walk = {.log = &history->log, .range = profile->range};
-    for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
-        sums.work[sample->site].weight += sample->weight;
-        sums.work[sample->site].samples += sample->count;
-        if (sample->cycles || sample->instructions) {
-            sums.counters[sample->site].instructions += sample->instructions;
-            sums.counters[sample->site].cycles += sample->cycles;
-        }
-        if (sample->cpu != CPU_UNKNOWN) {
-            profile->cpus[sample->cpu].samples += sample->count;
-            profile->cpus[sample->cpu].weight += sample->weight;
-        }
-    }
-}
-
-struct profile *history_query(const struct history *history, struct range range)
-{
-    struct profile *profile = empty_profile(history, still_held(history, range));
-    if (profile->range.start_ns > range.start_ns)
-        profile->detail_loss = DETAIL_SAMPLES;
-    profile->covered_ns = coverage_ns(&history->coverage, profile->range);
-    profile->losses = coverage_losses(&history->coverage, profile->range);
-
-    uint32_t count = history->totals.sites.count;
-    struct site_sums sums = {xcalloc(count, sizeof *sums.work),
-                             xcalloc(count, sizeof *sums.counters)};
-    sum_by_site(history, profile, sums);
-    for (uint32_t i = 0; i < count; i++) {
-        if (!sums.work[i].samples && !sums.work[i].weight)
-            continue;
-        const struct site *site = totals_site(&history->totals, i);
-        struct tally tally = {.weight = sums.work[i].weight, .samples = sums.work[i].samples};
-        if (site->tally.cycles || site->tally.instructions) {
-            tally.instructions = sums.counters[i].instructions;
-            tally.cycles = sums.counters[i].cycles;
-        }
-        add_stack_total(profile, site, &tally);
-    }
-    free(sums.work);
-    free(sums.counters);
-    return profile;
-}
-
-struct profile *history_totals(const struct history *history, struct range extent)
-{
-    const struct totals *totals = &history->totals;
-    struct profile *profile = empty_profile(history, extent);
-    profile->covered_ns = history->coverage.total_covered_ns;
-    profile->losses = history->coverage.total_losses;
-    profile->detail_loss = totals->detail_loss;
-    memcpy(profile->cpus, history->cpus, history->cpu_count * sizeof *profile->cpus);
-    for (uint32_t i = 0; i < totals->sites.count; i++)
-        add_stack_total(profile, totals_site(totals, i), &totals_site(totals, i)->tally);
-
-    profile->forgotten = xcalloc(totals->forgotten.count, sizeof *profile->forgotten);
-    for (size_t i = 0; i < totals->forgotten.capacity; i++) {
-        const struct map_entry *entry = &totals->forgotten.entries[i];
-        if (entry->value)
-            profile->forgotten[profile->forgotten_count++] =
-                (struct forgotten_total){.symbol = (uint32_t)entry->key, .weight = entry->value};
-    }
-    return profile;
-}
-
-/* Where part `index` of `count` begins. */
-static int64_t part_start(struct range range, size_t index, size_t count)
-{
-    int64_t length = range_length(range);
-    return range.start_ns + length / (int64_t)count * (int64_t)index +
-           length % (int64_t)count * (int64_t)index / (int64_t)count;
-}
-
-void history_activity(const struct history *history, struct range range, struct activity *parts,
-                      size_t count)
-{
-    if (!count)
-        return;
-    int64_t *bounds = xcalloc(count + 1, sizeof *bounds);
-    uint64_t *weights = xcalloc(count, sizeof *weights);
-    for (size_t i = 0; i <= count; i++) {
-        int64_t start_ns = part_start(range, i, count);
-        bounds[i] = start_ns > history_horizon(history) ? start_ns : history_horizon(history);
-    }
-    sample_log_spread(&history->log, bounds, weights, count);
-    for (size_t i = 0; i < count; i++) {
-        struct range part = {bounds[i], bounds[i + 1]};
-        parts[i] = (struct activity){.weight = weights[i],
-                                     .covered_ns = coverage_ns(&history->coverage, part),
-                                     .lost = coverage_losses(&history->coverage, part) > 0};
-    }
-    free(bounds);
-    free(weights);
-}
-
-void history_visit(const struct history *history, struct range range,
-                   void (*visit)(void *context, const struct stored_sample *sample), void *context)
-{
-    struct sample_walk walk = {.log = &history->log, .range = still_held(history, range)};
-    for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
-        const struct site *site = totals_site(&history->totals, sample->site);
-        struct tick tick = {.weight = sample->weight,
-                            .count = sample->count,
-                            .instructions = sample->instructions,
-                            .cycles = sample->cycles,
-                            .cpu = (int16_t)sample->cpu,
-                            .core_kind = (char)site->core_kind};
-        visit(context, &(struct stored_sample){.time_ns = sample->time_ns,
-                                               .stack = site->stack,
-                                               .thread = site->thread,
-                                               .tick = tick});
-    }
-}
-
-void history_describe_coverage(const struct history *history, struct batch *batch)
-{
-    coverage_describe(&history->coverage, still_held(history, RANGE_ALL), batch);
 }

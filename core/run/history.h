@@ -11,8 +11,10 @@ struct history;
 struct history *history_new(size_t budget_bytes);
 void history_free(struct history *history);
 
-/* Takes the samples, covered intervals, losses, core kinds and unit from a batch that it only
- * reads. */
+/* For a file: the budget then bounds only single samples, and no total ever loses detail. */
+void history_keep_stacks(struct history *history);
+
+/* Takes the samples, states, coverage and core kinds from a batch that it only reads. */
 void history_add(struct history *history, const struct batch *batch);
 
 size_t history_bytes(const struct history *history);
@@ -32,9 +34,10 @@ struct activity {
     uint64_t weight;
     int64_t covered_ns;
     bool lost;
+    bool is_forgotten; /* all of it lies before the horizon, so nothing above is known */
 };
 
-/* Cuts the range into `count` equal parts. What lies before the horizon counts as not covered. */
+/* Cuts the range into `count` equal parts. */
 void history_activity(const struct history *history, struct range range, struct activity *parts,
                       size_t count);
 
@@ -48,9 +51,21 @@ struct stored_sample {
 
 const struct catalog *history_catalog(const struct history *history);
 
-/* Calls `visit` for each single sample in the range, in the order of arrival. */
+/* Calls `visit` for each sample in the range that has a time of its own, in order of arrival. */
 void history_visit(const struct history *history, struct range range,
                    void (*visit)(void *context, const struct stored_sample *sample), void *context);
 
-/* Adds the covered intervals and losses from the horizon on to a batch. */
-void history_describe_coverage(const struct history *history, struct batch *batch);
+/* One EVENT_STATE, or the slices of one wait joined. Its ids are those of a stored_sample. */
+struct stored_interval {
+    struct range range;
+    uint32_t stack;
+    uint32_t thread;
+    struct thread_state state;
+    uint64_t weight;
+    uint32_t count;
+};
+
+/* Calls `visit` for each that meets the range, whole. */
+void history_visit_states(const struct history *history, struct range range,
+                          void (*visit)(void *context, const struct stored_interval *interval),
+                          void *context);

@@ -2,18 +2,24 @@ libxctop_a_SOURCES += \
 	%D%/compact.c %D%/compact.h \
 	%D%/compare.c %D%/compare.h \
 	%D%/coverage.c %D%/coverage.h \
+	%D%/current_states.c %D%/current_states.h \
 	%D%/history.c %D%/history.h \
+	%D%/interval_log.c %D%/interval_log.h \
 	%D%/markers.c %D%/markers.h \
+	%D%/query.c \
 	%D%/readings.c %D%/readings.h \
 	%D%/replay.c \
 	%D%/run.c %D%/run.h \
 	%D%/sample_log.c %D%/sample_log.h \
 	%D%/series.c %D%/series.h \
+	%D%/store.h \
 	%D%/time_selection.c %D%/time_selection.h \
 	%D%/totals.c %D%/totals.h
 
 UNIT_TESTS += \
 	tests/unit/core/run/test_compare \
 	tests/unit/core/run/test_history \
+	tests/unit/core/run/test_intervals \
 	tests/unit/core/run/test_readings \
+	tests/unit/core/run/test_replay \
 	tests/unit/core/run/test_time_selection

@@ -24,6 +24,7 @@ struct markers {
     struct series markers; /* owns the labels */
     size_t marker_bytes;
     uint64_t forgotten;
+    uint32_t last_id;
     struct series watched;
     struct series anchors;
     struct frame_stats totals;
@@ -141,9 +142,24 @@ static void add_marker(struct markers *markers, const struct event *event)
     if (markers->marker_bytes + bytes_of(event) > budget_bytes)
         make_room(markers, budget_bytes);
     struct event *copy = series_add(&markers->markers, event);
+    copy->marker.id = ++markers->last_id;
     copy->marker.label = event->marker.label ? xstrdup(event->marker.label) : NULL;
     markers->marker_bytes += bytes_of(event);
     count_marker(&markers->totals, event);
+}
+
+static void add_forgotten(struct markers *markers, const struct event *event)
+{
+    const struct forgotten_event *rest = &event->forgotten;
+    struct frame_stats *totals = &markers->totals;
+    if (rest->kind != FORGOTTEN_MARKERS || rest->subject >= MARKER_KIND_COUNT)
+        return;
+    series_note_summary(&markers->markers, event);
+    markers->forgotten += rest->count;
+    totals->count[rest->subject] += rest->count;
+    totals->dropped += rest->dropped;
+    totals->late_ns = time_clamp(totals->late_ns + time_clamp((int64_t)rest->weight));
+    totals->worst_ns = time_later(totals->worst_ns, rest->worst_ns);
 }
 
 void markers_add(struct markers *markers, const struct event *event)
@@ -153,6 +169,8 @@ void markers_add(struct markers *markers, const struct event *event)
     } else if (event->kind == EVENT_FRAMES) {
         count_frames(&markers->frame_totals, event, RANGE_ALL);
         series_add_within(&markers->watched, event, markers->budget_bytes / 8);
+    } else if (event->kind == EVENT_FORGOTTEN) {
+        add_forgotten(markers, event);
     } else if (event->kind == EVENT_ANCHORED) {
         series_add_within(&markers->anchors, event, markers->budget_bytes / 8);
     }
@@ -162,6 +180,14 @@ struct marker_list markers_in(const struct markers *markers, struct range range)
 {
     struct event_list list = series_starting(&markers->markers, range);
     return (struct marker_list){list.events, list.count};
+}
+
+const struct event *markers_find(const struct markers *markers, uint32_t id)
+{
+    for (size_t i = markers->markers.count; i-- > 0;)
+        if (markers->markers.events[i].marker.id == id)
+            return &markers->markers.events[i];
+    return NULL;
 }
 
 static struct frame_sums frames_in(const struct markers *markers, struct range range)
@@ -208,8 +234,46 @@ uint64_t markers_forgotten(const struct markers *markers)
     return markers->forgotten;
 }
 
-void markers_describe(const struct markers *markers, struct batch *batch)
+static void describe_forgotten_markers(const struct markers *markers, int64_t start_ns,
+                                       struct batch *batch)
 {
+    struct frame_stats held = {0}, all = markers->totals;
+    for (size_t i = 0; i < markers->markers.count; i++)
+        count_marker(&held, &markers->markers.events[i]);
+    for (uint32_t kind = 0; kind < MARKER_KIND_COUNT; kind++) {
+        if (all.count[kind] == held.count[kind])
+            continue;
+        bool is_hitch = kind == MARKER_HITCH;
+        batch_add(batch, EVENT_FORGOTTEN, start_ns, 0)->forgotten = (struct forgotten_event){
+            .kind = FORGOTTEN_MARKERS,
+            .subject = kind,
+            .count = all.count[kind] - held.count[kind],
+            .weight = is_hitch ? (uint64_t)time_clamp(all.late_ns - held.late_ns) : 0,
+            .dropped = is_hitch ? all.dropped - held.dropped : 0,
+            .worst_ns = all.worst_ns,
+        };
+    }
+}
+
+static void describe_forgotten_frames(const struct markers *markers, int64_t start_ns,
+                                      struct batch *batch)
+{
+    struct frame_sums held = {0}, all = markers->frame_totals;
+    for (size_t i = 0; i < markers->watched.count; i++)
+        count_frames(&held, &markers->watched.events[i], RANGE_ALL);
+    double watched_ns = fmin(all.watched_ns - held.watched_ns, (double)TIME_LIMIT_NS);
+    double counted_ns = all.counted_ns - held.counted_ns;
+    double presented = (all.presented - held.presented) * watched_ns / counted_ns;
+    struct event *event = batch_add(batch, EVENT_FRAMES, start_ns, (int64_t)watched_ns);
+    event->is_summary = true;
+    event->frames.presented = counted_ns > 0 ? (int32_t)fmin(round(presented), INT32_MAX) : -1;
+}
+
+void markers_describe(const struct markers *markers, int64_t start_ns, struct batch *batch)
+{
+    describe_forgotten_markers(markers, start_ns, batch);
+    if (markers->watched.has_forgotten)
+        describe_forgotten_frames(markers, start_ns, batch);
     for (size_t i = 0; i < markers->watched.count; i++)
         *batch_add(batch, EVENT_FRAMES, 0, 0) = markers->watched.events[i];
     for (size_t i = 0; i < markers->anchors.count; i++)

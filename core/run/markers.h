@@ -9,7 +9,7 @@ struct markers;
 struct markers *markers_new(size_t budget_bytes);
 void markers_free(struct markers *markers);
 
-/* Copies an EVENT_MARKER, EVENT_FRAMES or EVENT_ANCHORED. They may come late. */
+/* Copies an EVENT_MARKER, EVENT_FRAMES, EVENT_ANCHORED or EVENT_FORGOTTEN. They may come late. */
 void markers_add(struct markers *markers, const struct event *event);
 
 /* EVENT_MARKER events that lie side by side, valid until the next markers_add(). */
@@ -20,6 +20,9 @@ struct marker_list {
 
 /* The markers that start in a range, oldest first. */
 struct marker_list markers_in(const struct markers *markers, struct range range);
+
+/* NULL once it has been forgotten. Valid as a marker_list is. */
+const struct event *markers_find(const struct markers *markers, uint32_t id);
 
 struct frame_stats {
     int64_t watched_ns; /* by a frame source; with none, no count below proves anything */
@@ -48,8 +51,8 @@ struct range marker_making(const struct event *marker);
  */
 int64_t marker_stall_ns(const struct event *marker);
 
-/* Adds all that is still held to a batch. */
-void markers_describe(const struct markers *markers, struct batch *batch);
+/* Adds all that is still held to a batch, and sums the rest at the run's start. */
+void markers_describe(const struct markers *markers, int64_t start_ns, struct batch *batch);
 
 /* "hitch", "hang", "commit" or "signpost". */
 const char *marker_kind_name(enum marker_kind kind);

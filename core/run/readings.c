@@ -272,10 +272,59 @@ static void describe_series(const struct series *series, struct batch *batch)
         *batch_add(batch, series->events[i].kind, 0, 0) = series->events[i];
 }
 
-void readings_describe(const struct readings *readings, struct batch *batch)
+static struct mean mean_without(struct mean all, struct mean part)
 {
-    for (size_t cpu = 0; cpu < readings->cpu_count; cpu++)
+    return (struct mean){all.sum - part.sum, all.weight - part.weight};
+}
+
+/* Its interval is as long as the time that it stands for, which is its weight in a mean. */
+static void describe_core_rest(const struct core *core, int cpu, int64_t start_ns,
+                               struct batch *batch)
+{
+    struct core_sums held = {0}, rest = core->totals;
+    for (size_t i = 0; i < core->series.count; i++) {
+        const struct event *event = &core->series.events[i];
+        sum_core(&held, &event->core, time_within(event, RANGE_ALL));
+    }
+    rest.load = mean_without(rest.load, held.load);
+    rest.mhz = mean_without(rest.mhz, held.mhz);
+    rest.requested_mhz = mean_without(rest.requested_mhz, held.requested_mhz);
+    double time = fmin(fmax(rest.load.weight, rest.mhz.weight), (double)TIME_LIMIT_NS);
+    struct event *event = batch_add(batch, EVENT_CORE, start_ns, (int64_t)time);
+    event->is_summary = true;
+    event->core = core_means(&rest, cpu, core->kind);
+    event->core.cluster = core->cluster;
+}
+
+static void describe_system_rest(const struct readings *readings, int64_t start_ns,
+                                 struct batch *batch)
+{
+    struct system_sums held = {0}, all = readings->system_totals;
+    for (size_t i = 0; i < readings->system.count; i++) {
+        const struct event *event = &readings->system.events[i];
+        sum_system(&held, &event->system, time_within(event, RANGE_ALL));
+    }
+    struct mean watts = mean_without(all.watts, held.watts);
+    struct mean swapping = mean_without(all.swapping, held.swapping);
+    double time = fmin(fmax(watts.weight, swapping.weight), (double)TIME_LIMIT_NS);
+    struct event *event = batch_add(batch, EVENT_SYSTEM, start_ns, (int64_t)time);
+    event->is_summary = true;
+    event->system = all.reading;
+    event->system.watts = mean_of(watts);
+    event->system.swapped_bytes_per_s = mean_of(swapping);
+    event->system.instructions -= held.reading.instructions;
+    event->system.cycles -= held.reading.cycles;
+}
+
+void readings_describe(const struct readings *readings, int64_t start_ns, struct batch *batch)
+{
+    for (size_t cpu = 0; cpu < readings->cpu_count; cpu++) {
+        if (readings->cores[cpu].series.has_forgotten)
+            describe_core_rest(&readings->cores[cpu], (int)cpu, start_ns, batch);
         describe_series(&readings->cores[cpu].series, batch);
+    }
+    if (readings->system.has_forgotten)
+        describe_system_rest(readings, start_ns, batch);
     describe_series(&readings->system, batch);
 }
 

@@ -44,8 +44,8 @@ const char *clock_kind_suffix(enum clock_kind kind);
 /* Whether the hardware ran clearly slower than it was asked to. */
 bool core_is_throttled(const struct core_reading *core);
 
-/* Adds the readings that are still held to a batch. */
-void readings_describe(const struct readings *readings, struct batch *batch);
+/* Adds the readings that are still held to a batch, and sums the others at the run's start. */
+void readings_describe(const struct readings *readings, int64_t start_ns, struct batch *batch);
 
 /* "nominal", "moderate" and so on; NULL for THERMAL_UNKNOWN. */
 const char *thermal_name(enum thermal thermal);

@@ -1,15 +1,25 @@
-/* Turns what a run holds back into batches. */
+/*
+ * Turns what a run holds back into batches. What is left of the totals once the single samples are
+ * taken from them goes as summaries, so that a saved run has the totals of the live one.
+ */
+#include <stdlib.h>
+#include <string.h>
+
 #include "core/profile/batch_copier.h"
 #include "core/run/run.h"
+#include "core/run/store.h"
 
 enum {
-    SAMPLES_PER_BATCH = 8192,
+    EVENTS_PER_BATCH = 8192,
 };
 
 struct replay {
+    const struct history *history;
     void (*take)(void *context, const struct batch *batch);
     void *context;
     struct batch_copier copier; /* its batch is the replay's own */
+    struct tally *site_rests;   /* what has yet to be replayed of each site, and of each CPU */
+    struct cpu_tally cpu_rests[CPU_LIMIT];
 };
 
 static void hand_over(struct replay *replay)
@@ -19,37 +29,160 @@ static void hand_over(struct replay *replay)
     batch_copier_begin(&replay->copier, replay->copier.catalog, batch_new());
 }
 
-static void add_stored_sample(void *context, const struct stored_sample *stored)
+static struct event *add_event(struct replay *replay, enum event_kind kind, struct range range)
 {
-    struct replay *replay = context;
-    struct batch_copier *copier = &replay->copier;
-    struct sample_event *sample =
-        &batch_add(copier->batch, EVENT_SAMPLE, stored->time_ns, 0)->sample;
-    sample->tick = stored->tick;
-    struct thread thread = catalog_describe_thread(copier->catalog, stored->thread);
-    sample->thread = batch_copier_thread(copier, stored->thread, &thread);
-    batch_copier_stack(copier, stored->stack, sample);
-    if (copier->batch->event_count >= SAMPLES_PER_BATCH)
+    if (replay->copier.batch->event_count >= EVENTS_PER_BATCH)
         hand_over(replay);
+    return batch_add(replay->copier.batch, kind, range.start_ns, range_length(range));
+}
+
+static struct event *add_at_site(struct replay *replay, uint32_t number, struct range range,
+                                 struct tick tick)
+{
+    struct batch_copier *copier = &replay->copier;
+    const struct site *site = totals_site(&replay->history->totals, number);
+    struct event *event = add_event(replay, site->state ? EVENT_STATE : EVENT_SAMPLE, range);
+    struct thread thread = catalog_describe_thread(copier->catalog, site->thread);
+    event->sample.tick = tick;
+    event->sample.tick.core_kind = (char)site->core_kind;
+    event->sample.thread = batch_copier_thread(copier, site->thread, &thread);
+    event->sample.state = batch_state(copier->batch, catalog_state(copier->catalog, site->state));
+    batch_copier_stack(copier, site->stack, &event->sample);
+
+    struct tally *rest = &replay->site_rests[number];
+    rest->weight -= tick.weight;
+    rest->samples -= tick.count;
+    rest->instructions -= tick.instructions;
+    rest->cycles -= tick.cycles;
+    return event;
+}
+
+static void add_single_samples(struct replay *replay)
+{
+    struct sample_walk walk = {.log = &replay->history->samples, .range = RANGE_ALL};
+    for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
+        add_at_site(replay, sample->site, (struct range){sample->time_ns, sample->time_ns},
+                    logged_sample_tick(sample));
+        if (sample->cpu != CPU_UNKNOWN) {
+            replay->cpu_rests[sample->cpu].samples -= sample->count;
+            replay->cpu_rests[sample->cpu].weight -= sample->weight;
+        }
+    }
+}
+
+static uint64_t at_most(uint64_t amount, uint64_t limit)
+{
+    return amount < limit ? amount : limit;
+}
+
+/* A wait of days outweighs a sample's limit, so it goes in slices again. */
+static void add_interval(void *context, const struct logged_interval *interval, bool is_open)
+{
+    struct logged_interval rest = *interval;
+    for (bool is_last = false; !is_last;) {
+        is_last = rest.weight <= SAMPLE_WEIGHT_LIMIT;
+        struct tick tick = {.weight = at_most(rest.weight, SAMPLE_WEIGHT_LIMIT),
+                            .count = is_last ? rest.count : 0,
+                            .cpu = CPU_UNKNOWN};
+        struct range range = rest.range;
+        if (!is_last)
+            range.end_ns = range.start_ns + (int64_t)tick.weight;
+        struct event *event = add_at_site(context, rest.site, range, tick);
+        struct thread_state *state = (struct thread_state *)event->sample.state;
+        if (state) {
+            state->is_open = is_open || !is_last;
+            state->age_ns = rest.age_ns;
+        }
+        rest.weight -= tick.weight;
+        rest.age_ns = time_clamp(rest.age_ns + range_length(range));
+        rest.range.start_ns = time_clamp(range.end_ns);
+    }
+}
+
+/* An event's fields are narrower than a total's, so a site may take several. */
+static void add_site_rests(struct replay *replay, struct range forgotten)
+{
+    for (uint32_t site = 0; site < replay->history->totals.sites.count; site++) {
+        const struct tally *rest = &replay->site_rests[site];
+        while (rest->weight || rest->samples || rest->instructions || rest->cycles) {
+            struct tick tick = {.weight = at_most(rest->weight, SAMPLE_WEIGHT_LIMIT),
+                                .count = (uint32_t)at_most(rest->samples, UINT32_MAX),
+                                .instructions = (uint32_t)at_most(rest->instructions, UINT32_MAX),
+                                .cycles = (uint32_t)at_most(rest->cycles, UINT32_MAX),
+                                .cpu = CPU_UNKNOWN};
+            add_at_site(replay, site, forgotten, tick)->is_summary = true;
+        }
+    }
+}
+
+static void add_cpu_rests(struct replay *replay, struct range forgotten)
+{
+    for (uint32_t cpu = 0; cpu < replay->history->cpu_count; cpu++) {
+        const struct cpu_tally *rest = &replay->cpu_rests[cpu];
+        if (rest->samples || rest->weight)
+            add_event(replay, EVENT_FORGOTTEN, forgotten)->forgotten =
+                (struct forgotten_event){.kind = FORGOTTEN_CPU,
+                                         .subject = cpu,
+                                         .count = rest->samples,
+                                         .weight = rest->weight};
+    }
+}
+
+static void add_forgotten_callers(struct replay *replay, struct range forgotten)
+{
+    const struct catalog *catalog = replay->copier.catalog;
+    struct map done = {0};
+    for (uint32_t frame = 0; frame < catalog->frames.count; frame++) {
+        uint32_t symbol = catalog_frame(catalog, frame)->symbol;
+        uint64_t weight = map_get(&replay->history->totals.forgotten, symbol);
+        if (!weight || map_get(&done, symbol))
+            continue;
+        map_put(&done, symbol, 1);
+        struct event *event = add_event(replay, EVENT_FORGOTTEN, forgotten);
+        event->forgotten = (struct forgotten_event){
+            .kind = FORGOTTEN_CALLER,
+            .subject = batch_copier_frame(&replay->copier, frame),
+            .weight = weight,
+        };
+    }
+    map_release(&done);
+}
+
+static void describe_run(const struct run *run, struct batch *batch)
+{
+    for (enum fact_key key = 0; key < FACT_COUNT; key++)
+        if (run->facts[key].known)
+            batch_add_fact(batch, key, run->facts[key].text, run->facts[key].number);
+    if (run->history->totals.detail_loss != DETAIL_COMPLETE)
+        batch_add_fact(batch, FACT_DETAIL_LOSS, NULL, run->history->totals.detail_loss);
+    coverage_describe(&run->history->coverage, run->seen.start_ns, batch);
+    readings_describe(run->readings, run->seen.start_ns, batch);
+    markers_describe(run->markers, run->seen.start_ns, batch);
 }
 
 void run_replay(const struct run *run, void (*take)(void *context, const struct batch *batch),
                 void *context)
 {
-    struct replay replay = {.take = take, .context = context};
-    struct batch *batch = batch_new();
-    batch_copier_begin(&replay.copier, history_catalog(run->history), batch);
-    for (enum fact_key key = 0; key < FACT_COUNT; key++)
-        if (run->facts[key].known)
-            batch_add_fact(batch, key, run->facts[key].text, run->facts[key].number);
-    history_describe_coverage(run->history, batch);
-    readings_describe(run->readings, batch);
-    markers_describe(run->markers, batch);
-    hand_over(&replay);
+    const struct history *history = run->history;
+    struct replay replay = {.history = history, .take = take, .context = context};
+    replay.site_rests = xcalloc(history->totals.sites.count, sizeof *replay.site_rests);
+    for (uint32_t site = 0; site < history->totals.sites.count; site++)
+        replay.site_rests[site] = totals_site(&history->totals, site)->tally;
+    memcpy(replay.cpu_rests, history->cpus, sizeof replay.cpu_rests);
+    batch_copier_begin(&replay.copier, history_catalog(history), batch_new());
 
-    history_visit(run->history, RANGE_ALL, add_stored_sample, &replay);
+    describe_run(run, replay.copier.batch);
+    hand_over(&replay);
+    add_single_samples(&replay);
+    interval_log_visit(&history->intervals, RANGE_ALL, add_interval, &replay);
+    struct range forgotten = {run->seen.start_ns, history_horizon(history)};
+    add_site_rests(&replay, forgotten);
+    add_cpu_rests(&replay, forgotten);
+    add_forgotten_callers(&replay, forgotten);
     replay.copier.batch->complete_ns = run->complete_ns;
     take(context, replay.copier.batch);
+
     batch_free(replay.copier.batch);
     batch_copier_release(&replay.copier);
+    free(replay.site_rests);
 }

@@ -56,9 +56,11 @@ static void add_event(struct run *run, const struct event *event)
     case EVENT_MARKER:
     case EVENT_FRAMES:
     case EVENT_ANCHORED:
+    case EVENT_FORGOTTEN:
         markers_add(run->markers, event);
         break;
     case EVENT_SAMPLE:
+    case EVENT_STATE:
     case EVENT_COVERED:
     case EVENT_LOSS:
         break; /* history has taken these */

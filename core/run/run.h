@@ -45,6 +45,6 @@ bool run_has_many_programs(const struct run *run, const struct profile *profile)
 /* True once any sample has come. */
 bool run_has_samples(const struct run *run);
 
-/* Turns what the run still holds in detail back into batches that are lent to `take`. */
+/* Turns the run back into batches with the same totals, which are lent to `take`. */
 void run_replay(const struct run *run, void (*take)(void *context, const struct batch *batch),
                 void *context);

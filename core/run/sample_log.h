@@ -19,6 +19,16 @@ struct logged_sample {
     uint32_t cycles;
 };
 
+/* Its core kind is its site's. */
+static inline struct tick logged_sample_tick(const struct logged_sample *sample)
+{
+    return (struct tick){.weight = sample->weight,
+                         .count = sample->count,
+                         .instructions = sample->instructions,
+                         .cycles = sample->cycles,
+                         .cpu = (int16_t)sample->cpu};
+}
+
 struct chunk {
     struct range times; /* holds all of its samples, so that a query can pass the chunk by */
     uint64_t weight;    /* of all of them */

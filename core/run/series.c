@@ -55,6 +55,12 @@ struct event *series_add(struct series *series, const struct event *event)
     return &series->events[at];
 }
 
+void series_note_summary(struct series *series, const struct event *event)
+{
+    series->has_forgotten = true;
+    series->first_end_ns = event->time_ns + 1;
+}
+
 static bool count_down(void *context, const struct event *event)
 {
     (void)event;
@@ -67,6 +73,10 @@ static bool count_down(void *context, const struct event *event)
 
 void series_add_within(struct series *series, const struct event *event, size_t budget_bytes)
 {
+    if (event->is_summary) {
+        series_note_summary(series, event);
+        return;
+    }
     size_t room = budget_bytes / sizeof *event;
     if (next_capacity(series->count) > room) {
         size_t kept = room * 3 / 4;

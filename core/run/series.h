@@ -23,7 +23,10 @@ struct event_list {
 /* Returns the copy, which is valid until the series changes. */
 struct event *series_add(struct series *series, const struct event *event);
 
-/* The same, but first forgets the oldest events if the series would outgrow a budget. */
+/* Notes that events from this one's start on are gone, and are only in the caller's totals. */
+void series_note_summary(struct series *series, const struct event *event);
+
+/* Does whichever of the two fits, and first forgets the oldest events if a budget asks for it. */
 void series_add_within(struct series *series, const struct event *event, size_t budget_bytes);
 
 /* Removes the events for which `forget` returns true. It is asked about the oldest first. */

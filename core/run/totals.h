@@ -8,7 +8,8 @@
 struct site {
     uint32_t stack;
     uint32_t thread;
-    uint64_t core_kind;
+    uint32_t core_kind;
+    uint32_t state; /* in the catalog; 0 for samples */
     struct tally tally;
 };
 

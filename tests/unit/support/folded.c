@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/readers.h"
+#include "core/recording/recording.h"
+
 static void add_entry(struct batch *batch, char *entry)
 {
     char *thread = strchr(entry, '@');
@@ -46,4 +49,42 @@ uint32_t symbol_named(const struct profile *profile, const char *name)
             return id;
     fail_msg("no symbol is named %s", name);
     return 0;
+}
+
+struct saving {
+    struct recording_encoder *encoder;
+    struct buffer records;
+};
+
+static void save_batch(void *context, const struct batch *batch)
+{
+    struct saving *saving = context;
+    recording_encoder_add(saving->encoder, batch, &saving->records);
+}
+
+static void load_batch(void *run, struct batch *batch)
+{
+    run_add(run, batch);
+}
+
+struct run *saved_copy(const struct run *run)
+{
+    struct saving saving = {.encoder = recording_encoder_new()};
+    run_replay(run, save_batch, &saving);
+    recording_encoder_end(saving.encoder, &saving.records);
+    recording_encoder_free(saving.encoder);
+
+    struct buffer file = {0};
+    recording_add_header(&file);
+    for (size_t at = 0, size; (size = saving.records.size - at); at += size) {
+        size = size < 4096 ? size : 4096;
+        recording_add_block(&file, saving.records.data + at, size);
+    }
+    struct run *copy = run_new(64 << 20);
+    history_keep_stacks(copy->history);
+    struct error error;
+    assert_int_equal(read_in_steps(&recording_reader, &file, 4096, load_batch, copy, &error), 0);
+    buffer_release(&file);
+    buffer_release(&saving.records);
+    return copy;
 }

@@ -12,3 +12,6 @@ struct profile *profile_from_folded(const char *folded);
 
 /* Fails the test if the profile has no symbol of that name. */
 uint32_t symbol_named(const struct profile *profile, const char *name);
+
+/* The run as it opens again after being saved. It keeps its stacks, as a file does. */
+struct run *saved_copy(const struct run *run);

@@ -98,6 +98,17 @@ struct event *add_sample(struct batch *batch, int64_t time_ns, uint64_t tid, con
     return event;
 }
 
+struct event *add_state(struct batch *batch, struct range range, uint64_t tid, const char *stack,
+                        struct thread_state state)
+{
+    struct event *event = add_sample(batch, range.start_ns, tid, stack);
+    event->kind = EVENT_STATE;
+    event->duration_ns = range_length(range);
+    event->sample.tick = (struct tick){.weight = range_length(range), .count = !state.is_open};
+    event->sample.state = batch_state(batch, &state);
+    return event;
+}
+
 int read_in_steps(const struct reader_type *type, const struct buffer *bytes, size_t step,
                   void (*take)(void *context, struct batch *batch), void *context,
                   struct error *error)

@@ -40,6 +40,10 @@ struct buffer read_fixture(const char *name);
  */
 struct event *add_sample(struct batch *batch, int64_t time_ns, uint64_t tid, const char *stack);
 
+/* The same for one wait, or a slice of one, that fills the range. */
+struct event *add_state(struct batch *batch, struct range range, uint64_t tid, const char *stack,
+                        struct thread_state state);
+
 /* Feeds bytes to a reader `step` at a time, and lends each batch to `take`. */
 int read_in_steps(const struct reader_type *type, const struct buffer *bytes, size_t step,
                   void (*take)(void *context, struct batch *batch), void *context,

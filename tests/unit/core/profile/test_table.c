@@ -1,6 +1,6 @@
 
 #include "core/profile/table.h"
-#include "tests/unit/support/support.h"
+#include "tests/unit/support/folded.h"
 
 static int make_run(void **state)
 {
@@ -77,11 +77,21 @@ static void threads_and_processes_have_all_their_samples(void **state)
 static void hidden_frames_are_charged_to_their_callers(void **state)
 {
     assert_table(*state, (struct filter){.hide_system = true}, GROUP_SYMBOL,
-                 "walk 2/2, [no stack] 1/1, compare 1/1, worker 1/1, main 0/2");
+                 "walk 2/2, [kernel] 1/1, [no stack] 1/1, compare 1/1, worker 1/1, main 0/2");
     assert_table(*state, (struct filter){.hide_kernel = true}, GROUP_IMAGE,
-                 "libc 3/3, app 1/4, [no image] 1/1");
+                 "libc 3/3, app 1/4, [no image] 1/1, kernel 1/1");
     assert_table(*state, (struct filter){.hide_user = true}, GROUP_SYMBOL,
                  "interrupt 1/1, sys_write 1/1");
+}
+
+static void a_sample_with_none_of_ones_own_frames_stays_under_its_image(void **state)
+{
+    (void)state;
+    struct profile *all = profile_from_folded(
+        "main 5, libd!start;libc!read;kernel!sys_read 3, libd!start;libc!free 1");
+    assert_table(all, (struct filter){.hide_system = true}, GROUP_SYMBOL, "main 5/5, [libc] 4/4");
+    assert_table(all, (struct filter){0}, GROUP_IMAGE, "app 5/5, kernel 3/3, libc 1/4, libd 0/4");
+    profile_free(all);
 }
 
 static void a_zoom_keeps_only_its_own_samples(void **state)
@@ -109,6 +119,7 @@ static void a_cpu_keeps_its_kind_for_later_samples(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sample_with_none_of_ones_own_frames_stays_under_its_image),
         cmocka_unit_test(a_symbol_counts_once_in_a_sample),
         cmocka_unit_test(so_does_an_image),
         cmocka_unit_test(threads_and_processes_have_all_their_samples),

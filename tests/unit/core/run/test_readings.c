@@ -64,7 +64,7 @@ static void a_day_of_readings_fits_the_budget_with_exact_means(void **state)
                                                .system = system});
     }
     struct batch *held = batch_new();
-    readings_describe(readings, held);
+    readings_describe(readings, 0, held);
     assert_in_range(held->event_count * sizeof(struct event), budget / 2, budget);
     batch_free(held);
 

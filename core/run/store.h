@@ -1,0 +1,24 @@
+/* The inside of history: history.c fills it, and query.c and replay.c read it. */
+#pragma once
+
+#include "core/run/coverage.h"
+#include "core/run/history.h"
+#include "core/run/interval_log.h"
+#include "core/run/sample_log.h"
+#include "core/run/totals.h"
+
+struct history {
+    size_t budget_bytes;
+    size_t compacted_bytes; /* the size of the totals after they were last compacted */
+    bool keeps_stacks;
+    enum unit unit;
+    bool has_waits;
+    struct totals totals;
+    struct sample_log samples;
+    struct interval_log intervals;
+    bool has_spread_samples;
+    int64_t states_end_ns; /* of the latest EVENT_STATE */
+    struct coverage coverage;
+    struct cpu_tally cpus[CPU_LIMIT]; /* of the whole run */
+    size_t cpu_count;
+};
