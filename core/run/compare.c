@@ -63,17 +63,34 @@ const char *compare_basis_name(enum compare_basis basis)
     return basis == PER_RUN ? "run" : "second";
 }
 
+/* A command that was stopped has done only part of its work, so it has a rate but no total. */
 static bool is_whole_launch(struct compare_side side)
 {
-    return side.is_whole_run && number_of(side.run, FACT_SCOPE) == SCOPE_LAUNCHED;
+    return side.is_whole_run && number_of(side.run, FACT_SCOPE) == SCOPE_LAUNCHED &&
+           !number_of(side.run, FACT_CUT_SHORT);
 }
 
-/* How many runs or seconds a side stands for. */
+/*
+ * For how long the command ran. A recording that does not say so has one run from its first sample
+ * to its end; between several, the gaps cannot be told from time in which nothing ran.
+ */
+static int64_t run_time_ns(const struct run *run)
+{
+    if (run->facts[FACT_RUN_TIME].known || number_of(run, FACT_RUNS) > 1)
+        return number_of(run, FACT_RUN_TIME);
+    struct range covered = history_recent(run->history, RANGE_ALL.end_ns, TIME_LIMIT_NS);
+    return range_length((struct range){covered.start_ns, run_extent(run).end_ns});
+}
+
+/* How many runs or seconds a side's samples stand for. Half a run was seen if half was covered. */
 static double extent_of(struct compare_side side, enum compare_basis basis)
 {
-    if (basis == PER_RUN)
-        return number_of(side.run, FACT_RUNS) > 1 ? (double)number_of(side.run, FACT_RUNS) : 1;
     int64_t ns = side.profile->covered_ns;
+    if (basis == PER_RUN) {
+        int64_t ran_ns = run_time_ns(side.run);
+        double runs = fmax((double)number_of(side.run, FACT_RUNS), 1);
+        return ns > 0 && ns < ran_ns ? runs * (double)ns / (double)ran_ns : runs;
+    }
     if (ns <= 0)
         ns = range_length(side.profile->range);
     return ns > 0 ? (double)ns / NS_PER_S : 1;

@@ -30,7 +30,7 @@ struct change {
 struct compare_side {
     const struct profile *profile;
     const struct run *run;
-    bool is_whole_run; /* only whole runs of launched commands compare per run */
+    bool is_whole_run; /* only those of commands that ended by themselves compare per run */
 };
 
 /* Valid while both profiles are. */

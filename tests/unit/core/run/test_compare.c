@@ -61,6 +61,7 @@ static void a_faster_function_leaves_the_others_alone(void **state)
     struct pair pair = pair_of("m;slow 100, m;same 305, m;new 40", "m;slow 600, m;same 300, old 50",
                                SCOPE_LAUNCHED);
     pair.profiles[0]->covered_ns = NS_PER_S / 2;
+    say(pair.runs[0], FACT_RUN_TIME, NULL, NS_PER_S / 2);
     assert_changes(&pair, true, "slow -500, old -50 gone, new +40, same ~+5, m ~+0");
     assert_int_equal(pair.comparison.basis, PER_RUN);
     release(&pair);
@@ -86,6 +87,61 @@ static void attached_runs_and_ranges_compare_per_covered_second(void **state)
         assert_int_equal(pair.comparison.basis, PER_SECOND);
         release(&pair);
     }
+}
+
+/* A command of 20 s, which spends 3 ms of every 4 in f and 1 in g, as chance has it sampled. */
+static struct run *same_work(uint64_t *seed)
+{
+    bool is_cut_short = next_random(seed) % 3 == 0, has_gaps = next_random(seed) % 2;
+    bool gaps_are_losses = next_random(seed) % 2, is_saved = next_random(seed) % 2;
+    int64_t runs = is_cut_short ? 1 : 1 + (int64_t)(next_random(seed) % 2);
+    int64_t seconds = is_cut_short ? 2 + (int64_t)(next_random(seed) % 15) : 20 * runs;
+    struct batch *batch = batch_new();
+    batch_add_fact(batch, FACT_UNIT, NULL, UNIT_NS);
+    batch_add_fact(batch, FACT_SCOPE, NULL, SCOPE_LAUNCHED);
+    batch_add_fact(batch, FACT_RUNS, NULL, runs);
+    batch_add_fact(batch, FACT_END, NULL, seconds * NS_PER_S);
+    batch_add_fact(batch, FACT_CUT_SHORT, NULL, is_cut_short);
+    if (runs > 1 || next_random(seed) % 2) /* older recordings lack it */
+        batch_add_fact(batch, FACT_RUN_TIME, NULL, seconds * NS_PER_S);
+    for (int64_t start_ns = 0; start_ns < seconds * NS_PER_S; start_ns += NS_PER_S) {
+        bool is_gap = has_gaps && start_ns && next_random(seed) % 2;
+        if (!is_gap || gaps_are_losses)
+            batch_add(batch, EVENT_COVERED, start_ns, NS_PER_S);
+        if (is_gap && gaps_are_losses)
+            batch_add(batch, EVENT_LOSS, start_ns, NS_PER_S);
+        for (int i = 0; i < 100 && !is_gap; i++)
+            add_sample(batch, start_ns + i * (10 * NS_PER_MS), 100, i % 4 ? "f" : "g")
+                ->sample.tick.weight = 10 * NS_PER_MS;
+    }
+    struct run *run = run_new(1 << 24);
+    run_add(run, batch);
+    batch_free(batch);
+    if (!is_saved)
+        return run;
+    struct run *copy = saved_copy(run);
+    run_free(run);
+    return copy;
+}
+
+static void equal_work_is_no_change_however_it_was_windowed_cut_short_or_saved(void **state)
+{
+    (void)state;
+    uint64_t seed = 14;
+    int per_run = 0;
+    for (int round = 0; round < 60; round++) {
+        struct pair pair = {.runs = {same_work(&seed), same_work(&seed)}};
+        for (int i = 0; i < 2; i++)
+            pair.profiles[i] = run_totals(pair.runs[i]);
+        pair.comparison = comparison_build(
+            (struct compare_side){pair.profiles[0], pair.runs[0], true},
+            (struct compare_side){pair.profiles[1], pair.runs[1], true}, GROUP_SYMBOL);
+        per_run += pair.comparison.basis == PER_RUN;
+        assert_near(pair.comparison.now, pair.comparison.basis == PER_RUN ? 20e9 : 1e9, 1);
+        assert_near(pair.comparison.changes[0].amount, 0, 1);
+        release(&pair);
+    }
+    assert_in_range(per_run, 10, 50);
 }
 
 static void a_short_baseline_proves_little(void **state)
@@ -160,6 +216,7 @@ int main(void)
         cmocka_unit_test(a_faster_function_leaves_the_others_alone),
         cmocka_unit_test(repeated_runs_count_once),
         cmocka_unit_test(attached_runs_and_ranges_compare_per_covered_second),
+        cmocka_unit_test(equal_work_is_no_change_however_it_was_windowed_cut_short_or_saved),
         cmocka_unit_test(a_short_baseline_proves_little),
         cmocka_unit_test(symbols_match_across_builds),
         cmocka_unit_test(refuses_other_units_and_warns_of_other_sources),
