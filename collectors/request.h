@@ -53,7 +53,8 @@ struct request {
     int64_t window_ns; /* for a sampler that records in windows */
     unsigned rate_hz;
     bool hitches;
-    bool keep_waiting;
+    bool gathers_waits;    /* time off the CPU is reported too, as cheaply as can be */
+    bool keep_waiting;     /* --waiting: and exactly, with who woke each thread */
     bool single_recording; /* the sampler keeps a file of its own, so it cannot start again */
 
     /* How the run is shown. */

@@ -208,6 +208,9 @@ static void settle_request(struct options *options, bool has_terminal)
 {
     struct request *request = &options->request;
     request->target = target_of(request);
+    request->gathers_waits =
+        request->keep_waiting || (request->target != TARGET_MACHINE && !request->event);
+    options->filter.metric = request->keep_waiting ? METRIC_WALL : METRIC_CPU;
     request->symbol_budget_bytes = (size_t)options->history_mb * 10000 * SYMBOL_BUDGET_PERCENT;
     if (!request->launch.repeat)
         request->launch.repeat = 1;
