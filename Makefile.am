@@ -15,10 +15,12 @@ bin_PROGRAMS = xctop
 xctop_SOURCES = tui/cli/main.c
 xctop_LDADD = $(XCTOP_LIBS)
 
-# Each folder lists its own sources and unit tests.
+# Each folder lists its own sources, unit tests, fuzzers and benchmarks.
 EXTRA_DIST =
 libxctop_a_SOURCES =
 UNIT_TESTS =
+FUZZERS =
+BENCHMARKS =
 include collectors/local.mk
 include collectors/annotate/local.mk
 include collectors/cpu/local.mk
@@ -93,7 +95,7 @@ check-local: test-programs
 EXTRA_PROGRAMS = $(BENCHMARKS) $(FUZZERS)
 CLEANFILES = $(EXTRA_PROGRAMS)
 
-BENCHMARKS = tests/bench/bench_endurance tests/bench/bench_kdebug tests/bench/bench_refresh \
+BENCHMARKS += tests/bench/bench_endurance tests/bench/bench_kdebug tests/bench/bench_refresh \
 	tests/bench/feed_cores
 SYNTHETIC = tests/bench/synthetic.c tests/bench/synthetic.h
 tests_bench_bench_endurance_SOURCES = tests/bench/bench_endurance.c $(SYNTHETIC)
@@ -105,17 +107,6 @@ bench: xctop tests/standins/xctop-on-model $(BENCHMARKS)
 	python3 -B $(srcdir)/tests/bench/bench.py --build . $(BENCH)
 
 ## Fuzzers
-
-FUZZERS = tests/fuzz/fuzz_frame_lines tests/fuzz/fuzz_macho tests/fuzz/fuzz_reader \
-	tests/fuzz/fuzz_shared_cache
-tests_fuzz_fuzz_frame_lines_LDADD = $(XCTOP_LIBS)
-tests_fuzz_fuzz_frame_lines_LDFLAGS = -fsanitize=fuzzer
-tests_fuzz_fuzz_macho_LDADD = $(XCTOP_LIBS)
-tests_fuzz_fuzz_macho_LDFLAGS = -fsanitize=fuzzer
-tests_fuzz_fuzz_reader_LDADD = $(XCTOP_LIBS)
-tests_fuzz_fuzz_reader_LDFLAGS = -fsanitize=fuzzer
-tests_fuzz_fuzz_shared_cache_LDADD = $(XCTOP_LIBS)
-tests_fuzz_fuzz_shared_cache_LDFLAGS = -fsanitize=fuzzer
 
 FUZZ_SECONDS = 60
 FUZZ_LENGTH = --seconds $(FUZZ_SECONDS)

@@ -3,3 +3,7 @@ libxctop_a_SOURCES += \
 	%D%/file_source.c
 
 UNIT_TESTS += tests/unit/collectors/input/test_files
+
+FUZZERS += tests/fuzz/fuzz_reader
+tests_fuzz_fuzz_reader_LDADD = $(XCTOP_LIBS)
+tests_fuzz_fuzz_reader_LDFLAGS = -fsanitize=fuzzer

@@ -31,3 +31,9 @@ UNIT_TESTS += \
 	tests/unit/collectors/symbols/test_symbolizer_elf \
 	tests/unit/collectors/symbols/test_symbolizer_exec \
 	tests/unit/collectors/symbols/test_symbolizer_macho
+
+FUZZERS += tests/fuzz/fuzz_macho tests/fuzz/fuzz_shared_cache
+tests_fuzz_fuzz_macho_LDADD = $(XCTOP_LIBS)
+tests_fuzz_fuzz_macho_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_fuzz_shared_cache_LDADD = $(XCTOP_LIBS)
+tests_fuzz_fuzz_shared_cache_LDFLAGS = -fsanitize=fuzzer

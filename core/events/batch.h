@@ -14,8 +14,11 @@
 
 #define NAME_NO_STACK "[no stack]"
 #define NAME_KERNEL "[kernel]"
-#define NAME_TRUNCATED \
-    "[truncated]" /* the root of a stack that the kernel cut at its depth limit */
+#define NAME_SHORT_WAITS "[short waits]" /* those too brief to have been given a stack */
+
+/* The roots of stacks that are not whole. */
+#define NAME_TRUNCATED "[truncated]" /* the kernel cut it at its depth limit */
+#define NAME_BROKEN "[broken stack]" /* its chain of frame pointers turned to junk */
 
 /* Whose code a frame is. Filters hide frames by it, and recordings hold it. */
 enum code_owner {

@@ -158,6 +158,15 @@ struct sample_event {
     const struct thread_state *state; /* NULL in an EVENT_SAMPLE */
 };
 
+/* The top of a user stack, from which callers without frame pointers can be recovered. */
+struct stack_copy {
+    uint64_t sp;
+    uint64_t fp; /* this and `lr` are 0 if unknown */
+    uint64_t lr;
+    uint32_t size;
+    unsigned char bytes[]; /* from `sp` upwards */
+};
+
 /* A sample as the kernel gives it. The symbolizer turns it into a sample_event. */
 struct raw_sample_event {
     struct tick tick;
@@ -170,6 +179,7 @@ struct raw_sample_event {
     uint64_t link; /* kperf's fix-up word, which may name the leaf's caller; 0 if none */
     const uint64_t *addresses; /* kernel, then user; each part is a pc, then return addresses */
     const struct thread_state *state; /* NULL in an EVENT_RAW_SAMPLE */
+    const struct stack_copy *stack;   /* may be NULL */
 };
 
 /* A level: among the known kinds, a higher one is less reliable. */
