@@ -1,11 +1,7 @@
 /* The table of keys and views, and what a key does when the view in front ignores it. */
 #include <curses.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 #include "core/base/label.h"
-#include "core/base/text.h"
 #include "core/hitches/explain.h"
 #include "core/hitches/frame_summary.h"
 #include "tui/screen/state.h"
@@ -211,44 +207,16 @@ static void go_back(struct screen *screen, const struct binding *binding)
         go_live(screen, binding);
 }
 
-static void ask(struct screen *screen, const struct binding *binding)
+static void ask_for_search(struct screen *screen, const struct binding *binding)
 {
-    enum action action = binding->action;
-    if (action == ACTION_SEARCH) {
-        prompt_open(&screen->prompt, action, "Filter:", screen->context.search);
-        return;
-    }
-    char name[64];
-    struct tm local;
-    strftime(name, sizeof name,
-             action == ACTION_SAVE ? "xctop-%Y%m%d-%H%M%S.xctop" : "xctop-%Y%m%d-%H%M%S.svg",
-             localtime_r(&(time_t){time(NULL)}, &local));
-    prompt_open(&screen->prompt, action,
-                action == ACTION_SAVE ? "Save as:" : "Export (.svg .folded .pprof ...):", name);
+    prompt_open(&screen->prompt, binding->action, "Filter:", screen->context.search);
 }
 
-/* No shell has seen what was typed, so "~/" is expanded here. */
-static void save(struct screen *screen, const char *typed)
-{
-    const char *home = getenv("HOME");
-    char *path =
-        home && text_starts_with(typed, "~/") ? xasprintf("%s%s", home, typed + 1) : xstrdup(typed);
-    struct error error;
-    if (output_save(path, screen->context.run, screen->context.profile, &error) == 0)
-        screen_say(screen, "Wrote %s.", path);
-    else
-        screen_say(screen, "%s", error.text);
-    free(path);
-}
-
-static void type_into_prompt(struct screen *screen, int key)
+static void type_into_search(struct screen *screen, int key)
 {
     struct prompt *prompt = &screen->prompt;
     enum prompt_outcome outcome = prompt_take_key(prompt, key);
-    if (prompt->purpose == ACTION_SEARCH)
-        set_search(screen, outcome == PROMPT_CANCELLED ? "" : prompt->text);
-    else if (outcome == PROMPT_ACCEPTED && prompt->text[0])
-        save(screen, prompt->text);
+    set_search(screen, outcome == PROMPT_CANCELLED ? "" : prompt->text);
     if (outcome != PROMPT_EDITING)
         prompt->purpose = ACTION_NONE;
 }
@@ -299,7 +267,7 @@ const struct binding bindings[] = {
     {ACTION_LAST, {KEY_END, 'G'}, .help = "to the last row"},
 
     {.help = "What counts"},
-    {ACTION_SEARCH, {'/'}, "filter by symbol or image", .run = ask},
+    {ACTION_SEARCH, {'/'}, "filter by symbol or image", .run = ask_for_search},
     {ACTION_ZOOM_IMAGE, {'d'}, "zoom into the selected image, or out", .run = toggle_zoom},
     {ACTION_ZOOM_THREAD, {'t'}, "zoom into the selected thread, or out", .run = toggle_zoom},
     {ACTION_ZOOM_PROCESS, {'p'}, "zoom into the selected process, or out", .run = toggle_zoom},
@@ -338,8 +306,8 @@ const struct binding bindings[] = {
     {ACTION_RESET, {'z'}, "reset: count from now", .run = go_live},
 
     {.help = "Other"},
-    {ACTION_SAVE, {'w'}, "save what history holds as a recording", .run = ask},
-    {ACTION_EXPORT, {'x'}, "export this range, as it is filtered", .run = ask},
+    {ACTION_SAVE, {'w'}, "save what history holds as a recording", .run = screen_ask_to_save},
+    {ACTION_EXPORT, {'x'}, "export this range, as it is filtered", .run = screen_ask_to_save},
     {ACTION_REPAINT, {CONTROL('l')}, "repaint the screen", .run = repaint},
     {ACTION_HELP, {'?', KEY_F(1)}, "these keys, and the messages so far", toggle_help, &help_view},
     {ACTION_QUIT, {'q'}, "quit", .run = quit},
@@ -382,8 +350,10 @@ void screen_take_key(struct screen *screen, int key)
 {
     terminal_redraw(screen->terminal);
     buffer_release(&screen->message);
-    if (screen->prompt.purpose != ACTION_NONE)
-        type_into_prompt(screen, key);
+    if (screen->prompt.purpose == ACTION_SEARCH)
+        type_into_search(screen, key);
+    else if (screen->prompt.purpose != ACTION_NONE)
+        screen_type_into_save(screen, key);
     else if (binding_of_key(key))
         perform(screen, binding_of_key(key));
 }

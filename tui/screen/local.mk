@@ -8,6 +8,7 @@ libxctop_a_SOURCES += \
 	%D%/painter.c %D%/painter.h \
 	%D%/prompt.c %D%/prompt.h \
 	%D%/query.c %D%/query.h \
+	%D%/save.c \
 	%D%/screen.c %D%/screen.h \
 	%D%/scrollback.c %D%/scrollback.h \
 	%D%/ssh_pipe.c %D%/ssh_pipe.h \

@@ -47,6 +47,10 @@ void screen_quit(struct screen *screen);
 /* commands.c */
 void screen_take_key(struct screen *screen, int key);
 
+/* save.c; it gets the keys of every prompt but the filter's */
+void screen_ask_to_save(struct screen *screen, const struct binding *binding);
+void screen_type_into_save(struct screen *screen, int key);
+
 /* layout.c */
 void screen_draw(const struct screen *screen, const struct canvas *canvas);
 
