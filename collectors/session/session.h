@@ -46,6 +46,15 @@ void session_stop(struct session *session, enum stop_mode mode);
 void session_pause(struct session *session);
 void session_resume(struct session *session);
 
+/* Whether the sampler has been asked for time off the CPU; of a file, whether it holds any. */
+bool session_gathers_waits(const struct session *session);
+
+/*
+ * Starts the sampler again, now gathering waits too; the run goes on. Returns NULL, or why it
+ * cannot be done. If the sampler then fails to start, it goes on as before, with a notice.
+ */
+const char *session_gather_waits(struct session *session);
+
 /* After `ended`, once the loop has run dry. */
 void session_free(struct session *session);
 

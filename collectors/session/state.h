@@ -34,6 +34,13 @@ enum sampler_state {
     SAMPLER_SAW_EXIT,   /* it ended unasked, so none is started until we too see the target gone */
 };
 
+/* The request changes only between source groups, whose threads may be reading it. */
+enum waits_change {
+    WAITS_UNCHANGED,
+    WAITS_REQUESTED, /* by session_gather_waits(); the next source group gathers them */
+    WAITS_ON_TRIAL,  /* that group is not ready yet; if it fails, the next goes without */
+};
+
 struct session {
     uv_loop_t *loop;
     struct request request;
@@ -44,6 +51,7 @@ struct session {
     enum session_stage stage;
     enum pause_state pause;
     enum sampler_state sampler;
+    enum waits_change waits;
 
     struct target *target;
     enum presence presence; /* at the last poll */

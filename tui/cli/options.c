@@ -12,6 +12,7 @@
 
 enum {
     FIRST_LONG_CODE = 256, /* getopt's code for a long option is this plus its place in the table */
+    DEFAULT_HISTORY_MB = 64,
     DEMO_REFRESHES = 3,
     SYMBOL_BUDGET_PERCENT = 25,
 };
@@ -152,6 +153,7 @@ static int check_combinations(const struct options *options, struct error *error
         {request->input && shapes_sampler,
          "a file has been sampled already: with -i, leave out --source, -F, -e, --window, "
          "--template, --device and --frames."},
+        {request->run && !request->input, "--run picks a run of a file: add -i FILE."},
         {request->capture_folder && !options->doctor,
          "--save goes with --doctor. To save a run, use -o FILE.xctop."},
         {options->filter.hide_user && (options->filter.hide_kernel || options->filter.hide_system),
@@ -211,6 +213,9 @@ static void settle_request(struct options *options, bool has_terminal)
     request->gathers_waits =
         request->keep_waiting || (request->target != TARGET_MACHINE && !request->event);
     options->filter.metric = request->keep_waiting ? METRIC_WALL : METRIC_CPU;
+    options->history_given = options->history_mb != 0;
+    if (!options->history_given)
+        options->history_mb = DEFAULT_HISTORY_MB;
     request->symbol_budget_bytes = (size_t)options->history_mb * 10000 * SYMBOL_BUDGET_PERCENT;
     if (!request->launch.repeat)
         request->launch.repeat = 1;
@@ -237,7 +242,6 @@ int options_parse(struct options *options, int argc, char **argv, bool has_termi
     *options = (struct options){
         .request.refresh_ns = NS_PER_S,
         .span_ns = DEFAULT_SPAN_NS,
-        .history_mb = 64,
         .rows = 20,
         .search = "",
     };

@@ -38,6 +38,7 @@ struct options {
     const char *output_format;
     int64_t span_ns; /* or SPAN_ALL */
     unsigned history_mb;
+    bool history_given; /* else history_mb is the default, and a file may outgrow it */
     unsigned refreshes; /* stop after so many; 0 for no end */
 
     unsigned rows; /* 0 for all */
