@@ -14,12 +14,14 @@
 enum {
     STREAM_COUNT = 2,
     READ_SIZE = 64 << 10,
+    RETRY_MS = 2,
 };
 
 struct child {
     struct child_options options;
     uv_process_t process;
     uv_pipe_t streams[STREAM_COUNT];
+    uv_timer_t retry; /* runs while the streams are left unread */
     bool has_exited;
     int open_handles;
     char bytes[READ_SIZE];
@@ -36,6 +38,7 @@ static void close_streams(struct child *child)
 {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         uv_close((uv_handle_t *)&child->streams[stream], on_closed);
+    uv_close((uv_handle_t *)&child->retry, on_closed);
 }
 
 static void deliver(struct child *child, enum child_stream stream, size_t size)
@@ -51,6 +54,13 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
     *buffer = uv_buf_init(child->bytes, sizeof child->bytes);
 }
 
+static bool is_full(const struct child *child)
+{
+    return child->options.full && *child->options.full;
+}
+
+static void on_retry(uv_timer_t *timer);
+
 static void on_read(uv_stream_t *pipe, ssize_t size, const uv_buf_t *buffer)
 {
     (void)buffer;
@@ -58,8 +68,24 @@ static void on_read(uv_stream_t *pipe, ssize_t size, const uv_buf_t *buffer)
     enum child_stream stream = (enum child_stream)((uv_pipe_t *)pipe - child->streams);
     if (size > 0)
         deliver(child, stream, (size_t)size);
-    else if (size < 0)
+    if (size < 0 || is_full(child))
         uv_read_stop(pipe);
+    if (size >= 0 && is_full(child))
+        uv_timer_start(&child->retry, on_retry, RETRY_MS, RETRY_MS);
+}
+
+static void start_reading(struct child *child)
+{
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        uv_read_start((uv_stream_t *)&child->streams[stream], lend_buffer, on_read);
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    if (is_full(timer->data))
+        return;
+    uv_timer_stop(timer);
+    start_reading(timer->data);
 }
 
 /* Takes what the pipe holds now. Its end may never come, since a descendant can keep it open. */
@@ -171,6 +197,9 @@ struct child *child_start(uv_loop_t *loop, const struct child_options *options, 
 {
     struct child *child = xcalloc(1, sizeof *child);
     child->options = *options;
+    uv_timer_init(loop, &child->retry);
+    child->retry.data = child;
+    child->open_handles++;
 
     int write_ends[STREAM_COUNT] = {-1, -1};
     int failure = 0;
@@ -189,8 +218,7 @@ struct child *child_start(uv_loop_t *loop, const struct child_options *options, 
         error_set(error, "cannot run %s: %s", options->argv[0], uv_strerror(failure));
         return NULL;
     }
-    uv_read_start((uv_stream_t *)&child->streams[CHILD_STDOUT], lend_buffer, on_read);
-    uv_read_start((uv_stream_t *)&child->streams[CHILD_STDERR], lend_buffer, on_read);
+    start_reading(child);
     return child;
 }
 

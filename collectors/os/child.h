@@ -21,6 +21,7 @@ struct child_options {
     bool as_invoking_user;                /* under sudo, give up root and root's groups first */
     const char *const *extra_environment; /* K=V beside our own, ending in NULL; may be NULL */
     int input;                            /* a descriptor above 0, to read in place of /dev/null */
+    const bool *full; /* while set, its output is left unread, so it waits; may be NULL */
     void *context;
 
     /* The bytes are lent. May be NULL. */
