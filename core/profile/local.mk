@@ -4,11 +4,14 @@ libxctop_a_SOURCES += \
 	%D%/callers.c %D%/callers.h \
 	%D%/calltree.c %D%/calltree.h \
 	%D%/catalog.c %D%/catalog.h \
+	%D%/deadlocks.c %D%/deadlocks.h \
 	%D%/flame.c %D%/flame.h \
 	%D%/profile.c %D%/profile.h \
 	%D%/table.c %D%/table.h \
+	%D%/thread_times.c %D%/thread_times.h \
 	%D%/thread_tree.c %D%/thread_tree.h \
-	%D%/trend.c %D%/trend.h
+	%D%/trend.c %D%/trend.h \
+	%D%/waits.c %D%/waits.h
 
 UNIT_TESTS += \
 	tests/unit/core/profile/test_calltree \

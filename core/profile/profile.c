@@ -63,6 +63,12 @@ static bool thread_passes(const struct profile *profile, uint32_t id)
            filter->process_key == thread->program_key;
 }
 
+static void leave_out(struct profile *profile, const struct stack_total *sum)
+{
+    if (sum->state == STATE_RUNNING)
+        profile->left_out[sum->thread] += sum->tally.weight;
+}
+
 static void add_if_it_passes(struct profile *profile, struct stack_total sum,
                              struct map *image_stacks)
 {
@@ -70,11 +76,15 @@ static void add_if_it_passes(struct profile *profile, struct stack_total sum,
     if (!thread_passes(profile, sum.thread))
         return;
     uint32_t shown = innermost_shown(profile, sum.stack);
-    if (shown == STACK_ROOT && filter->hide_user)
+    if (shown == STACK_ROOT && filter->hide_user) {
+        leave_out(profile, &sum);
         return;
+    }
     sum.stack = shown == STACK_ROOT ? image_stack(profile, sum.stack, image_stacks) : shown;
-    if (filter->image_key && filter->image_key != symbol_of(profile, sum.stack)->image_key)
+    if (filter->image_key && filter->image_key != symbol_of(profile, sum.stack)->image_key) {
+        leave_out(profile, &sum);
         return;
+    }
     profile->stack_totals[profile->stack_total_count++] = sum;
     tally_add(&profile->tally, &sum.tally);
     if (sum.state == STATE_RUNNING)
@@ -83,8 +93,8 @@ static void add_if_it_passes(struct profile *profile, struct stack_total sum,
 
 static bool counts_wait(const struct filter *filter, const struct thread_state *state)
 {
-    bool is_wait = state->state == STATE_BLOCKED || state->state == STATE_RUNNABLE;
-    return filter->metric == METRIC_WALL && is_wait && !(filter->hide_idle && state->is_idle);
+    return filter->metric == METRIC_WALL && state_is_wait(state->state) &&
+           !(filter->hide_idle && state->is_idle);
 }
 
 static void add_what_passes(struct profile *result, const struct profile *all)
@@ -131,6 +141,8 @@ struct profile *profile_filter(struct profile *profile, const struct filter *fil
     result->stack_totals = xreallocarray(NULL, profile->stack_total_count + profile->state_count,
                                          sizeof *profile->stack_totals);
     result->states = xreallocarray(NULL, profile->state_count, sizeof *profile->states);
+    result->left_out_count = profile->catalog->threads.count;
+    result->left_out = xcalloc(result->left_out_count, sizeof *result->left_out);
     add_what_passes(result, profile);
     return result;
 }
@@ -142,6 +154,7 @@ void profile_free(struct profile *profile)
     catalog_release(profile->catalog);
     free(profile->stack_totals);
     free(profile->states);
+    free(profile->left_out);
     free(profile->cpus);
     free(profile->forgotten);
     free(profile);

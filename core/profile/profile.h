@@ -35,13 +35,18 @@ struct stack_total {
 struct state_total {
     uint32_t stack; /* whole, whatever the filter hides */
     uint32_t thread;
-    /* If it is current and one wait, `is_open` is set, and `age_ns` is its age at the range's end.
-     */
+    /* If it is current and one wait, `is_open` is set, and `age_ns` is its age at `seen_ns`. */
     struct thread_state state;
     uint64_t weight;
     uint64_t count;
+    int64_t seen_ns; /* the range's end, or that of an open wait's last slice if it is earlier */
     bool is_current; /* the thread's state at the end of the range. Without one, it is running */
 };
+
+static inline bool state_is_wait(enum run_state state)
+{
+    return state == STATE_BLOCKED || state == STATE_RUNNABLE;
+}
 
 enum metric {
     METRIC_CPU,
@@ -101,6 +106,8 @@ struct profile {
     struct state_total
         *states; /* whatever the metric; only a zoom to a thread or process applies */
     size_t state_count;
+    uint64_t *left_out; /* by thread: the CPU weight that `hide_user` or `image_key` has removed */
+    size_t left_out_count;
 
     struct cpu_tally *cpus; /* by CPU number; no filter applies to it */
     size_t cpu_count;

@@ -1,0 +1,50 @@
+/* Where a profile's threads were off the CPU, and on what. The profile's metric plays no part. */
+#pragma once
+
+#include "core/profile/profile.h"
+
+/* Its strings belong to the profile's catalog, and its ids are in that. */
+struct wait {
+    uint32_t thread; /* of several, the one with the heaviest stack */
+    uint32_t stack;  /* whole, whatever the filter hides; of several, the heaviest */
+    /* A runnable thread's class is always WAIT_RUNNABLE. `age_ns` is that of an open wait. */
+    struct thread_state state;
+    const char *top;  /* the innermost function of the user's own; NULL if there is none */
+    const char *call; /* what `top` called, or else the innermost frame outside the kernel */
+    uint64_t wait_ns; /* within the range */
+    uint64_t count;   /* of waits that have ended */
+    uint32_t thread_count;
+};
+
+/* `total` is one of the profile's states, and is blocked or runnable. */
+struct wait wait_describe(const struct profile *profile, const struct state_total *total);
+
+/* The function to name a wait by: `top`, or else `call`. Never NULL. */
+const char *wait_function(const struct wait *wait);
+
+/* For people: "lock", "I/O", "page fault". */
+const char *wait_class_label(enum wait_class wait_class);
+
+/* The innermost function of the user's own in any stack, or NULL. */
+const char *stack_top(const struct catalog *catalog, uint32_t stack);
+
+enum wait_group {
+    WAITS_BY_STACK,    /* a thread, a class, and the functions outside the kernel */
+    WAITS_BY_FUNCTION, /* a class and wait_function(), in whichever thread */
+};
+
+/* Valid while its profile is. */
+struct waits {
+    struct wait *items; /* longest first */
+    size_t count;
+};
+
+/* All that are not idle. A group is open if one of its waits is, and then has that one's owner. */
+struct waits waits_build(const struct profile *profile, enum wait_group group);
+void waits_release(struct waits *waits);
+
+/*
+ * The wait that best explains the time off the CPU, by function; false if all are idle. That is
+ * the heaviest, except that joining a thread or a child only mirrors what that one does.
+ */
+bool waits_find_cause(const struct profile *profile, struct wait *cause);
