@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
 
 struct batch *batch_new(void)
 {
@@ -109,32 +108,4 @@ size_t batch_bytes(const struct batch *batch)
            batch->image_capacity * sizeof *batch->images +
            batch->frame_capacity * sizeof *batch->frames +
            batch->thread_capacity * sizeof *batch->threads;
-}
-
-enum code_owner image_owner_of_path(const char *path)
-{
-    static const char *const system_folders[] = {
-        "/System/Library/",
-        "/System/iOSSupport/",
-        "/System/DriverKit/",
-        "/System/Cryptexes/",
-        "/System/Volumes/Preboot/",
-        "/Library/Apple/",
-        "/usr/lib/",
-        "/usr/lib64/",
-        "/lib/",
-        "/lib64/",
-        "[vdso]",
-    };
-    if (!path)
-        return CODE_OWN;
-    /* A simulator's system libraries lie under its runtime's own root. */
-    if (strstr(path, "/RuntimeRoot/"))
-        return CODE_SYSTEM;
-    if (text_starts_with(path, "/System/Library/Kernels/"))
-        return CODE_KERNEL;
-    for (size_t i = 0; i < COUNT_OF(system_folders); i++)
-        if (text_starts_with(path, system_folders[i]))
-            return CODE_SYSTEM;
-    return CODE_OWN;
 }

@@ -1,0 +1,39 @@
+/*
+ * Tells from the names in a stack whether a thread is waiting, and for what. Every source asks
+ * here, so that a wait has the same class whichever of them saw it.
+ */
+#pragma once
+
+#include "core/events/batch.h"
+
+/* It owns nothing. */
+struct named_stack {
+    const struct batch *batch;
+    const uint32_t *frames; /* indexes into the batch's frames, leaf first */
+    uint32_t depth;
+};
+
+enum wait_evidence {
+    STACK_RUNS,
+    /*
+     * It is in a system call that can work as well as block, such as read(), or in an unknown one.
+     * The thread's CPU time decides, or else whether the thread was ever seen anywhere else.
+     */
+    STACK_MAY_WAIT,
+    STACK_WAITS,
+};
+
+struct wait_kind {
+    enum wait_class wait_class;
+    bool is_idle; /* as in struct thread_state */
+};
+
+/* For a macOS stack that comes without its thread's state, as those of `sample` do. */
+enum wait_evidence wait_evidence_darwin(struct named_stack stack);
+
+/* For the stack of a thread that is known to be blocked. WAIT_OTHER if the names do not tell. */
+struct wait_kind wait_classify_darwin(struct named_stack stack);
+struct wait_kind wait_classify_linux(struct named_stack stack);
+
+/* Whether the kernel's names could give a Linux wait another class than its user frames do. */
+bool wait_needs_kernel_names(struct named_stack stack);
