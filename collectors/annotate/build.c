@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "collectors/annotate/steps.h"
-#include "collectors/symbols/dsym.h"
-#include "collectors/symbols/macho.h"
+#include "collectors/symbols/macho/dsym.h"
+#include "collectors/symbols/macho/macho.h"
 #include "core/base/text.h"
 
 enum {

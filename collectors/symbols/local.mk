@@ -4,25 +4,25 @@ libxctop_a_SOURCES += \
 	%D%/binary.c %D%/binary.h \
 	%D%/byte_range.c %D%/byte_range.h \
 	%D%/demangle.c %D%/demangle.h \
-	%D%/dsym.c %D%/dsym.h \
 	%D%/image_cache.c %D%/image_cache.h \
 	%D%/kallsyms.c %D%/kallsyms.h \
 	%D%/kernel.c %D%/kernel.h \
 	%D%/libproc.c \
-	%D%/macho.c %D%/macho.h \
-	%D%/macho_symtab.c \
+	%D%/macho/dsym.c %D%/macho/dsym.h \
+	%D%/macho/macho.c %D%/macho/macho.h \
+	%D%/macho/macho_symtab.c \
+	%D%/macho/shared_cache.c %D%/macho/shared_cache.h \
 	%D%/process_info.h \
 	%D%/procfs.c \
-	%D%/shared_cache.c %D%/shared_cache.h \
 	%D%/slow_files.c %D%/slow_files.h \
 	%D%/symbolizer.c %D%/symbolizer.h \
 	%D%/symtab.c %D%/symtab.h \
 	%D%/tasks.c %D%/tasks.h
 
 if DARWIN
-libxctop_a_SOURCES += %D%/elf_none.c
+libxctop_a_SOURCES += %D%/elf/elf_none.c
 else
-libxctop_a_SOURCES += %D%/elf.c
+libxctop_a_SOURCES += %D%/elf/elf.c
 endif
 
 UNIT_TESTS += \

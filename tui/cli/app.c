@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "collectors/symbols/dsym.h"
+#include "collectors/symbols/macho/dsym.h"
 #include "core/run/compare.h"
 #include "tui/cli/baseline.h"
 #include "tui/cli/message.h"

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/symbols/dsym.h"
-#include "collectors/symbols/macho.h"
+#include "collectors/symbols/macho/dsym.h"
+#include "collectors/symbols/macho/macho.h"
 #include "tests/standins/libproc.h"
 #include "tests/unit/support/naming.h"
 

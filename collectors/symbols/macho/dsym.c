@@ -1,4 +1,4 @@
-#include "collectors/symbols/dsym.h"
+#include "collectors/symbols/macho/dsym.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collectors/symbols/macho.h"
+#include "collectors/symbols/macho/macho.h"
 #include "core/base/text.h"
 
 enum {

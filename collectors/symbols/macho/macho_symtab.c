@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "collectors/symbols/demangle.h"
-#include "collectors/symbols/macho.h"
+#include "collectors/symbols/macho/macho.h"
 
 enum {
     SYMBOL_IS_DEBUGGING = 0xe0,

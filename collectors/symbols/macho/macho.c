@@ -1,10 +1,10 @@
 /* Headers and load commands. The offsets are those of <mach-o/loader.h> and <mach-o/fat.h>. */
-#include "collectors/symbols/macho.h"
+#include "collectors/symbols/macho/macho.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/symbols/dsym.h"
+#include "collectors/symbols/macho/dsym.h"
 
 #define MAGIC_64 UINT32_C(0xfeedfacf)
 #define MAGIC_FAT UINT32_C(0xcafebabe)

@@ -1,4 +1,4 @@
-#include "collectors/symbols/shared_cache.h"
+#include "collectors/symbols/macho/shared_cache.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

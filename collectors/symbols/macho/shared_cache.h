@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectors/symbols/macho.h"
+#include "collectors/symbols/macho/macho.h"
 
 /* struct dyld_cache_image_text_info */
 struct cached_image {
