@@ -9,7 +9,7 @@
 
 #include "collectors/os/os.h"
 #include "collectors/os/tempdir.h"
-#include "collectors/xctrace/xml_parser.h"
+#include "collectors/xctrace/xml/xml_parser.h"
 
 #define SUMMARY(field) "string(/trace-toc/run[@number=\"1\"]/info/summary/" field ")"
 

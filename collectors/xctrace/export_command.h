@@ -9,7 +9,7 @@
 #include "collectors/xctrace/messages.h"
 #include "collectors/xctrace/policy.h"
 #include "collectors/xctrace/program.h"
-#include "collectors/xctrace/xml_parser.h"
+#include "collectors/xctrace/xml/xml_parser.h"
 
 enum export_outcome {
     EXPORT_DONE,

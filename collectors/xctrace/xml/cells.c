@@ -1,4 +1,4 @@
-#include "collectors/xctrace/cells.h"
+#include "collectors/xctrace/xml/cells.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "collectors/xctrace/rows.h"
+#include "collectors/xctrace/xml/rows.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "collectors/xctrace/attributes.h"
+#include "collectors/xctrace/xml/attributes.h"
 
 #include <string.h>
 

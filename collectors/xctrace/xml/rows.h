@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "collectors/xctrace/cells.h"
-#include "collectors/xctrace/xml_parser.h"
+#include "collectors/xctrace/xml/cells.h"
+#include "collectors/xctrace/xml/xml_parser.h"
 
 enum table_kind {
     TABLE_UNNAMED,

@@ -1,4 +1,4 @@
-#include "collectors/xctrace/cell_type.h"
+#include "collectors/xctrace/xml/cell_type.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "collectors/readers.h"
-#include "collectors/xctrace/xml_parser.h"
+#include "collectors/xctrace/xml/xml_parser.h"
 
 struct export_reader {
     struct xml_parser *parser;

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "collectors/xctrace/attributes.h"
-#include "collectors/xctrace/cell_type.h"
-#include "collectors/xctrace/stacks.h"
+#include "collectors/xctrace/xml/attributes.h"
+#include "collectors/xctrace/xml/cell_type.h"
+#include "collectors/xctrace/xml/stacks.h"
 #include "core/base/error.h"
 
 struct cell_thread {

@@ -1,11 +1,11 @@
-#include "collectors/xctrace/xml_parser.h"
+#include "collectors/xctrace/xml/xml_parser.h"
 
 #include <libxml/SAX2.h>
 #include <libxml/parser.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/xctrace/rows.h"
+#include "collectors/xctrace/xml/rows.h"
 
 /* How deep an element lies. */
 enum level {

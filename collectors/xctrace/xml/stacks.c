@@ -1,4 +1,4 @@
-#include "collectors/xctrace/stacks.h"
+#include "collectors/xctrace/xml/stacks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
