@@ -229,6 +229,11 @@ int64_t markers_clock_error(const struct markers *markers, struct range range)
     return error_ns;
 }
 
+int64_t markers_watched_horizon(const struct markers *markers)
+{
+    return series_horizon(&markers->watched);
+}
+
 uint64_t markers_forgotten(const struct markers *markers)
 {
     return markers->forgotten;

@@ -240,6 +240,14 @@ struct range readings_extent(const struct readings *readings, struct range range
     return extent;
 }
 
+int64_t readings_horizon(const struct readings *readings)
+{
+    int64_t horizon_ns = 0;
+    for (size_t cpu = 0; cpu < readings->cpu_count; cpu++)
+        horizon_ns = time_later(horizon_ns, series_horizon(&readings->cores[cpu].series));
+    return horizon_ns;
+}
+
 float readings_peak_mhz(const struct readings *readings)
 {
     return readings->peak_mhz;

@@ -32,6 +32,9 @@ struct core_reading readings_cores(const struct readings *readings, char kind, s
 /* The time from the start of the first to the end of the last core reading that meets a range. */
 struct range readings_extent(const struct readings *readings, struct range range);
 
+/* Single core readings are all there from this time on; 0 until the first had to go. */
+int64_t readings_horizon(const struct readings *readings);
+
 /* The highest clock that any core has shown; NAN if none has. */
 float readings_peak_mhz(const struct readings *readings);
 

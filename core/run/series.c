@@ -118,6 +118,13 @@ struct event_list series_near(const struct series *series, struct range range)
     return series_starting(series, range);
 }
 
+int64_t series_horizon(const struct series *series)
+{
+    if (!series->has_forgotten)
+        return 0;
+    return series->count ? series->events[0].time_ns : RANGE_ALL.end_ns;
+}
+
 bool series_needs_totals(const struct series *series, struct range range)
 {
     return series->has_forgotten && range.start_ns < series->first_end_ns &&

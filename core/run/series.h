@@ -39,6 +39,9 @@ struct event_list series_starting(const struct series *series, struct range rang
 /* All that meet a range, among a few that end before it. */
 struct event_list series_near(const struct series *series, struct range range);
 
+/* The events are all there from this time on; 0 until the first had to go. */
+int64_t series_horizon(const struct series *series);
+
 /* Whether only totals can answer for this range: it meets every event, and some are gone. */
 bool series_needs_totals(const struct series *series, struct range range);
 
