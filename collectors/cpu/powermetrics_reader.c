@@ -19,6 +19,9 @@
 
 static const double HIGHEST_MHZ = 100000;
 
+/* Ratios have six decimals, so the two that make up a core's rest may fall short of 1 by this. */
+static const double RATIO_ERROR = 2e-6;
+
 struct powermetrics {
     const char *name;
     struct buffer pending;
@@ -44,7 +47,7 @@ static float mhz_of(const json_t *part)
 
 static float load_besides(double idle_ratio)
 {
-    return isnan(idle_ratio) ? NAN : (float)fmin(fmax(1 - idle_ratio, 0), 1);
+    return 1 - idle_ratio < RATIO_ERROR ? 0 : isnan(idle_ratio) ? NAN : (float)fmin(1 - idle_ratio, 1);
 }
 
 static struct core_reading *core_for(struct snapshot *snapshot, const json_t *cpu)

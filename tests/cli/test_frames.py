@@ -106,6 +106,17 @@ class Powermetrics(Case):
         paths = sorted(self.corpus("cpu/powermetrics-plist").iterdir())
         self.assertEqual([len(self.report("-i", path)["cores"]) for path in paths], [0, 8, 0, 8, 24, 0])
 
+    def cores_of(self, name, *fields):
+        return [[core[field] for field in fields] for core in self.report("-i", FIXTURES / "cpu" / name)["cores"]]
+
+    def test_a_core_that_is_powered_down_has_no_clock(self):
+        self.assertEqual(self.cores_of("powered-down.plist", "mhz"), [[None], [None]])
+
+    def test_three_kinds_of_core_are_read_from_a_whole_or_a_cut_plist(self):
+        for name in ["m5-clusters.plist", "cut.plist"]:
+            self.assertEqual(self.cores_of(name, "kind", "load", "mhz"),
+                             [["P", 0.5, 2000], ["M", 0.25, 3000], ["S", 1, 4600]])
+
     def test_another_plist_is_refused(self):
         (self.folder / "Info.plist").write_text('<?xml version="1.0"?><plist><dict/></plist>')
         self.assertIn("not the output of powermetrics", self.xctop("-i", "Info.plist", status=1).stderr)
