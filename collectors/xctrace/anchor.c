@@ -1,6 +1,5 @@
 #include "collectors/xctrace/anchor.h"
 
-#include <libxml/parser.h>
 #include <libxml/xpath.h>
 #include <math.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 
 #include "collectors/os/os.h"
 #include "collectors/os/tempdir.h"
+#include "collectors/xctrace/toc.h"
 #include "collectors/xctrace/xml/xml_parser.h"
 
 #define SUMMARY(field) "string(/trace-toc/run[@number=\"1\"]/info/summary/" field ")"
@@ -64,9 +64,7 @@ static struct anchor place(int64_t date_ns, double seconds, struct lifetime life
 int anchor_read(struct anchor *anchor, const char *toc_path, struct lifetime lifetime)
 {
     *anchor = (struct anchor){0};
-    xmlInitParser();
-    xmlDoc *toc =
-        xmlReadFile(toc_path, NULL, XML_PARSE_NONET | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
+    xmlDoc *toc = toc_read(toc_path);
     if (!toc)
         return -1;
     xmlXPathContext *query = xmlXPathNewContext(toc);
@@ -85,9 +83,7 @@ int anchor_read(struct anchor *anchor, const char *toc_path, struct lifetime lif
 static void on_exported(void *context, const struct tool_run_result *result)
 {
     struct anchor_search *search = context;
-    /* libxml2 would complain of a missing file on stderr. */
-    bool is_read = access(search->toc_path, R_OK) == 0 &&
-                   anchor_read(&search->anchor, search->toc_path, *search->lifetime) == 0;
+    bool is_read = anchor_read(&search->anchor, search->toc_path, *search->lifetime) == 0;
     if (is_read && search->copy_to)
         tempdir_copy_out(search->toc_path, search->copy_to, "xctrace-toc.xml");
     unlink(search->toc_path);
@@ -100,12 +96,9 @@ bool anchor_search_try(struct anchor_search *search, uv_loop_t *loop)
 {
     if (search->is_over || !search->lifetime)
         return false;
-    const char *argv[] = {search->program, "export",   "--input",        search->bundle,
-                          "--toc",         "--output", search->toc_path, NULL};
-    struct tool_run_options options = {.argv = argv, .context = search, .ended = on_exported};
-    struct error ignored;
+    struct tool_run_options options = {.context = search, .ended = on_exported};
     search->attempts++;
-    search->tool = tool_run_start(loop, &options, &ignored);
+    search->tool = toc_export(loop, search->program, search->bundle, search->toc_path, options);
     search->is_over = !search->tool;
     return search->tool != NULL;
 }

@@ -2,12 +2,16 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "collectors/os/tempdir.h"
 #include "collectors/xctrace/export_command.h"
+#include "collectors/xctrace/runs.h"
+#include "collectors/xctrace/toc.h"
 
 enum {
     IMPORT_PATIENCES = 30,
+    TOC_ATTEMPTS = 3,
 };
 
 struct bundle {
@@ -18,7 +22,10 @@ struct bundle {
     struct tempdir tempdir;
     char *input;    /* absolute, so that it cannot pass for an option */
     char *imported; /* NULL for a .trace */
-    struct tool_run *import;
+    char *toc_path;
+    int toc_attempts;
+    struct runs runs;
+    struct tool_run *tool; /* the import, or the export of the table of contents */
     struct export_command *export_command;
     bool is_stopped;
     struct error failure; /* "" if there is none */
@@ -56,6 +63,7 @@ static void on_cleared(uv_work_t *work, int status)
     bundle->sink.ended(bundle->sink.context, *bundle->failure.text ? &bundle->failure : NULL);
     free(bundle->input);
     free(bundle->imported);
+    free(bundle->toc_path);
     free(bundle);
 }
 
@@ -73,14 +81,20 @@ static void on_exported(void *context, enum export_outcome outcome, const struct
     end(bundle, outcome == EXPORT_DONE ? NULL : error);
 }
 
+static const char *trace_path(const struct bundle *bundle)
+{
+    return bundle->imported ? bundle->imported : bundle->input;
+}
+
 static void start_export(struct bundle *bundle)
 {
     struct export_job job = {
         .request = bundle->request,
         .policy = &xctrace_default_policy,
         .sink = &bundle->sink,
-        .bundle = bundle->imported ? bundle->imported : bundle->input,
+        .bundle = trace_path(bundle),
         .folder = bundle->tempdir.path,
+        .run = bundle->runs.chosen ? bundle->runs.chosen : bundle->runs.wanted,
         .options.name = "xctrace's export",
         .wants_thermal = true,
         .in_pieces = true,
@@ -90,19 +104,61 @@ static void start_export(struct bundle *bundle)
         .ended = on_exported,
     };
     bundle->export_command = export_command_start(bundle->loop, &job);
+}
+
+static void choose_run(struct bundle *bundle)
+{
+    struct error error;
+    struct batch *batch = batch_new();
+    int status = runs_conclude(&bundle->runs, "the trace", batch, &error);
+    bundle->sink.batch(bundle->sink.context, batch);
+    if (status < 0 || bundle->is_stopped)
+        end(bundle, &error);
+    else
+        start_export(bundle);
+}
+
+static void list_runs(struct bundle *bundle);
+
+/* Without a table of contents the export is tried all the same, and says what is wrong. */
+static void on_listed(void *context, const struct tool_run_result *result)
+{
+    struct bundle *bundle = context;
+    bool is_read = runs_read_toc(&bundle->runs, bundle->toc_path);
+    unlink(bundle->toc_path);
+    bundle->tool = NULL;
+    if (is_read || !result->signal || result->hung || bundle->is_stopped ||
+        bundle->toc_attempts == TOC_ATTEMPTS)
+        choose_run(bundle);
+    else
+        list_runs(bundle);
+}
+
+static void list_runs(struct bundle *bundle)
+{
+    struct tool_run_options options = {.context = bundle, .ended = on_listed};
+    bundle->toc_attempts++;
+    bundle->tool = toc_export(bundle->loop, xctrace_program(bundle->request), trace_path(bundle),
+                              bundle->toc_path, options);
     bundle->sink.phase(bundle->sink.context, "exporting");
+    if (bundle->tool)
+        tool_run_set_watchdog(
+            bundle->tool,
+            (struct tool_run_watchdog){.patience_ns = xctrace_default_policy.export_patience_ns});
+    else
+        start_export(bundle);
 }
 
 static void on_imported(void *context, const struct tool_run_result *result)
 {
     struct bundle *bundle = context;
     struct error error;
-    bundle->import = NULL;
+    bundle->tool = NULL;
     messages_explain(result, "xctrace import", &error);
     if (result->status || result->signal || bundle->is_stopped)
         end(bundle, &error);
     else
-        start_export(bundle);
+        list_runs(bundle);
 }
 
 static void start_import(struct bundle *bundle)
@@ -114,15 +170,14 @@ static void start_import(struct bundle *bundle)
     const char *argv[] = {
         xctrace_program(request),  "import",   "--input",        bundle->input, "--template",
         xctrace_template(request), "--output", bundle->imported, NULL};
-    bundle->import = tool_run_start(
+    bundle->tool = tool_run_start(
         bundle->loop, &(struct tool_run_options){argv, bundle, NULL, on_imported}, &error);
-    if (!bundle->import) {
+    if (!bundle->tool) {
         end(bundle, &error);
         return;
     }
-    tool_run_set_watchdog(
-        bundle->import,
-        (struct tool_run_watchdog){patience_ns, bundle->imported, IMPORT_PATIENCES * patience_ns});
+    tool_run_set_watchdog(bundle->tool, (struct tool_run_watchdog){patience_ns, bundle->imported,
+                                                                   IMPORT_PATIENCES * patience_ns});
     bundle->sink.phase(bundle->sink.context, "importing");
 }
 
@@ -145,7 +200,7 @@ static void on_swept(uv_work_t *work, int status)
     else if (has_ending(bundle->request->input, ".ktrace"))
         start_import(bundle);
     else
-        start_export(bundle);
+        list_runs(bundle);
 }
 
 static void *start(uv_loop_t *loop, const struct request *request, struct subject subject,
@@ -164,7 +219,14 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     } else if (tempdir_open(&tempdir, NULL, error) == 0) {
         struct bundle *bundle = xmalloc(sizeof *bundle);
         *bundle = (struct bundle){
-            .request = request, .sink = *sink, .loop = loop, .tempdir = tempdir, .input = input};
+            .request = request,
+            .sink = *sink,
+            .loop = loop,
+            .tempdir = tempdir,
+            .input = input,
+            .toc_path = xasprintf("%s/runs.xml", tempdir.path),
+            .runs.wanted = request->run,
+        };
         bundle->work.data = bundle;
         uv_queue_work(loop, &bundle->work, sweep, on_swept);
         return bundle;
@@ -178,8 +240,8 @@ static void stop(void *source, enum stop_mode mode)
     (void)mode;
     struct bundle *bundle = source;
     bundle->is_stopped = true;
-    if (bundle->import)
-        tool_run_abort(bundle->import);
+    if (bundle->tool)
+        tool_run_abort(bundle->tool);
     if (bundle->export_command)
         export_command_cancel(bundle->export_command);
 }

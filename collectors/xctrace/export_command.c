@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,13 +11,15 @@
 
 #include "collectors/os/tempdir.h"
 
-#define TABLES(schemas) "/trace-toc/run[@number=\"1\"]/data/table[" schemas "]"
 #define OR(schema) " or @schema=\"" schema "\""
 #define PROFILES "@schema=\"time-profile\"" OR("cpu-profile") OR("counters-profile")
-#define MARKERS OR("hitches") OR("hitches-summary") OR("potential-hangs") OR("os-signpost")
+#define MARKERS   \
+    OR("hitches") \
+    OR("hitches-summary") OR("potential-hangs") OR("os-signpost") OR("PointsOfInterestEvents")
 
 enum {
     ATTEMPTS = 3,
+    QUERY_SIZE = 512,
     READ_SIZE = 64 << 10,
     PIECE_SIZE = 1 << 20,
     FULL_SINK_PAUSE_MS = 20,
@@ -233,24 +236,27 @@ static void on_exported(void *context, const struct tool_run_result *result)
     proceed(export_command);
 }
 
-static const char *query(const struct export_command *export_command)
+static const char *schemas(const struct export_command *export_command)
 {
     if (export_command->asks_again)
-        return TABLES(PROFILES OR("time-sample"));
+        return PROFILES OR("time-sample");
     if (export_command->job.wants_thermal)
-        return TABLES(PROFILES MARKERS OR("device-thermal-state-intervals"));
-    return TABLES(PROFILES MARKERS);
+        return PROFILES MARKERS OR("device-thermal-state-intervals");
+    return PROFILES MARKERS;
 }
 
 static void run_export(struct export_command *export_command)
 {
     const struct export_job *job = &export_command->job;
+    char query[QUERY_SIZE];
+    snprintf(query, sizeof query, "/trace-toc/run[@number=\"%u\"]/data/table[%s]",
+             job->run ? job->run : 1, schemas(export_command));
     const char *argv[] = {xctrace_program(job->request),
                           "export",
                           "--input",
                           job->bundle,
                           "--xpath",
-                          query(export_command),
+                          query,
                           "--output",
                           export_command->path,
                           NULL};
@@ -282,7 +288,7 @@ struct export_command *export_command_start(uv_loop_t *loop, const struct export
 {
     struct export_command *export_command = xcalloc(1, sizeof *export_command);
     export_command->job = *job;
-    export_command->job.options.keep_waiting = job->request->keep_waiting;
+    export_command->job.options.keep_mangled = job->request->keep_mangled;
     if (job->request->fps >= 1)
         export_command->job.options.frame_period_ns = (int64_t)(NS_PER_S / job->request->fps);
     export_command->path = xasprintf("%s/export.xml", job->folder);

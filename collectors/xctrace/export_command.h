@@ -25,6 +25,7 @@ struct export_job {
     const struct sink *sink;
     const char *bundle;
     const char *folder; /* private, for the export's file */
+    unsigned run;       /* 0 for a trace of our own, which has one */
     struct xml_parser_options options;
     const struct lifetime *lifetime; /* if set, the trace's start date corrects the options */
     int64_t clock_error_ns;          /* of the options' own anchor; 0 if FACT_CLOCK_ERROR holds */

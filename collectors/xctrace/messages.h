@@ -19,6 +19,10 @@ enum complaint_kind {
     "events in Instruments, save that as a template and pass it to --template, or use Time "      \
     "Profiler."
 
+#define MESSAGE_NO_WAITS                                                                          \
+    "xctrace records waits only with a template that has Record Waiting Threads on. Save one in " \
+    "Instruments and pass it to --template, or use sudo xctop."
+
 /* The gravest of the known messages in xctrace's output. */
 enum complaint_kind messages_classify(const char *text);
 

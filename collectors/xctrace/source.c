@@ -328,6 +328,8 @@ static void begin(uv_timer_t *timer)
                                 "For a long watch, use `sudo xctop`.");
     if (request->rate_hz && request->rate_hz != DEFAULT_RATE_HZ)
         batch_add_notice(batch, "xctrace samples at its template's rate, whatever -F says.");
+    if (request->keep_waiting && !request->xctrace.template)
+        batch_add_notice(batch, MESSAGE_NO_WAITS);
     schedule->sink.batch(schedule->sink.context, batch);
 
     if (request->device && !schedule->is_ending) {
@@ -391,6 +393,8 @@ static int probe(const struct request *request, struct error *error)
     if (request->event)
         return error_set(error, "xctrace takes no -e. Pick the event in Instruments' CPU Counters, "
                                 "save that as a template, and pass it to --template");
+    if (request->keep_waiting && !request->source && !required_by(request))
+        return error_set(error, MESSAGE_NO_WAITS);
     if (xctrace->keep_path && lstat(xctrace->keep_path, &status) == 0)
         return error_set(error, "%s exists already; remove it, or choose another name",
                          xctrace->keep_path);

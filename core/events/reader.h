@@ -12,6 +12,8 @@ enum {
 struct reader_options {
     const char *name;  /* of the input, for messages; outlives the reader */
     bool keep_waiting; /* count blocked threads, where the input has them */
+    bool keep_mangled; /* names stay just as the input has them */
+    unsigned run;      /* of an input that has several; 0 for the first */
 };
 
 /* A reader is used by one thread at a time, which need not be the loop's. */

@@ -59,5 +59,26 @@ class Exports(Case):
                 (self.folder / name).write_bytes(saved)
                 self.assertEqual(self.report("-i", name), wanted)
 
-    def test_waiting_threads_count_only_on_request(self):
+    def test_waiting_threads_count_only_in_a_wall_clock_profile(self):
         self.assertEqual(self.report("-i", FIXTURES / "xctrace" / "viewer.xml", "--waiting")["samples"], 6)
+
+    def rows(self, name, *options):
+        return weights_by_name(self.report("-i", FIXTURES / "xctrace" / name, *options), "self")
+
+    def test_an_unnamed_function_is_one_row_across_launches(self):
+        self.assertEqual(+self.rows("two-launches.xml"), {"Kiln+0x5000": 6e6, "glaze_tiles": 4e6})
+
+    def test_one_run_is_read_and_the_others_are_named(self):
+        export = FIXTURES / "xctrace" / "two-runs.xml"
+        self.assertEqual(+self.rows(export), {"first_try": 2e6})
+        self.assertEqual(+self.rows(export, "--run", "2"), {"second_try": 3e6})
+        self.assertIn("has runs 1 and 2. This is run 1", self.xctop("-i", export, "--json").stderr)
+        self.assertIn("has runs 1 and 2, and no run 3", self.xctop("-i", export, "--run", "3", status=1).stderr)
+
+    def test_the_newest_shapes_are_read(self):
+        for name in ["x27-simulator.xml", "x27-device.xml", "x26-all-processes.xml"]:
+            with self.subTest(name):
+                self.assertEqual(sum(self.rows(name).values()), 3e6)
+        self.assertEqual(+self.rows("comma-inlined.xml"), {"Ring::push()": 2e6})
+        self.xctop("-i", FIXTURES / "xctrace" / "comma-inlined.xml", "-o", "a.folded")
+        self.assertIn("[u8: 2]", (self.folder / "a.folded").read_text())

@@ -173,6 +173,15 @@ class Bundles(StandInCase):
         self.assertEqual(self.summary("-i", "my run.trace/", exports="ok,crash,ok")["samples"], 10)
         self.assertIn("exists already", self.run_xctop("-o", "my run.trace", "-p", os.getpid(), status=1).stderr)
 
+    def test_the_first_run_that_a_bundle_has_is_read(self):
+        self.run_xctop("-o", "a.trace", "--duration", "0.1", "-p", os.getpid())
+        (self.folder / "a.trace" / "runs").write_text("2! 3 5")
+        done = self.run_xctop(*SUMMARY, "-i", "a.trace", tocs="crash,ok")
+        self.assertEqual(json.loads(done.stdout)["symbols"][0]["name"], "window_of_run_3")
+        self.assertIn("has runs 3 and 5. This is run 3", done.stderr)
+        self.assertEqual(self.summary("-i", "a.trace", "--run", "5")["symbols"][0]["name"], "window_of_run_5")
+        self.assertIn("and no run 1", self.run_xctop("-i", "a.trace", "--run", "1", status=1).stderr)
+
     def test_under_sudo_a_kept_bundle_belongs_to_the_invoking_user(self):
         self.need_root()
         self.xctop(*XCTRACE, "-o", "a.trace", "--duration", "0.1",

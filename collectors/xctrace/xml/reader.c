@@ -23,8 +23,8 @@ static void *open_reader(const struct reader_options *options)
 {
     struct export_reader *reader = xcalloc(1, sizeof *reader);
     reader->name = options->name;
-    reader->parser = xml_parser_open(
-        &(struct xml_parser_options){.name = options->name, .keep_waiting = options->keep_waiting});
+    reader->parser = xml_parser_open(&(struct xml_parser_options){
+        .name = options->name, .run = options->run, .keep_mangled = options->keep_mangled});
     return reader;
 }
 
@@ -59,8 +59,7 @@ static int check_contents(const char *name, const struct xml_parser_summary *fou
     return error_set(error,
                      "%s holds no samples: its table \"%s\" %s. Record again while the program is "
                      "busy",
-                     name, found->first_schema,
-                     found->rows ? "has only idle or waiting threads" : "is empty");
+                     name, found->first_schema, found->rows ? "has only idle threads" : "is empty");
 }
 
 static int finish(void *context, struct batch *batch, struct error *error)

@@ -6,10 +6,12 @@
 
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/events/wait_class.h"
 
 enum {
     SAMPLE_KIND_STACKSHOT = 3, /* a picture of every thread, taken as a recording starts and ends */
     SUMMARY_REFRESH_COLUMN = 13,
+    POINT_NAME_COLUMN = 4,
     /* A frame is committed in one period and rendered in the next, before it is due. */
     PIPELINE_PERIODS = 2,
     LABEL_SIZE = 256,
@@ -43,38 +45,10 @@ static const struct {
     {"os-signpost", TABLE_SIGNPOSTS},
     {"os-signpost-interval", TABLE_SIGNPOSTS},
     {"OSSignpostIntervals", TABLE_SIGNPOSTS},
+    {"PointsOfInterestEvents", TABLE_SIGNPOSTS},
     {"region-of-interest", TABLE_SIGNPOSTS},
     {"device-thermal-state-intervals", TABLE_THERMAL},
 };
-
-static const struct cell *row_find(const struct xml_row *row, enum cell_type type)
-{
-    for (size_t i = 0; i < row->count; i++)
-        if (row->cells[i].type == type)
-            return &row->cells[i];
-    return NULL;
-}
-
-static uint64_t row_number(const struct xml_row *row, enum cell_type type)
-{
-    const struct cell *cell = row_find(row, type);
-    return cell ? cell->number : 0;
-}
-
-static const char *row_text(const struct xml_row *row, enum cell_type type)
-{
-    const struct cell *cell = row_find(row, type);
-    return cell && cell->text ? cell->text : "";
-}
-
-/* Neither this nor row_time(), which adds the anchor, goes past TIME_LIMIT_NS. */
-static int64_t row_duration(const struct xml_row *row, enum cell_type type)
-{
-    uint64_t number = row_number(row, type);
-    if (number > INT64_MAX) /* it was negative */
-        return 0;
-    return number < TIME_LIMIT_NS ? (int64_t)number : TIME_LIMIT_NS;
-}
 
 static int64_t row_time(const struct rows *rows, const struct xml_row *row, enum cell_type type)
 {
@@ -82,18 +56,11 @@ static int64_t row_time(const struct rows *rows, const struct xml_row *row, enum
     return time_ns < TIME_LIMIT_NS ? time_ns : TIME_LIMIT_NS;
 }
 
-static const struct thread *row_thread(const struct xml_row *row)
-{
-    static const struct thread nobody = {.pid = PID_UNKNOWN};
-    const struct cell *cell = row_find(row, CELL_THREAD);
-    if (!cell)
-        cell = row_find(row, CELL_PROCESS);
-    return cell ? &cell->thread->thread : &nobody;
-}
-
 struct rows rows_make(const struct xml_parser_options *options)
 {
-    return (struct rows){.options = *options, .summary.has_hitches = options->has_hitches};
+    return (struct rows){.options = *options,
+                         .summary.has_hitches = options->has_hitches,
+                         .stacks.keeps_addresses = options->keep_mangled};
 }
 
 void rows_begin_table(struct rows *rows)
@@ -117,57 +84,58 @@ void rows_name_table(struct rows *rows, const char *schema)
     }
 }
 
-static bool column_is(const struct xml_row *row, size_t column, enum cell_type type)
+/* PointsOfInterestEvents has a time, a process, a thread, a subsystem, a name and a message. */
+static bool is_point_of_interest(const struct xml_row *row)
 {
-    return column < row->count && row->cells[column].type == type;
-}
-
-static const struct cell *weight_of(const struct xml_row *row, enum unit *unit)
-{
-    for (size_t i = 0; i < row->count; i++) {
-        enum cell_type type = row->cells[i].type;
-        if (type == CELL_WEIGHT || type == CELL_CYCLE_WEIGHT || type == CELL_EVENT_WEIGHT) {
-            *unit = type == CELL_WEIGHT         ? UNIT_NS
-                    : type == CELL_CYCLE_WEIGHT ? UNIT_CYCLES
-                                                : UNIT_EVENTS;
-            return &row->cells[i];
-        }
-    }
-    return NULL;
+    return row_column_is(row, 0, CELL_EVENT_TIME) && row_column_is(row, 3, CELL_SUBSYSTEM) &&
+           (row_column_is(row, POINT_NAME_COLUMN, CELL_SIGNPOST_NAME) ||
+            row_column_is(row, POINT_NAME_COLUMN, CELL_STRING));
 }
 
 static enum table_kind kind_of_row(const struct xml_row *row)
 {
     enum unit unit;
-    if (column_is(row, 0, CELL_SAMPLE_TIME))
-        return weight_of(row, &unit) || row_find(row, CELL_SAMPLE_KIND) ? TABLE_SAMPLES
-                                                                        : TABLE_OTHER;
-    if (row_find(row, CELL_SIGNPOST_NAME))
+    if (row_column_is(row, 0, CELL_SAMPLE_TIME))
+        return row_weight(row, &unit) || row_find(row, CELL_SAMPLE_KIND) ? TABLE_SAMPLES
+                                                                         : TABLE_OTHER;
+    if (row_find(row, CELL_SIGNPOST_NAME) || is_point_of_interest(row))
         return TABLE_SIGNPOSTS;
-    if (!column_is(row, 0, CELL_START_TIME) || !column_is(row, 1, CELL_DURATION))
+    if (!row_column_is(row, 0, CELL_START_TIME) || !row_column_is(row, 1, CELL_DURATION))
         return TABLE_OTHER;
-    if (column_is(row, 2, CELL_HANG_TYPE))
+    if (row_column_is(row, 2, CELL_HANG_TYPE))
         return TABLE_HANGS;
-    if (column_is(row, 3, CELL_THERMAL_STATE))
+    if (row_column_is(row, 3, CELL_THERMAL_STATE))
         return TABLE_THERMAL;
-    if (column_is(row, 3, CELL_BOOLEAN) && column_is(row, 4, CELL_UINT32) &&
-        column_is(row, 5, CELL_STRING))
+    if (row_column_is(row, 3, CELL_BOOLEAN) && row_column_is(row, 4, CELL_UINT32) &&
+        row_column_is(row, 5, CELL_STRING))
         return TABLE_HITCHES;
-    if (column_is(row, 2, CELL_UINT32) && column_is(row, 3, CELL_EVENT_TIME) &&
-        column_is(row, 4, CELL_EVENT_TIME))
+    if (row_column_is(row, 2, CELL_UINT32) && row_column_is(row, 3, CELL_EVENT_TIME) &&
+        row_column_is(row, 4, CELL_EVENT_TIME))
         return TABLE_HITCH_SUMMARY;
     return TABLE_OTHER;
 }
 
-static bool is_sample(const struct rows *rows, const struct xml_row *row)
+/* A thread that an interrupt has taken the core from is kept from running, like a preempted one. */
+static enum run_state state_of(const struct xml_row *row)
+{
+    const char *state = row_text(row, CELL_THREAD_STATE);
+    if (!*state || strcmp(state, "Running") == 0)
+        return STATE_RUNNING;
+    bool is_runnable = strcmp(state, "Runnable") == 0 || strcmp(state, "Preempted") == 0 ||
+                       strcmp(state, "Interrupted") == 0;
+    return is_runnable ? STATE_RUNNABLE : STATE_BLOCKED;
+}
+
+static bool is_sample(const struct xml_row *row)
 {
     const struct thread *thread = row_thread(row);
-    const struct cell *state = row_find(row, CELL_THREAD_STATE);
+    enum unit unit = UNIT_NS;
     if (row_number(row, CELL_SAMPLE_KIND) == SAMPLE_KIND_STACKSHOT)
         return false;
     if (thread->pid == 0 && thread->name && text_starts_with(thread->name, "idle"))
         return false;
-    return !state || rows->options.keep_waiting || strcmp(state->text, "Running") == 0;
+    /* Off the CPU there are no cycles or events to count. */
+    return state_of(row) == STATE_RUNNING || !row_weight(row, &unit) || unit == UNIT_NS;
 }
 
 static void cover_until(struct rows *rows, int64_t end_ns, struct batch *batch)
@@ -185,7 +153,7 @@ static void begin_samples(struct rows *rows, const struct xml_row *row, struct b
     rows->sample_table = rows->summary.tables;
     rows->covered_ns = first_ns < warm_ns ? first_ns : warm_ns;
     rows->unit = UNIT_NS;
-    const struct cell *weight = weight_of(row, &rows->unit);
+    const struct cell *weight = row_weight(row, &rows->unit);
     uint64_t interval_ns = weight ? weight->number : DEFAULT_WEIGHT_NS;
     batch_add_fact(batch, FACT_UNIT, NULL, rows->unit);
     if (rows->unit == UNIT_NS && interval_ns > 0 && interval_ns <= NS_PER_S)
@@ -219,11 +187,27 @@ static int place_frames(struct rows *rows, const struct xml_row *row, struct bat
     return 0;
 }
 
+/* A template that records waiting threads samples them as it does running ones. */
+static void add_wait(struct rows *rows, struct sample_event sample, enum run_state state,
+                     int64_t time_ns, struct batch *batch)
+{
+    struct named_stack stack = {.batch = batch, .frames = sample.frames, .depth = sample.depth};
+    struct wait_kind kind = {.wait_class = WAIT_RUNNABLE};
+    if (state == STATE_BLOCKED)
+        kind = wait_classify_darwin(stack);
+    sample.state = batch_state(batch, &(struct thread_state){.state = state,
+                                                             .wait_class = kind.wait_class,
+                                                             .is_idle = kind.is_idle});
+    if (!rows->summary.waits++)
+        batch_add_fact(batch, FACT_WAITS, NULL, 1);
+    batch_add(batch, EVENT_STATE, time_ns, (int64_t)sample.tick.weight)->sample = sample;
+}
+
 static int add_sample(struct rows *rows, const struct xml_row *row, struct batch *batch,
                       struct error *error)
 {
     enum unit unit = rows->unit;
-    const struct cell *weight = weight_of(row, &unit);
+    const struct cell *weight = row_weight(row, &unit);
     const struct cell *core = row_find(row, CELL_CORE);
     struct sample_event sample = {.tick = {.count = 1, .cpu = CPU_UNKNOWN}};
     sample.tick.weight = weight ? weight->number : unit == UNIT_NS ? DEFAULT_WEIGHT_NS : 0;
@@ -240,7 +224,11 @@ static int add_sample(struct rows *rows, const struct xml_row *row, struct batch
     int64_t time_ns = row_time(rows, row, CELL_SAMPLE_TIME);
     if (time_ns - rows->covered_ns >= COVER_STEP_NS)
         cover_until(rows, time_ns, batch);
-    batch_add(batch, EVENT_SAMPLE, time_ns, 0)->sample = sample;
+    enum run_state state = state_of(row);
+    if (state == STATE_RUNNING)
+        batch_add(batch, EVENT_SAMPLE, time_ns, 0)->sample = sample;
+    else
+        add_wait(rows, sample, state, time_ns, batch);
     if (time_ns + DEFAULT_WEIGHT_NS > rows->sampled_ns)
         rows->sampled_ns = time_ns + DEFAULT_WEIGHT_NS;
     rows->summary.samples++;
@@ -250,13 +238,13 @@ static int add_sample(struct rows *rows, const struct xml_row *row, struct batch
 static int add_sample_row(struct rows *rows, const struct xml_row *row, struct batch *batch,
                           struct error *error)
 {
-    if (!is_sample(rows, row))
+    if (!is_sample(row))
         return 0;
     if (!rows->sample_table)
         begin_samples(rows, row, batch);
     if (rows->sample_table == rows->summary.tables)
         return add_sample(rows, row, batch, error);
-    /* Two tables of one run describe the same time twice, and two runs have no common clock. */
+    /* Two tables of one run describe the same time twice. */
     if (!rows->has_second_sample_table)
         batch_add_notice(batch, "%s has several tables of samples; only the first is shown",
                          rows->options.name);
@@ -356,7 +344,8 @@ static void add_hang(struct rows *rows, const struct xml_row *row, struct batch 
 static void mark_signpost(struct rows *rows, const struct xml_row *row, struct open_signpost begin,
                           int64_t end_ns, struct batch *batch)
 {
-    const char *name = row_text(row, CELL_SIGNPOST_NAME);
+    const char *name = is_point_of_interest(row) ? row->cells[POINT_NAME_COLUMN].text
+                                                 : row_text(row, CELL_SIGNPOST_NAME);
     uint64_t when = hash_pair((uint64_t)begin.time_ns, (uint64_t)end_ns);
     if (!is_first_mark(rows,
                        hash_pair(hash_pair(when, (uint64_t)row_thread(row)->pid), (uintptr_t)name)))
@@ -382,7 +371,7 @@ static void add_signpost(struct rows *rows, const struct xml_row *row, struct ba
 {
     /* The instruments themselves run on thousands of the system's signposts. */
     if (text_starts_with(row_text(row, CELL_SUBSYSTEM), "com.apple.") &&
-        strcmp(row_text(row, CELL_CATEGORY), "PointsOfInterest") != 0)
+        !is_point_of_interest(row) && strcmp(row_text(row, CELL_CATEGORY), "PointsOfInterest") != 0)
         return;
     const char *type = row_text(row, CELL_EVENT_TYPE);
     struct open_signpost here = {row_time(rows, row, CELL_EVENT_TIME), row_thread(row)->tid,
@@ -391,7 +380,7 @@ static void add_signpost(struct rows *rows, const struct xml_row *row, struct ba
         struct range interval = interval_of(rows, row);
         here.time_ns = interval.start_ns;
         mark_signpost(rows, row, here, interval.end_ns, batch);
-    } else if (strcmp(type, "Event") == 0) {
+    } else if (strcmp(type, "Event") == 0 || is_point_of_interest(row)) {
         mark_signpost(rows, row, here, here.time_ns, batch);
     } else if (strcmp(type, "Begin") == 0) {
         map_put_pointer(&rows->open_signposts, interval_key(row),

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectors/xctrace/xml/cells.h"
+#include "collectors/xctrace/xml/row.h"
 #include "collectors/xctrace/xml/xml_parser.h"
 
 enum table_kind {
@@ -16,11 +16,6 @@ enum table_kind {
     TABLE_HANGS,
     TABLE_SIGNPOSTS,
     TABLE_THERMAL,
-};
-
-struct xml_row {
-    struct cell cells[32]; /* no table of ours has more columns */
-    size_t count;
 };
 
 struct rows {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/text.h"
+
 uint32_t stacks_add_frame(struct export_stacks *stacks, const struct export_frame *frame)
 {
     stacks->frames =
@@ -42,6 +44,27 @@ static uint32_t place_binary(struct export_stacks *stacks, struct export_binary 
     return binary->placement.index;
 }
 
+/*
+ * A frame without a symbol is named by its address, or by its function's. That differs from one
+ * launch to the next, and its offset in the image does not. NULL for any other frame.
+ */
+static char *name_by_offset(const struct export_frame *frame)
+{
+    const struct export_binary *binary = frame->binary;
+    uint64_t address = frame->address;
+    if (frame->name) {
+        if (!text_starts_with(frame->name, "0x"))
+            return NULL;
+        char *end;
+        address = strtoull(frame->name, &end, 16);
+        if (*end)
+            return NULL;
+    }
+    if (!binary || !binary->load_address || address < binary->load_address)
+        return NULL;
+    return xasprintf("%s+0x%" PRIx64, binary->image.name, address - binary->load_address);
+}
+
 static uint32_t copy_frame(struct export_stacks *stacks, const struct export_frame *frame,
                            struct batch *batch)
 {
@@ -68,7 +91,11 @@ static uint32_t copy_frame(struct export_stacks *stacks, const struct export_fra
         snprintf(address, sizeof address, "0x%" PRIx64, frame->address);
         copy.name = address;
     }
-    return batch_add_frame(batch, &copy);
+    char *by_offset = stacks->keeps_addresses ? NULL : name_by_offset(frame);
+    copy.name = by_offset ? by_offset : copy.name;
+    uint32_t index = batch_add_frame(batch, &copy);
+    free(by_offset);
+    return index;
 }
 
 static const uint32_t *place_stack(struct export_stacks *stacks, struct export_stack *stack,

@@ -40,7 +40,8 @@ struct export_stacks {
     struct map bare_frames; /* by address */
     struct export_binary kernel;
     struct arena arena;
-    uint32_t batch; /* the number of the batch that is being filled */
+    uint32_t batch;       /* the number of the batch that is being filled */
+    bool keeps_addresses; /* as names, where the export has them so */
 };
 
 static inline bool is_kernel_address(uint64_t address)

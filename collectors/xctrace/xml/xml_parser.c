@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/xctrace/runs.h"
 #include "collectors/xctrace/xml/rows.h"
 
 /* How deep an element lies. */
@@ -26,9 +27,11 @@ struct xml_parser {
     xmlParserCtxtPtr xml;
     struct cells *cells;
     struct rows rows;
+    struct runs runs;
     struct xml_row row;
     int level;
     bool in_row;
+    bool in_other_run; /* its rows still define values that later ones refer to */
     bool has_closed;
     size_t held_bytes; /* fed since libxml2's last callback */
 
@@ -66,11 +69,22 @@ static void open_root(struct xml_parser *parser, const char *tag)
     stop(parser);
 }
 
+/* Its xpath reads "//trace-toc[1]/run[2]/data[1]/table[9]". */
+static void open_node(struct xml_parser *parser, struct attributes attributes)
+{
+    const char *xpath = cells_attribute(parser->cells, attributes, "xpath");
+    const char *run = xpath ? strstr(xpath, "/run[") : NULL;
+    unsigned number = run ? (unsigned)strtoul(run + strlen("/run["), NULL, 10) : 0;
+    parser->in_other_run = !runs_meet(&parser->runs, number ? number : 1);
+    if (!parser->in_other_run)
+        rows_begin_table(&parser->rows);
+}
+
 static void open_in_node(struct xml_parser *parser, const char *tag, struct attributes attributes)
 {
     parser->in_row = strcmp(tag, "row") == 0;
     parser->row.count = 0;
-    if (strcmp(tag, "schema") == 0)
+    if (strcmp(tag, "schema") == 0 && !parser->in_other_run)
         rows_name_table(&parser->rows, cells_attribute(parser->cells, attributes, "name"));
 }
 
@@ -90,7 +104,7 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
     } else if (parser->level == LEVEL_ROOT) {
         open_root(parser, tag);
     } else if (parser->level == LEVEL_NODE) {
-        rows_begin_table(&parser->rows);
+        open_node(parser, attributes);
     } else if (parser->level == LEVEL_ROW) {
         open_in_node(parser, tag, attributes);
     } else if (parser->level > LEVEL_LIMIT) {
@@ -111,7 +125,8 @@ static void on_end(void *context, const xmlChar *name, const xmlChar *prefix, co
         parser->has_closed = level == LEVEL_ROOT;
     } else if (level == LEVEL_ROW) {
         parser->in_row = false;
-        if (rows_add(&parser->rows, &parser->row, parser->batch, parser->error) < 0)
+        if (!parser->in_other_run &&
+            rows_add(&parser->rows, &parser->row, parser->batch, parser->error) < 0)
             stop_here(parser);
     } else if (cells_close(parser->cells, &cell, parser->error) < 0) {
         stop_here(parser);
@@ -150,6 +165,7 @@ struct xml_parser *xml_parser_open(const struct xml_parser_options *options)
     };
     struct xml_parser *parser = xcalloc(1, sizeof *parser);
     parser->rows = rows_make(options);
+    parser->runs.wanted = options->run;
     parser->cells = cells_new(&parser->rows.stacks);
     xmlInitParser();
     parser->xml = xmlCreatePushParserCtxt(&handler, parser, NULL, 0, NULL);
@@ -207,7 +223,7 @@ int xml_parser_finish(struct xml_parser *parser, struct error *error)
     if (status != 0)
         return report_syntax(parser);
     rows_finish(&parser->rows, parser->batch);
-    return 0;
+    return runs_conclude(&parser->runs, parser->rows.options.name, parser->batch, error);
 }
 
 const struct xml_parser_summary *xml_parser_summary(const struct xml_parser *parser)

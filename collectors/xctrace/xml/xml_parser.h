@@ -14,7 +14,8 @@
 
 struct xml_parser_options {
     const char *name;        /* of the input, for messages; outlives the export */
-    bool keep_waiting;       /* count threads that are not running */
+    unsigned run;            /* of an export that has several; 0 for the first */
+    bool keep_mangled;       /* a frame that is named by its address stays so */
     int64_t anchor_ns;       /* is added to every time */
     int64_t length_ns;       /* how long the recording is known to have run; may be 0 */
     int64_t frame_period_ns; /* for hitches that do not state it; 0 means 60 Hz */
@@ -28,6 +29,7 @@ struct xml_parser_summary {
     bool is_known_schema;     /* its rows would have been of use */
     bool has_hitches;
     size_t tables, rows, samples;
+    size_t waits; /* among the samples */
     size_t other_events;
     int64_t end_ns; /* of the latest event, with the anchor added */
 };

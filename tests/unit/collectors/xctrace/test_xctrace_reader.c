@@ -100,6 +100,52 @@ static void paired_signposts_are_ranges_too(void **state)
                 "2+5 signpost -1/0 frames 0 lead 0 Open\n");
 }
 
+static void points_of_interest_are_read_with_or_without_their_schema(void **state)
+{
+    (void)state;
+#define POINT(name)                                                                     \
+    "<row><event-time>2000</event-time><sentinel/><sentinel/><subsystem>com.apple.Maps" \
+    "</subsystem>" name "<os-log-metadata fmt='tile 7'/></row>"
+    expect_text("<trace-query-result><node><schema name='PointsOfInterestEvents'/>" POINT(
+                    "<signpost-name>Zoom</signpost-name>") END,
+                "2+0 signpost -1/0 frames 0 lead 0 Zoom: tile 7\n");
+    expect_text(SAMPLES "</node><node>" POINT("<string>Zoom</string>") END, "Zoom: tile 7\n");
+}
+
+static void take_states(void *context, struct batch *batch)
+{
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+        if (event->kind == EVENT_STATE)
+            buffer_printf(context, "%d/%d ", event->sample.state->state,
+                          event->sample.state->wait_class);
+        else if (event->kind == EVENT_SAMPLE)
+            buffer_add_text(context, "cpu ");
+    }
+}
+
+static void each_sample_keeps_its_state(void **state)
+{
+    (void)state;
+#define IN(state, leaf)                                                            \
+    ROW "<thread-state>" state "</thread-state><backtrace><frame name='" leaf "'>" \
+        "<binary name='libsystem_kernel.dylib'/></frame></backtrace></row>"
+    struct buffer input =
+        repeated(SAMPLES IN("Running", "read") IN("Blocked", "read")
+                     IN("Blocked", "__psynch_mutexwait") IN("Preempted", "read") END,
+                 "", 0, "");
+    struct buffer found = {0}, wanted = {0};
+    struct error error;
+    assert_int_equal(read_in_steps(&xctrace_reader, &input, 1 << 16, take_states, &found, &error),
+                     0);
+    buffer_printf(&wanted, "cpu %d/%d %d/%d %d/%d ", STATE_BLOCKED, WAIT_IO, STATE_BLOCKED,
+                  WAIT_LOCK, STATE_RUNNABLE, WAIT_RUNNABLE);
+    assert_string_equal(buffer_text(&found), buffer_text(&wanted));
+    buffer_release(&input);
+    buffer_release(&found);
+    buffer_release(&wanted);
+}
+
 static void a_second_table_of_samples_is_not_added_to_the_first(void **state)
 {
     (void)state;
@@ -115,7 +161,7 @@ static void what_holds_nothing_says_why(void **state)
     expect_text(SAMPLES END, "its table \"time-profile\" is empty");
     expect_text("<trace-query-result><node><schema name='cpu-state'/>" ROW "</row>" END,
                 "the table \"cpu-state\", which has no samples");
-    expect_text(SAMPLES ROW "<thread-state>Blocked</thread-state></row>" END, "idle or waiting");
+    expect_text(SAMPLES ROW "<thread fmt='idle 0x1'><pid>0</pid></thread></row>" END, "only idle");
 }
 
 static void damage_is_named(void **state)
@@ -172,6 +218,8 @@ int main(void)
         cmocka_unit_test(a_summary_states_its_own_period_and_lead),
         cmocka_unit_test(an_empty_hitch_table_means_that_no_frame_was_late),
         cmocka_unit_test(paired_signposts_are_ranges_too),
+        cmocka_unit_test(points_of_interest_are_read_with_or_without_their_schema),
+        cmocka_unit_test(each_sample_keeps_its_state),
         cmocka_unit_test(a_second_table_of_samples_is_not_added_to_the_first),
         cmocka_unit_test(what_holds_nothing_says_why),
         cmocka_unit_test(damage_is_named),
