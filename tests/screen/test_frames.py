@@ -62,6 +62,18 @@ class Constructed(Case):
         terminal.press("1", "N")
         terminal.wait_for(r"60 ms at 1\.00 s  43 samples", "Slow clock")
 
+    def test_markers_that_start_together_are_each_visited_over_their_own_range(self):
+        for length in (100, 300, 200):
+            self.timeline.marker(500, length, SIGNPOST, label=f"for {length}")
+        terminal = self.frames_view()
+        for key, header in [("n", "100 ms at 0.50"), ("n", "300 ms at 0.50"), ("n", "200 ms at 0.50"),
+                            ("n", "60 ms at 1.00"), ("N", "200 ms at 0.50"), ("N", "300 ms at 0.50"),
+                            ("Down", "200 ms at 0.50"), ("Up", "300 ms at 0.50"), ("Up", "100 ms at 0.50")]:
+            terminal.press(key)
+            terminal.wait_for(header, f"on CPU .* of {header.split()[0]} ms")
+        terminal.press("N")
+        terminal.wait_for("no earlier marker")
+
     def test_the_smallest_terminal_has_the_verdict(self):
         self.frames_view(size=(40, 10)).wait_for(r"2\.020 s +hitch", "^GPU-bound")
 

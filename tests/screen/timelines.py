@@ -6,7 +6,11 @@ from cli.recordings import COVERED, END, FACT, FRAME, IMAGE, MS, SAMPLE, STACK, 
 
 COMPLETE = 3
 LOSS, CORE, SYSTEM, MARKER, FRAMES = range(19, 24)
-FRAME_SOURCE, FRAME_PERIOD = 11, 12
+SUMMARY, FORGOTTEN, STATE = 25, 26, 27
+FRAME_SOURCE, FRAME_PERIOD, UNTIMED, DETAIL_LOSS, WAITS = 11, 12, 14, 17, 18
+RUNNING, RUNNABLE, BLOCKED, EXITED = range(4)
+OTHER, LOCK, CONDITION, SLEEP, IO, IPC, PAGE_FAULT, FOR_A_CORE = range(8)
+TIMER = -1
 HITCH, HANG, COMMIT, SIGNPOST = range(4)
 MEASURED, REQUESTED, NOMINAL = 1, 2, 3
 PID = 7
@@ -23,23 +27,38 @@ def signed(number):
 class Timeline(Recording):
     def __init__(self, source=None):
         super().__init__()
-        self.time = self.end = 0
+        self.time = self.state_time = self.end = 0
+        self.thread_names = {1: "main"}
         if source:
             self.add(FACT, FRAME_SOURCE, self.define(TEXT, source.encode()))
             self.add(FACT, FRAME_PERIOD, 0, signed(20 * MS))
 
-    def work(self, start, length, names, tid=1, cpu=0, kind="P", every=1):
-        """Thread 1 is the main one."""
-        text = self.define(TEXT, b"app")
-        image, stack = self.define(IMAGE, text), 0
-        for name in names.split(";"):
+    def stack(self, names):
+        """Root first. A name after "libc!" is in a system library."""
+        stack = 0
+        for image_name, _, name in (frame.rpartition("!") for frame in names.split(";")):
+            image = self.define(IMAGE, self.define(TEXT, (image_name or "app").encode()), 0, 0, 0, int(bool(image_name)))
             frame = self.define(FRAME, self.define(TEXT, name.encode()), image)
             stack = self.define(STACK, frame, len(self.ids[STACK]) - stack, key=(stack, frame))
-        name = self.define(TEXT, b"main" if tid == 1 else b"render")
-        thread = self.define(THREAD, signed(PID), tid, text, name, int(tid == 1))
+        return stack
+
+    def thread(self, tid):
+        """Thread 1 is the main one."""
+        name = self.define(TEXT, self.thread_names.get(tid, "render").encode())
+        return self.define(THREAD, signed(PID), tid, self.define(TEXT, b"app"), name, int(tid == 1))
+
+    def work(self, start, length, names, tid=1, cpu=0, kind="P", every=1):
+        stack, thread = self.stack(names), self.thread(tid)
         for time in range(start, start + length, every):
             self.add(SAMPLE, signed((time - self.time) * MS), stack, thread, every * MS, 1, signed(cpu), ord(kind))
             self.time = time
+
+    def state(self, start, length, names, tid=1, state=BLOCKED, on=OTHER, is_open=False, is_idle=False, age=0,
+              owner=0, waker=0, peer=None):
+        self.add(STATE, signed((start - self.state_time) * MS), length * MS, self.stack(names) if names else 0,
+                 self.thread(tid), state + 4 * is_open + 8 * is_idle + 16 * on, int(not is_open), 0, age * MS, owner,
+                 signed(waker), self.define(TEXT, peer.encode()) if peer else 0)
+        self.state_time = start
 
     def interval(self, kind, start, length, *fields):
         self.add(kind, start * MS, length * MS, *fields)
@@ -68,8 +87,8 @@ class Timeline(Recording):
         self.interval(MARKER, start + lead, length - lead, kind, signed(PID), 0, length // 20 - 1 if lead else 0,
                       signed(lead * MS), signed(gpu * MS), self.define(TEXT, label.encode()) if label else 0)
 
-    def save(self, folder):
-        path = folder / "timeline.xctop"
+    def save(self, folder, name="timeline.xctop"):
+        path = folder / name
         records = b"".join(self.records) + record(COMPLETE, self.end * MS) + record(END)
         path.write_bytes(header() + block(records, level=0))
         return path

@@ -50,7 +50,7 @@ static void draw_samples(const struct axis *axis)
     bool is_time = context->profile->unit == UNIT_NS;
     double scale = fmax(peak, is_time ? 1 : 1e-12);
 
-    bool has_gap = false, has_loss = false;
+    bool has_gap = false, has_forgotten = false, has_loss = false;
     for (int column = 0; column < axis->count; column++) {
         struct range part = axis_part(axis, column);
         double rate = rate_of(&parts[column], part);
@@ -59,9 +59,11 @@ static void draw_samples(const struct axis *axis)
             axis_put(axis, column, STYLE_HOT, "!");
         } else if (!isnan(rate)) {
             axis_put(axis, column, STYLE_PLAIN, canvas_level(axis->canvas, rate / scale));
-        } else if (range_length(part) > 0 && part.end_ns <= context->run->complete_ns) {
-            has_gap = true;
-            axis_put_gap(axis, column);
+        } else if (parts[column].is_forgotten ||
+                   (range_length(part) > 0 && part.end_ns <= context->run->complete_ns)) {
+            bool is_forgotten = axis_put_gap(axis, column);
+            has_forgotten |= is_forgotten;
+            has_gap |= !is_forgotten;
         }
     }
 
@@ -69,8 +71,10 @@ static void draw_samples(const struct axis *axis)
     if (is_time && !isnan(peak))
         snprintf(highest, sizeof highest, "peak %.0f%%", peak * 100);
     const char *gap = canvas_glyph(axis->canvas, "░ unseen", "/ unseen");
+    const char *forgotten = canvas_glyph(axis->canvas, "× forgotten", "x forgotten");
     axis_summarise(axis, STYLE_PLAIN,
-                   (const char *[]){highest, has_loss ? "! lost" : "", has_gap ? gap : "", NULL});
+                   (const char *[]){highest, has_loss ? "! lost" : "",
+                                    has_forgotten ? forgotten : "", has_gap ? gap : "", NULL});
 }
 
 static void activity_draw(const struct view_context *context, const struct canvas *canvas)

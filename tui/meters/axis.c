@@ -16,7 +16,11 @@ struct axis axis_begin(const struct view_context *context, const struct canvas *
                        const char *label)
 {
     struct axis axis = {
-        .context = context, .canvas = canvas, .summary_width = summary_width(canvas->columns)};
+        .context = context,
+        .canvas = canvas,
+        .summary_width = summary_width(canvas->columns),
+        .horizon_ns = history_horizon(context->run->history),
+    };
     axis.count = canvas->columns - AXIS_LABEL_WIDTH - 1 - axis.summary_width;
     axis.count = (int)fmin(fmax(axis.count, 1), AXIS_COLUMN_LIMIT);
     canvas_text(canvas, (struct span){0, 0, AXIS_LABEL_WIDTH}, STYLE_ACCENT, label);
@@ -60,9 +64,13 @@ void axis_put(const struct axis *axis, int column, enum style style, const char 
     canvas_text(axis->canvas, (struct span){0, AXIS_LABEL_WIDTH + column, 1}, style, glyph);
 }
 
-void axis_put_gap(const struct axis *axis, int column)
+bool axis_put_gap(const struct axis *axis, int column)
 {
-    axis_put(axis, column, STYLE_DIM, canvas_glyph(axis->canvas, "░", "/"));
+    bool is_forgotten = axis_part(axis, column).start_ns < axis->horizon_ns;
+    axis_put(axis, column, STYLE_DIM,
+             is_forgotten ? canvas_glyph(axis->canvas, "×", "x")
+                          : canvas_glyph(axis->canvas, "░", "/"));
+    return is_forgotten;
 }
 
 void axis_summarise(const struct axis *axis, enum style style, const char *const *phrases)

@@ -13,6 +13,7 @@ struct axis {
     const struct canvas *canvas;
     int count; /* at least 1 */
     int summary_width;
+    int64_t horizon_ns; /* what the row draws from is forgotten before this; at first, history's */
 };
 
 /* Draws the label of row 0. */
@@ -31,8 +32,11 @@ int axis_column(const struct axis *axis, int64_t time_ns);
 /* Outside the selected range, what would be plain is dim. */
 void axis_put(const struct axis *axis, int column, enum style style, const char *glyph);
 
-/* Marks a column that no source covered, which is not the same as idle. */
-void axis_put_gap(const struct axis *axis, int column);
+/*
+ * Marks a column of which nothing is known, which is not the same as idle. Returns true if that is
+ * because history has forgotten it, and false if no source covered it.
+ */
+bool axis_put_gap(const struct axis *axis, int column);
 
 /* Draws phrases after the last column, with commas between, as far as they fit. Ends in NULL. */
 void axis_summarise(const struct axis *axis, enum style style, const char *const *phrases);

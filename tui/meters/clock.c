@@ -30,6 +30,7 @@ static void clock_draw(const struct view_context *context, const struct canvas *
 {
     const struct readings *readings = context->run->readings;
     struct axis axis = axis_begin(context, canvas, "clock");
+    axis.horizon_ns = readings_horizon(readings);
     float lowest = NAN, highest = NAN;
     enum clock_kind kind = CLOCK_KIND_UNKNOWN;
     bool was_throttled = false;

@@ -87,6 +87,7 @@ static void frames_draw(const struct view_context *context, const struct canvas 
 {
     const struct run *run = context->run;
     struct axis axis = axis_begin(context, canvas, "frames");
+    axis.horizon_ns = markers_watched_horizon(run->markers);
     axis_draw_ruler(&axis, 1);
     bool has_source = run->facts[FACT_FRAME_SOURCE].text != NULL;
     if (!has_source && markers_in(run->markers, RANGE_ALL).count == 0) {

@@ -103,7 +103,6 @@ void headline_add_caveats(struct phrases *phrases, const struct run *run,
 {
     static const char *const detail_losses[] = {
         [DETAIL_PLACES] = "old samples have no threads or lines",
-        [DETAIL_CALLERS] = "some old stacks are cut, totals are exact",
         [DETAIL_NAMES] = "light old symbols are in [other]",
         [DETAIL_SAMPLES] = "the range's start is forgotten",
     };
@@ -118,6 +117,10 @@ void headline_add_caveats(struct phrases *phrases, const struct run *run,
     double covered = (double)profile->covered_ns / (double)(range_length(profile->range) + 1);
     if (profile->covered_ns > 0 && covered < 0.9)
         phrases_add(phrases, 3, false, "%.0f%% covered", covered * 100);
-    if (profile->detail_loss != DETAIL_COMPLETE)
+    double forgotten = profile_forgotten_share(profile);
+    if (forgotten > 0)
+        phrases_add(phrases, 1, true, "callers forgotten for %s (--history)",
+                    label_percent(forgotten).text);
+    if (detail_losses[profile->detail_loss])
         phrases_add(phrases, 4, true, "%s (--history)", detail_losses[profile->detail_loss]);
 }

@@ -114,6 +114,10 @@ static void change_range(struct screen *screen, const struct binding *binding)
     enum action action = binding->action;
     struct time_selection *time_selection = &screen->query.time_selection;
     const struct run *run = screen->context.run;
+    if (view_context_is_untimed(&screen->context)) {
+        screen_say(screen, "This input has counts and no times, so there is no range to select.");
+        return;
+    }
     /* Sampling goes on while the screen is frozen, so start from the range that it shows. */
     if (screen->is_frozen && screen->query.shown_time_selection.mode == TIME_RECENT)
         time_selection_pin(time_selection, screen->context.profile->range);
@@ -122,7 +126,7 @@ static void change_range(struct screen *screen, const struct binding *binding)
     else
         time_selection_move(time_selection, run,
                             action == ACTION_RIGHT || action == ACTION_LATER ? 1 : -1);
-    screen->context.marker_ns = -1;
+    screen->context.marker_id = 0;
     screen_query(screen);
 }
 
@@ -139,7 +143,7 @@ static void go_live(struct screen *screen, const struct binding *binding)
     else if (time_selection->mode == TIME_PINNED)
         time_selection_release(time_selection);
     screen->is_frozen = false;
-    screen->context.marker_ns = -1;
+    screen->context.marker_id = 0;
     screen_query(screen);
 }
 
@@ -155,7 +159,7 @@ static void toggle_freeze(struct screen *screen, const struct binding *binding)
 static void show_marker(struct screen *screen, const struct event *marker)
 {
     struct view_context *context = &screen->context;
-    context->marker_ns = marker->time_ns;
+    context->marker_id = marker->marker.id;
     time_selection_pin(&screen->query.time_selection, marker_making(marker));
     screen_query(screen);
     if (screen->front->type == &frames_view)
@@ -169,23 +173,30 @@ static void show_marker(struct screen *screen, const struct event *marker)
     buffer_release(&verdict);
 }
 
+/* Those after the pinned range, or before it. Several markers may start at one time. */
+static struct marker_list markers_beside(const struct view_context *context, bool are_later)
+{
+    const struct markers *markers = context->run->markers;
+    const struct event *current = markers_find(markers, context->marker_id);
+    struct range range = context->profile->range;
+    if (!current)
+        return markers_in(markers, are_later ? (struct range){range.start_ns, RANGE_ALL.end_ns}
+                                             : (struct range){RANGE_ALL.start_ns, range.end_ns});
+    struct marker_list all = markers_in(markers, RANGE_ALL);
+    size_t index = (size_t)(current - all.events);
+    return are_later ? (struct marker_list){current + 1, all.count - index - 1}
+                     : (struct marker_list){all.events, index};
+}
+
 static void step_to_marker(struct screen *screen, const struct binding *binding)
 {
-    enum action action = binding->action;
     const struct view_context *context = &screen->context;
     bool is_pinned = screen->query.time_selection.mode == TIME_PINNED;
     /* From the present, both keys go to the latest. */
-    bool forward =
-        action == ACTION_NEXT_MARKER && (is_pinned || screen->query.time_selection.is_over);
-    struct range among = RANGE_ALL;
-    if (is_pinned && forward)
-        among.start_ns =
-            context->marker_ns >= 0 ? context->marker_ns + 1 : context->profile->range.start_ns;
-    else if (is_pinned)
-        among.end_ns =
-            context->marker_ns >= 0 ? context->marker_ns : context->profile->range.end_ns;
-
-    struct marker_list list = markers_in(context->run->markers, among);
+    bool forward = binding->action == ACTION_NEXT_MARKER &&
+                   (is_pinned || screen->query.time_selection.is_over);
+    struct marker_list list =
+        is_pinned ? markers_beside(context, forward) : markers_in(context->run->markers, RANGE_ALL);
     if (list.count)
         show_marker(screen, &list.events[forward ? 0 : list.count - 1]);
     else if (is_pinned)
@@ -337,10 +348,9 @@ static void perform(struct screen *screen, const struct binding *binding)
         zoom(screen, ZOOM_PROCESS);
         break;
     case REACTION_SHOW_MARKER: {
-        struct marker_list list = markers_in(
-            context->run->markers, (struct range){context->marker_ns, context->marker_ns + 1});
-        if (list.count)
-            show_marker(screen, &list.events[0]);
+        const struct event *marker = markers_find(context->run->markers, context->marker_id);
+        if (marker)
+            show_marker(screen, marker);
         break;
     }
     }

@@ -14,19 +14,21 @@ enum {
 static const struct {
     const struct meter_type *type;
     size_t rank;
+    bool is_timeline;
 } meters[] = {
-    {&cores_meter, 0},
-    {&activity_meter, 2},
-    {&clock_meter, 2},
-    {&frames_meter, 1},
+    {.type = &cores_meter, .rank = 0},
+    {.type = &activity_meter, .rank = 2, .is_timeline = true},
+    {.type = &clock_meter, .rank = 2, .is_timeline = true},
+    {.type = &frames_meter, .rank = 1, .is_timeline = true},
 };
 
 /* Each meter gets a row before any gets two. */
 static void share_rows(const struct view_context *context, int columns, int room, int *rows)
 {
-    int wanted[COUNT_OF(meters)];
+    int wanted[COUNT_OF(meters)] = {0};
     for (size_t i = 0; i < COUNT_OF(meters); i++)
-        wanted[i] = meters[i].type->rows(context, columns);
+        if (!meters[i].is_timeline || !view_context_is_untimed(context))
+            wanted[i] = meters[i].type->rows(context, columns);
     for (int round = 0; round < MOST_METER_ROWS; round++)
         for (size_t rank = 0; rank < COUNT_OF(meters); rank++)
             for (size_t i = 0; i < COUNT_OF(meters); i++)

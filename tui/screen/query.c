@@ -18,7 +18,9 @@ static void publish(const struct query *query, struct view_context *context)
 
 void query_run(struct query *query, struct view_context *context, bool next_refresh)
 {
-    const struct time_selection *time_selection = &query->time_selection;
+    struct time_selection *time_selection = &query->time_selection;
+    if (view_context_is_untimed(context))
+        time_selection->mode = TIME_WHOLE;
     context->is_live = time_selection->mode != TIME_PINNED && !time_selection->is_over;
     context->is_whole_run = time_selection_is_whole_run(time_selection);
     context->extent = run_extent(context->run);

@@ -188,7 +188,6 @@ static void set_context(struct screen *screen)
     struct view_context *context = &screen->context;
     context->request = &options->request;
     context->run = app->run;
-    context->marker_ns = -1;
     context->output = options->request.target == TARGET_COMMAND ? &screen->output.text : NULL;
     context->notices = &screen->notices.text;
     context->order = options->order;

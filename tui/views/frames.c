@@ -1,7 +1,6 @@
 /* The markers of the run, and why the selected one's frame was late. */
 #include <stdlib.h>
 
-#include "core/base/hash.h"
 #include "core/base/map.h"
 #include "core/base/text.h"
 #include "core/hitches/frame_summary.h"
@@ -23,23 +22,16 @@ struct frames {
     struct batch *markers; /* a copy, since the run goes on between two updates */
     struct frame_summary summary;
     struct cursor cursor;
-    uint64_t selected_key;
     const char *symbol_search; /* the search, unless it is about markers */
 
     struct explanation *explanation;
-    uint64_t explained_key, explained_thread_key;
+    uint32_t explained_id;
+    uint64_t explained_thread_key;
     int64_t explained_complete_ns;
 
-    struct map tops; /* a marker's key to its top symbol's name; "" if none stands out */
+    struct map tops; /* a marker's id to its top symbol's name; "" if none stands out */
     struct string_pool top_names;
 };
-
-static uint64_t key_of(const struct event *marker)
-{
-    uint64_t key = hash_pair((uint64_t)marker->time_ns, (uint64_t)marker->duration_ns);
-    key = hash_pair(key, marker->marker.tid + marker->marker.kind);
-    return marker->marker.label ? hash_pair(key, hash_text(marker->marker.label)) : key;
-}
 
 static void forget_tops(struct frames *frames)
 {
@@ -73,7 +65,8 @@ static void copy_markers(struct frames *frames, const struct view_context *conte
     batch_free(frames->markers);
     frames->markers = batch_new();
     for (size_t i = 0; i < all.count; i++) {
-        if (is_about_markers && !marker_matches(&all.events[i], context->search))
+        bool is_range = all.events[i].marker.id == context->marker_id;
+        if (is_about_markers && !is_range && !marker_matches(&all.events[i], context->search))
             continue;
         struct event *copy = batch_add(frames->markers, EVENT_MARKER, 0, 0);
         *copy = all.events[i];
@@ -86,15 +79,10 @@ static size_t row_to_select(const struct frames *frames, const struct view_conte
 {
     const struct event *markers = frames->markers->events;
     size_t row = frames->markers->event_count - 1;
-    if (context->marker_ns < 0) {
-        while (row > 0 && !context->is_live &&
-               markers[row].time_ns >= context->profile->range.end_ns)
-            row--;
-        return row;
-    }
-    while (row > 0 && markers[row - 1].time_ns >= context->marker_ns &&
-           !(markers[row].time_ns == context->marker_ns &&
-             key_of(&markers[row]) == frames->selected_key))
+    for (size_t i = 0; i <= row; i++)
+        if (markers[i].marker.id == context->marker_id)
+            return i;
+    while (row > 0 && !context->is_live && markers[row].time_ns >= context->profile->range.end_ns)
         row--;
     return row;
 }
@@ -102,19 +90,18 @@ static size_t row_to_select(const struct frames *frames, const struct view_conte
 static void explain_selected(struct frames *frames, struct view_context *context)
 {
     const struct event *marker = &frames->markers->events[frames->cursor.row];
-    frames->selected_key = key_of(marker);
     bool is_settled = frames->explained_complete_ns == context->run->complete_ns ||
                       frames->explained_complete_ns > event_range(marker).end_ns + SETTLING_NS;
-    if (!frames->explanation || !is_settled || frames->explained_key != frames->selected_key ||
+    if (!frames->explanation || !is_settled || frames->explained_id != marker->marker.id ||
         frames->explained_thread_key != context->render_thread_key) {
         explanation_free(frames->explanation);
         frames->explanation = explain(context->run, marker, context->render_thread_key);
-        frames->explained_key = frames->selected_key;
+        frames->explained_id = marker->marker.id;
         frames->explained_thread_key = context->render_thread_key;
         frames->explained_complete_ns = context->run->complete_ns;
     }
     const struct explanation *explanation = frames->explanation;
-    if (context->marker_ns >= 0 && explanation->suspects.count > 0) {
+    if (context->marker_id && explanation->suspects.count > 0) {
         const struct symbol *top =
             catalog_symbol(explanation->catalog, explanation->suspects.items[0].symbol);
         context->selection =
@@ -179,7 +166,7 @@ static void draw_no_markers(const struct view_context *context, const struct can
 static const char *top_of(struct frames *frames, const struct run *run, const struct event *marker,
                           struct suspect_finder **finder)
 {
-    const char *top = map_get_pointer(&frames->tops, key_of(marker));
+    const char *top = map_get_pointer(&frames->tops, marker->marker.id);
     if (top || marker_making(marker).end_ns > run->complete_ns)
         return top ? top : "";
     if (!*finder)
@@ -191,7 +178,7 @@ static const char *top_of(struct frames *frames, const struct run *run, const st
             &frames->top_names,
             catalog_symbol(history_catalog(run->history), suspects.items->symbol)->name);
     free(suspects.items);
-    map_put_pointer(&frames->tops, key_of(marker), top);
+    map_put_pointer(&frames->tops, marker->marker.id, top);
     return top;
 }
 
@@ -277,13 +264,12 @@ static enum reaction frames_act(void *view, struct view_context *context, enum a
     size_t count = frames->markers->event_count;
     if (count == 0)
         return REACTION_IGNORED;
-    if (action == ACTION_OPEN && context->marker_ns >= 0)
+    if (action == ACTION_OPEN && context->marker_id)
         return frames->explanation->suspects.count ? REACTION_OPEN_SYMBOL : REACTION_REDRAW;
     if (action != ACTION_OPEN && !cursor_move(&frames->cursor, action, count))
         return REACTION_IGNORED;
     const struct event *marker = &frames->markers->events[frames->cursor.row];
-    frames->selected_key = key_of(marker);
-    context->marker_ns = marker->time_ns;
+    context->marker_id = marker->marker.id;
     return REACTION_SHOW_MARKER;
 }
 

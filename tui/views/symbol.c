@@ -194,6 +194,15 @@ static void draw_full_name(struct symbol_page *page, const struct canvas *canvas
     canvas_wrap(canvas, -(int)page->name_cursor.row, STYLE_PLAIN, page->name);
 }
 
+/* What Top's total has beyond this view's, from stacks that no longer hold the symbol. */
+static uint64_t forgotten_weight(const struct profile *profile, uint32_t symbol)
+{
+    for (size_t i = 0; i < profile->forgotten_count; i++)
+        if (profile->forgotten[i].symbol == symbol)
+            return profile->forgotten[i].weight;
+    return 0;
+}
+
 /* Returns the rows that it took. */
 static int draw_summary(const struct symbol_page *page, const struct view_context *context,
                         const struct canvas *canvas)
@@ -206,10 +215,17 @@ static int draw_summary(const struct symbol_page *page, const struct view_contex
         row = 1;
     }
     const char *image = view_context_symbol(context, page->symbol)->image_name;
-    canvas_printf(canvas, (struct span){row, 0, 0}, STYLE_PLAIN, "self %s  total %s%s%s",
-                  label_context_weight(context, page->calls.self).text,
-                  label_context_weight(context, page->calls.total).text, image ? "  in " : "",
-                  image ? image : "");
+    uint64_t forgotten = forgotten_weight(context->profile, page->symbol);
+    struct span span = {row, 0, 0};
+    span.column += canvas_printf(canvas, span, STYLE_PLAIN, "self %s  total %s",
+                                 label_context_weight(context, page->calls.self).text,
+                                 label_context_weight(context, page->calls.total + forgotten).text);
+    if (forgotten)
+        span.column +=
+            canvas_printf(canvas, span, STYLE_WARM, " (%s in forgotten stacks, not below)",
+                          label_context_weight(context, forgotten).text);
+    if (image)
+        canvas_printf(canvas, span, STYLE_PLAIN, "  in %s", image);
     return row + 1;
 }
 

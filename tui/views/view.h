@@ -12,7 +12,7 @@ enum reaction {
     REACTION_ZOOM_IMAGE,  /* these three do what d, t and p do */
     REACTION_ZOOM_THREAD,
     REACTION_ZOOM_PROCESS,
-    REACTION_SHOW_MARKER, /* make the frame of the marker at context->marker_ns the range */
+    REACTION_SHOW_MARKER, /* make the frame of the marker context->marker_id the range */
 };
 
 struct view_type {

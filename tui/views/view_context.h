@@ -32,7 +32,7 @@ struct view_context {
     bool is_live;          /* the range follows the present */
     bool is_whole_run;
     bool has_many_processes;
-    int64_t marker_ns; /* the start of the marker whose frame is the range, or -1 */
+    uint32_t marker_id; /* of the marker whose frame is the range, or 0 */
 
     const struct buffer *output; /* the latest of a launched command's output; else NULL */
     size_t output_dropped_lines; /* before that */
@@ -51,3 +51,9 @@ struct view_context {
     void (*redraw)(void *context);
     void *redraw_context;
 };
+
+/* The input has counts and no times, so there is no timeline and no range to select. */
+static inline bool view_context_is_untimed(const struct view_context *context)
+{
+    return context->run->facts[FACT_UNTIMED].number != 0;
+}
