@@ -50,6 +50,7 @@ struct source_type {
     const char *name;
     bool follows_children;        /* of a launched command */
     bool samples_stopped_threads; /* as if they ran */
+    bool records_in_windows;
     bool needs_macos;
     bool needs_xcode;
 

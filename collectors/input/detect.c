@@ -127,6 +127,21 @@ static int refuse_unknown(const struct input_detector *detector, struct error *e
     return -1;
 }
 
+static int open_reader(struct input_detector *detector, const struct reader_type *type,
+                       struct error *error)
+{
+    const struct reader_options *options = &detector->options;
+    if (options->run > 1 && !type->takes_run)
+        return error_set(error, "%s is %s, which has only one run; leave out --run", options->name,
+                         type->description);
+    if (options->fps > 0 && !type->takes_fps)
+        return error_set(error, "%s is %s, which has no frames left to judge; leave out --fps",
+                         options->name, type->description);
+    detector->type = type;
+    detector->reader = type->open(options);
+    return 0;
+}
+
 /* A live recording may send little at first, and its magic is beyond doubt, so it need not wait. */
 static int pick_reader(struct input_detector *detector, bool at_end, struct error *error)
 {
@@ -137,13 +152,11 @@ static int pick_reader(struct input_detector *detector, bool at_end, struct erro
     if (size < READER_HEAD_SIZE && !at_end && !recording_reader.recognises(head, shown))
         return 0;
 
-    for (size_t i = 0; size && i < COUNT_OF(readers); i++) {
-        if (readers[i]->recognises(head, shown)) {
-            detector->type = readers[i];
-            detector->reader = readers[i]->open(&detector->options);
-            return feed_reader(detector, head, size, error);
-        }
-    }
+    for (size_t i = 0; size && i < COUNT_OF(readers); i++)
+        if (readers[i]->recognises(head, shown))
+            return open_reader(detector, readers[i], error) < 0
+                       ? -1
+                       : feed_reader(detector, head, size, error);
     buffer_consume(&detector->head, mark);
     return refuse_unknown(detector, error);
 }

@@ -182,13 +182,16 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         return NULL;
 
     struct file *file = xmalloc(sizeof *file);
-    *file = (struct file){
-        .sink = *sink,
-        .path = path,
-        .options = {.name = path ? path : "standard input", .keep_waiting = request->keep_waiting},
-        .status = status,
-        .fifo_writer = -1,
-        .percent_shown = -1};
+    *file = (struct file){.sink = *sink,
+                          .path = path,
+                          .options = {.name = path ? path : "standard input",
+                                      .keep_waiting = request->keep_waiting,
+                                      .keep_mangled = request->keep_mangled,
+                                      .fps = request->fps,
+                                      .run = request->run},
+                          .status = status,
+                          .fifo_writer = -1,
+                          .percent_shown = -1};
     int result = uv_pipe(file->wake, 0, 0);
     if (result < 0) {
         error_set(error, "cannot read %s: %s", file->options.name, uv_strerror(result));

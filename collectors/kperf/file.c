@@ -14,7 +14,6 @@ enum {
     MAGIC_VERSION_3 = 0x55aa0300,
     FILE_PAGE_SIZE = 4096,
     RECORD_SIZE = sizeof(struct kdebug_record),
-    ASSUMED_FPS = 60,
 };
 
 struct file_header {
@@ -28,6 +27,7 @@ struct file_header {
 
 struct file_reader {
     const char *name;
+    int64_t frame_ns;
     struct buffer held;            /* all before the records; later, a record that was cut */
     struct kperf_decoder *decoder; /* NULL until the records begin */
 };
@@ -64,6 +64,7 @@ static void *open_reader(const struct reader_options *options)
 {
     struct file_reader *reader = xcalloc(1, sizeof *reader);
     reader->name = options->name;
+    reader->frame_ns = frame_period_ns(options->fps);
     return reader;
 }
 
@@ -125,7 +126,7 @@ static int read_front(struct file_reader *reader, struct input *input, struct ba
         .denominator = header.ticks_per_s,
         .is_arm = header.ticks_per_s != NS_PER_S,
         .subject = PID_UNKNOWN,
-        .frame_ns = NS_PER_S / ASSUMED_FPS,
+        .frame_ns = reader->frame_ns,
     });
     batch_add_fact(batch, FACT_SOURCE, "kperf", 0);
     batch_add_fact(batch, FACT_UNIT, NULL, UNIT_NS);
@@ -210,6 +211,7 @@ static int finish(void *context, struct batch *batch, struct error *error)
 
 const struct reader_type kdebug_reader = {
     .description = "a raw kdebug trace",
+    .takes_fps = true,
     .recognises = recognises,
     .open = open_reader,
     .feed = feed,

@@ -9,8 +9,7 @@
 enum {
     READ_RECORDS = 4096, /* few enough to be decoded while they are still in the cache */
     READS_PER_BATCH = 64,
-    STAMPING_MS = 1, /* ample for a CPU to finish a record, even if it is interrupted */
-    ASSUMED_FPS = 60,
+    STAMPING_MS = 1,       /* ample for a CPU to finish a record, even if it is interrupted */
     FEWEST_OVERFLOWS = 32, /* at the -F rate, between two adjustments of the period */
 };
 
@@ -66,7 +65,7 @@ static int64_t commit_limit_ns(const struct request *request)
     bool has_feed = request->demo || (request->frames_path && request->target != TARGET_COMMAND);
     if (has_feed || request->metal_hud)
         return 0;
-    return (int64_t)((double)NS_PER_S / (request->fps > 0 ? request->fps : ASSUMED_FPS));
+    return frame_period_ns(request->fps);
 }
 
 static void plan_decoding(struct kperf_sampler *sampler, struct subject subject)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collectors/os/user.h"
+#include "collectors/output/outlet.h"
 #include "core/base/text.h"
 
 enum {
@@ -38,7 +39,7 @@ static int descriptor_named(const char *path)
 
 int destination_fail(const struct destination *destination, int cause, struct error *error)
 {
-    return error_set(error, "cannot write %s: %s", destination->label, strerror(cause));
+    return error_set(error, "cannot write %s: %s", destination->label, outlet_strerror(cause));
 }
 
 static bool is_trusted(const struct stat *status)
@@ -194,6 +195,41 @@ int destination_open(struct destination *destination, const char *path, struct e
         return 0;
     destination_close(destination);
     return -1;
+}
+
+/* The path may end in a link that leads to nothing yet. */
+static bool identify_absent(const char *path, struct file_identity *identity)
+{
+    struct destination place = {
+        .descriptor = -1, .folder = AT_FDCWD, .label = xstrdup(path), .name = xstrdup(path)};
+    struct error ignored;
+    struct stat status;
+    bool is_known = resolve(&place, &ignored) == 0;
+    const char *name = text_base_name(place.name);
+    char *folder = xasprintf("%.*s.", (int)(name - place.name), place.name);
+    is_known = is_known && fstatat(place.folder, folder, &status, 0) == 0;
+    if (is_known) {
+        *identity = (struct file_identity){.device = status.st_dev, .inode = status.st_ino};
+        snprintf(identity->name, sizeof identity->name, "%s", name);
+    }
+    free(folder);
+    destination_close(&place);
+    return is_known;
+}
+
+bool destination_identify(const char *path, struct file_identity *identity)
+{
+    struct stat status;
+    int inherited = descriptor_named(path);
+    if ((inherited >= 0 ? fstat(inherited, &status) : stat(path, &status)) < 0)
+        return errno == ENOENT && identify_absent(path, identity);
+    *identity = (struct file_identity){.device = status.st_dev, .inode = status.st_ino};
+    return S_ISREG(status.st_mode);
+}
+
+bool destination_has_reader(const struct destination *destination)
+{
+    return destination->existed && !S_ISREG(destination->former.st_mode);
 }
 
 int destination_publish(struct destination *destination)

@@ -20,11 +20,24 @@ struct destination {
     struct stat former; /* of what was there, if it existed */
 };
 
+/* A file that does not exist yet has the device and inode of its folder, and a name. */
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+    char name[256];
+};
+
+/* The regular file that writing to `path` would replace, add to or make; false if there is none. */
+bool destination_identify(const char *path, struct file_identity *identity);
+
 /* True for "-" and for the names of devices and descriptors, which have no ending. */
 bool destination_is_stream(const char *path);
 
 /* Opening a FIFO waits for its reader. */
 int destination_open(struct destination *destination, const char *path, struct error *error);
+
+/* True if it is a pipe, a socket or a device, where a write may wait for ever. */
+bool destination_has_reader(const struct destination *destination);
 
 /* Gives the file its real name, if it does not have it yet. Returns 0 or an errno. */
 int destination_publish(struct destination *destination);

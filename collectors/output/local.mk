@@ -1,4 +1,7 @@
 libxctop_a_SOURCES += \
+	%D%/console.c %D%/console.h \
 	%D%/destination.c %D%/destination.h \
+	%D%/files_in_use.c %D%/files_in_use.h \
+	%D%/outlet.c %D%/outlet.h \
 	%D%/output.c %D%/output.h \
 	%D%/writer.c %D%/writer.h

@@ -7,16 +7,19 @@
 #include <unistd.h>
 
 #include "collectors/output/writer.h"
+#include "core/base/label.h"
 #include "core/export/exports.h"
 
 struct output {
     const struct export_format *format;
     char *path;
     struct destination destination;
-    struct stat former;    /* of what was at the path; all zero if nothing was */
+    struct outlet *outlet; /* NULL for an export to a regular file, which is written in place */
     struct writer *writer; /* of a recording */
-    bool is_conversion;
-    int failure; /* an errno */
+    bool is_conversion, has_ended;
+    int failure;          /* an errno */
+    struct error outcome; /* of an export: why its file could not be made, or a warning */
+    int status;           /* -1 or 1 for those */
 };
 
 /* A stream whose name tells nothing gets a recording. */
@@ -36,8 +39,16 @@ int output_check(const char *path, const char *format, struct error *error)
     return find_format(path, format, error) ? 0 : -1;
 }
 
+bool output_is_recording(const char *path, const char *format)
+{
+    struct error ignored;
+    const struct export_format *found = find_format(path, format, &ignored);
+    return found && !found->write;
+}
+
 static void output_free(struct output *output)
 {
+    outlet_free(output->outlet);
     destination_close(&output->destination);
     free(output->path);
     free(output);
@@ -48,7 +59,7 @@ static void start_recording(struct output *output)
 {
     struct batch *batch = batch_new();
     batch_add_fact(batch, FACT_TARGET, NULL, PID_UNKNOWN);
-    output->writer = writer_start(&output->destination);
+    output->writer = writer_start(&output->destination, output->outlet);
     writer_add(output->writer, batch);
     batch_free(batch);
 }
@@ -58,13 +69,13 @@ static int prepare(struct output *output, struct error *error)
     struct destination *destination = &output->destination;
     if (destination_open(destination, output->path, error) < 0)
         return -1;
-    if (destination->existed)
-        output->former = destination->former;
     if (output->format->is_binary && isatty(destination->descriptor))
         return error_set(error,
                          "%s is a terminal, and the %s format is binary; pipe it, name a file, or "
                          "run ssh without -t",
                          destination->label, output->format->name);
+    if (!output->format->write || destination_has_reader(destination))
+        output->outlet = outlet_new(destination->descriptor);
     /* An export's file has been tried, and is made again at the end: a kill leaves nothing. */
     if (!output->format->write)
         start_recording(output);
@@ -86,23 +97,21 @@ struct output *output_open(const char *path, const char *format, struct error *e
     return NULL;
 }
 
-static void keep_everything(struct output *output)
+void output_mark_in_use(const struct output *output, struct files_in_use *list, const char *role)
+{
+    files_in_use_add_descriptor(list, output->destination.descriptor, role);
+}
+
+void output_convert(struct output *output)
 {
     output->is_conversion = true;
     if (output->writer)
         writer_keep_everything(output->writer);
 }
 
-int output_convert_from(struct output *output, const char *input, struct error *error)
+bool output_is_full(const struct output *output)
 {
-    struct stat status;
-    keep_everything(output);
-    if ((strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(input, &status)) == 0 &&
-        S_ISREG(status.st_mode) && status.st_dev == output->former.st_dev &&
-        status.st_ino == output->former.st_ino)
-        return error_set(error, "%s is both the input and the output; give -o another name",
-                         strcmp(output->path, "-") == 0 ? input : output->path);
-    return 0;
+    return output->is_conversion && output->writer && writer_is_full(output->writer);
 }
 
 int output_add(struct output *output, const struct batch *batch, struct error *error)
@@ -117,10 +126,10 @@ bool output_reader_left(const struct output *output)
     return output->failure == EPIPE || output->failure == ECONNRESET;
 }
 
-void output_hurry(struct output *output)
+void output_hurry(struct output *output, enum patience patience)
 {
-    if (output->writer)
-        writer_hurry(output->writer);
+    if (output->outlet)
+        outlet_hurry(output->outlet, patience);
 }
 
 static struct export_subject subject_of(const struct run *run, const struct profile *profile)
@@ -129,14 +138,27 @@ static struct export_subject subject_of(const struct run *run, const struct prof
     int64_t began_ns = run->facts[FACT_WALL_CLOCK].number;
     int64_t later_ns = time_clamp(profile->range.start_ns - run_extent(run).start_ns);
     bool is_dated = began_ns > 0 && began_ns < INT64_MAX - later_ns;
-    return (struct export_subject){profile, target ? target : "all processes",
-                                   is_dated ? began_ns + later_ns : 0};
+    return (struct export_subject){.profile = profile,
+                                   .title = target ? target : "all processes",
+                                   .wall_clock_ns = is_dated ? began_ns + later_ns : 0};
+}
+
+struct export_job {
+    const struct export_format *format;
+    struct export_subject subject;
+    const char *search;
+};
+
+static void print_export(const void *context, FILE *out)
+{
+    const struct export_job *job = context;
+    export_write(job->format, &job->subject, job->search, out);
 }
 
 /* Returns 0 or an errno. */
-static int write_export(const struct output *output, const struct export_subject *subject)
+static int write_file(const struct destination *destination, const struct export_job *job)
 {
-    int descriptor = fcntl(output->destination.descriptor, F_DUPFD_CLOEXEC, 0);
+    int descriptor = fcntl(destination->descriptor, F_DUPFD_CLOEXEC, 0);
     FILE *out = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (!out) {
         int failure = errno;
@@ -144,38 +166,78 @@ static int write_export(const struct output *output, const struct export_subject
         return failure;
     }
     errno = EIO;
-    output->format->write(subject, out);
+    print_export(job, out);
     bool has_failed = ferror(out);
     return fclose(out) != 0 || has_failed ? errno : 0;
 }
 
-static int tell_of_cut_stacks(const struct output *output, const struct profile *profile,
-                              struct error *error)
+static void warn_of_cut_stacks(struct output *output, const struct profile *profile)
 {
-    if (profile->detail_loss != DETAIL_CALLERS && profile->detail_loss != DETAIL_NAMES)
-        return 0;
-    error_set(error,
-              "wrote %s with some old stacks cut to their leaf; raise --history to keep them",
-              output->destination.label);
-    return 1;
+    double share = profile_forgotten_share(profile);
+    if (share <= 0)
+        return;
+    output->status = 1;
+    error_set(&output->outcome,
+              "wrote %s with the callers of %s of its weight forgotten; raise --history to keep "
+              "them",
+              output->destination.label, label_percent(share).text);
 }
 
-static int complete(struct output *output, const struct run *run, const struct profile *profile,
-                    struct error *error)
+static void write_export(struct output *output, const struct output_content *content,
+                         const struct profile *profile)
 {
     struct destination *destination = &output->destination;
+    if (destination->descriptor < 0)
+        output->status = destination_open(destination, output->path, &output->outcome);
+    if (output->status < 0)
+        return;
+    const struct export_job job = {.format = output->format,
+                                   .subject = subject_of(content->run, profile),
+                                   .search = content->search};
+    if (output->outlet)
+        outlet_print(output->outlet, print_export, &job);
+    else
+        output->failure = write_file(destination, &job);
+    warn_of_cut_stacks(output, profile);
+}
+
+void output_end(struct output *output, const struct output_content *content)
+{
+    if (output->has_ended)
+        return;
+    output->has_ended = true;
     if (output->writer) {
-        output->failure = writer_finish(output->writer);
+        writer_end(output->writer, true);
+    } else if (content->profile) {
+        write_export(output, content, content->profile);
     } else {
-        if (destination->descriptor < 0 && destination_open(destination, output->path, error) < 0)
-            return -1;
-        struct export_subject subject = subject_of(run, profile);
-        output->failure = write_export(output, &subject);
+        struct profile *totals = run_totals(content->run);
+        struct profile *filtered = profile_filter(totals, &content->filter);
+        write_export(output, content, filtered);
+        profile_free(filtered);
+        profile_free(totals);
     }
+}
+
+bool output_awaits_reader(const struct output *output)
+{
+    if (!output->outlet || !destination_has_reader(&output->destination))
+        return false;
+    return output->writer ? !writer_is_done(output->writer) : outlet_backlog(output->outlet) > 0;
+}
+
+static int complete(struct output *output, struct error *error)
+{
+    struct destination *destination = &output->destination;
+    if (output->outlet)
+        output->failure =
+            output->writer ? writer_finish(output->writer) : outlet_flush(output->outlet);
     if (!output->failure)
         output->failure = destination_publish(destination);
-    if (!output->failure)
-        return profile ? tell_of_cut_stacks(output, profile, error) : 0;
+    if (!output->failure) {
+        *error = output->outcome;
+        return output->status;
+    }
     if (output_reader_left(output))
         return 0;
     if (output->is_conversion)
@@ -183,11 +245,9 @@ static int complete(struct output *output, const struct run *run, const struct p
     return destination_fail(destination, output->failure, error);
 }
 
-int output_finish(struct output *output, const struct run *run, struct error *error)
+int output_finish(struct output *output, struct error *error)
 {
-    struct profile *totals = output->writer ? NULL : run_totals(run);
-    int status = complete(output, run, totals, error);
-    profile_free(totals);
+    int status = complete(output, error);
     output_free(output);
     return status;
 }
@@ -196,7 +256,8 @@ void output_abandon(struct output *output)
 {
     if (output->writer) {
         bool is_worth_keeping = writer_has_data(output->writer) && !output->is_conversion;
-        writer_hurry(output->writer);
+        outlet_hurry(output->outlet, PATIENCE_LAST);
+        writer_end(output->writer, !output->is_conversion);
         writer_finish(output->writer);
         if (!is_worth_keeping)
             destination_withdraw(&output->destination);
@@ -207,22 +268,33 @@ void output_abandon(struct output *output)
 /* A failure stays with the writer, which tells of it at the end. */
 static void add_replayed(void *writer, const struct batch *batch)
 {
+    writer_await_room(writer);
     writer_add(writer, batch);
 }
 
-int output_save(const char *path, const struct run *run, const struct profile *profile,
-                struct error *error)
+int output_check_save(const char *path, const struct files_in_use *in_use, struct error *error)
 {
+    const char *role = files_in_use_find(in_use, path);
+    if (role)
+        return error_set(error, "will not replace %s: it is %s; choose another name", path, role);
     struct stat status;
-    if (destination_is_stream(path) || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
+    bool exists = stat(path, &status) == 0;
+    bool is_file = exists && S_ISREG(status.st_mode);
+    if (destination_is_stream(path) || (exists && !is_file && !S_ISDIR(status.st_mode)))
         return error_set(error, "cannot save to %s while the screen is up; name a file", path);
-    struct output *output = output_open(path, NULL, error);
+    return output_check(path, NULL, error) < 0 ? -1 : is_file;
+}
+
+int output_save(const char *path, const struct files_in_use *in_use,
+                const struct output_content *content, struct error *error)
+{
+    struct output *output =
+        output_check_save(path, in_use, error) < 0 ? NULL : output_open(path, NULL, error);
     if (!output)
         return -1;
-    keep_everything(output);
+    output_convert(output);
     if (output->writer)
-        run_replay(run, add_replayed, output->writer);
-    int result = complete(output, run, profile, error);
-    output_free(output);
-    return result;
+        run_replay(content->run, add_replayed, output->writer);
+    output_end(output, content);
+    return output_finish(output, error);
 }

@@ -1,11 +1,6 @@
 #include "collectors/output/writer.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <poll.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 #include <uv.h>
 
 #include "collectors/os/worker.h"
@@ -16,51 +11,21 @@ enum {
     WAITING_LIMIT = 4 << 20, /* about 250,000 samples */
     FILE_FLUSH_MS = 500,
     STREAM_FLUSH_MS = 200, /* someone may be watching at the other end */
-    POLL_MS = 100,
-    HURRIED_PATIENCE_MS = 1000,
 };
 
 struct writer {
     struct destination *destination;
-    bool is_stream;
+    struct outlet *outlet;
     struct recording_encoder *encoder;
     struct buffer fresh; /* the records of one batch */
     pthread_t thread;
-    atomic_bool is_hurried;
 
     uv_mutex_t lock; /* for all below */
     uv_cond_t work, room;
     struct buffer waiting;
-    bool keeps_everything, has_data, is_closing;
+    bool keeps_everything, has_data, is_closing, is_done;
     int failure; /* an errno */
 };
-
-/* A pipe that is ready takes PIPE_BUF bytes without blocking, so the wait is ours to give up. */
-static int await_reader(struct writer *writer)
-{
-    struct pollfd stream = {.fd = writer->destination->descriptor, .events = POLLOUT};
-    for (int waited_ms = 0; poll(&stream, 1, POLL_MS) == 0;) {
-        waited_ms += POLL_MS;
-        if (waited_ms >= HURRIED_PATIENCE_MS && writer->is_hurried)
-            return ETIMEDOUT;
-    }
-    return 0;
-}
-
-static int write_all(struct writer *writer, const struct buffer *bytes)
-{
-    for (size_t done = 0; done < bytes->size;) {
-        size_t size = bytes->size - done;
-        if (writer->is_stream && await_reader(writer))
-            return ETIMEDOUT;
-        ssize_t written = write(writer->destination->descriptor, bytes->data + done,
-                                writer->is_stream && size > PIPE_BUF ? PIPE_BUF : size);
-        if (written < 0 && errno != EINTR && errno != EAGAIN)
-            return errno;
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return 0;
-}
 
 static int write_records(struct writer *writer, const struct buffer *records, struct buffer *bytes)
 {
@@ -68,8 +33,8 @@ static int write_records(struct writer *writer, const struct buffer *records, st
     for (size_t done = 0; done < records->size && !failure; done += BLOCK_SIZE) {
         size_t left = records->size - done;
         recording_add_block(bytes, records->data + done, left < BLOCK_SIZE ? left : BLOCK_SIZE);
-        failure = write_all(writer, bytes);
-        buffer_consume(bytes, bytes->size);
+        outlet_add(writer->outlet, bytes);
+        failure = outlet_flush(writer->outlet);
     }
     return failure;
 }
@@ -77,7 +42,8 @@ static int write_records(struct writer *writer, const struct buffer *records, st
 static void *work(void *context)
 {
     struct writer *writer = context;
-    uint64_t flush_ns = (writer->is_stream ? STREAM_FLUSH_MS : FILE_FLUSH_MS) * NS_PER_MS;
+    uint64_t flush_ns =
+        (destination_has_reader(writer->destination) ? STREAM_FLUSH_MS : FILE_FLUSH_MS) * NS_PER_MS;
     struct buffer bytes = {0};
     recording_add_header(&bytes);
 
@@ -100,6 +66,7 @@ static void *work(void *context)
         writer->failure = failure;
         uv_cond_signal(&writer->room);
     }
+    writer->is_done = true;
     uv_mutex_unlock(&writer->lock);
     buffer_release(&bytes);
     return NULL;
@@ -116,11 +83,11 @@ static void writer_free(struct writer *writer)
     free(writer);
 }
 
-struct writer *writer_start(struct destination *destination)
+struct writer *writer_start(struct destination *destination, struct outlet *outlet)
 {
     struct writer *writer = xcalloc(1, sizeof *writer);
     writer->destination = destination;
-    writer->is_stream = destination->existed && !S_ISREG(destination->former.st_mode);
+    writer->outlet = outlet;
     writer->encoder = recording_encoder_new();
     uv_mutex_init(&writer->lock);
     uv_cond_init(&writer->work);
@@ -136,9 +103,26 @@ void writer_keep_everything(struct writer *writer)
     uv_mutex_unlock(&writer->lock);
 }
 
-void writer_hurry(struct writer *writer)
+/* Called with the lock. */
+static bool is_full(const struct writer *writer)
 {
-    writer->is_hurried = true;
+    return writer->waiting.size >= WAITING_LIMIT && !writer->failure;
+}
+
+bool writer_is_full(struct writer *writer)
+{
+    uv_mutex_lock(&writer->lock);
+    bool result = is_full(writer);
+    uv_mutex_unlock(&writer->lock);
+    return result;
+}
+
+void writer_await_room(struct writer *writer)
+{
+    uv_mutex_lock(&writer->lock);
+    while (is_full(writer))
+        uv_cond_wait(&writer->room, &writer->lock);
+    uv_mutex_unlock(&writer->lock);
 }
 
 bool writer_has_data(const struct writer *writer)
@@ -150,7 +134,8 @@ static bool holds_data(const struct batch *batch)
 {
     for (size_t i = 0; i < batch->event_count; i++) {
         enum event_kind kind = batch->events[i].kind;
-        if (kind == EVENT_SAMPLE || kind == EVENT_COVERED || kind == EVENT_MARKER)
+        if (kind == EVENT_SAMPLE || kind == EVENT_STATE || kind == EVENT_COVERED ||
+            kind == EVENT_MARKER)
             return true;
     }
     return false;
@@ -171,9 +156,7 @@ static void hand_over(struct writer *writer, bool has_data, bool is_last)
 int writer_add(struct writer *writer, const struct batch *batch)
 {
     uv_mutex_lock(&writer->lock);
-    while (writer->keeps_everything && writer->waiting.size >= WAITING_LIMIT && !writer->failure)
-        uv_cond_wait(&writer->room, &writer->lock);
-    bool has_room = writer->waiting.size < WAITING_LIMIT;
+    bool has_room = writer->keeps_everything || !is_full(writer);
     int failure = writer->failure;
     uv_mutex_unlock(&writer->lock);
     if (failure)
@@ -185,10 +168,23 @@ int writer_add(struct writer *writer, const struct batch *batch)
     return 0;
 }
 
+void writer_end(struct writer *writer, bool is_whole)
+{
+    if (is_whole)
+        recording_encoder_end(writer->encoder, &writer->fresh);
+    hand_over(writer, false, true);
+}
+
+bool writer_is_done(struct writer *writer)
+{
+    uv_mutex_lock(&writer->lock);
+    bool is_done = writer->is_done;
+    uv_mutex_unlock(&writer->lock);
+    return is_done;
+}
+
 int writer_finish(struct writer *writer)
 {
-    recording_encoder_end(writer->encoder, &writer->fresh);
-    hand_over(writer, false, true);
     pthread_join(writer->thread, NULL);
     int failure = writer->failure;
     writer_free(writer);

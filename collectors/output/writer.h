@@ -6,28 +6,36 @@
 #pragma once
 
 #include "collectors/output/destination.h"
+#include "collectors/output/outlet.h"
 #include "core/events/batch.h"
 
 struct writer;
 
 /*
- * The destination is the writer's alone until writer_finish(). It is published once there are
- * samples to show for it, or at once if it replaces nothing.
+ * The outlet leads to the destination, which is the writer's alone until writer_finish(). It is
+ * published once there are samples to show for it, or at once if it replaces nothing.
  */
-struct writer *writer_start(struct destination *destination);
+struct writer *writer_start(struct destination *destination, struct outlet *outlet);
 
-/* For data that can wait: writer_add() blocks instead of dropping, and nothing is replaced early.
- */
+/* For data that can wait while the writer is full: nothing is dropped, or replaced early. */
 void writer_keep_everything(struct writer *writer);
 
-/* From now on, a reader that takes nothing for a second is given up on. */
-void writer_hurry(struct writer *writer);
+bool writer_is_full(struct writer *writer);
 
-/* While too much is waiting to be written, a batch becomes a loss. Returns 0 or an errno. */
+/* Blocks while it is full. */
+void writer_await_room(struct writer *writer);
+
+/* Never blocks: while the writer is full, a batch becomes a loss. Returns 0 or an errno. */
 int writer_add(struct writer *writer, const struct batch *batch);
 
 /* Whether a batch has had more than facts and CPU readings. */
 bool writer_has_data(const struct writer *writer);
 
-/* Closes the recording, waits until it is written, and frees the writer. Returns 0 or an errno. */
+/* No more batches will come. A recording that is not whole gets no end, so its reader can tell. */
+void writer_end(struct writer *writer, bool is_whole);
+
+/* True once all has been written after writer_end(), or a write has failed. */
+bool writer_is_done(struct writer *writer);
+
+/* After writer_end(): waits until it is done, and frees the writer. Returns 0 or an errno. */
 int writer_finish(struct writer *writer);

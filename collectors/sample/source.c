@@ -66,6 +66,9 @@ static int probe(const struct request *request, struct error *error)
                          "sample watches one process; name it with -p, or launch it after --");
     if (request->event)
         return error_set(error, "sample has no hardware events; leave out -e, or use sudo");
+    if (request->rate_hz > DEFAULT_RATE_HZ)
+        return error_set(error, "sample takes up to %d samples a second; lower -F, or use sudo",
+                         DEFAULT_RATE_HZ);
     return 0;
 }
 
@@ -317,6 +320,7 @@ static void stop(void *source, enum stop_mode mode)
 const struct source_type sample_source = {
     .name = "sample",
     .samples_stopped_threads = true,
+    .records_in_windows = true,
     .probe = probe,
     .start = start,
     .stop = stop,

@@ -16,8 +16,11 @@ struct batch *facts_of_target(const struct request *request, const struct target
     batch_add_fact(batch, FACT_SCOPE, NULL, scopes[request->target]);
     if (target->name[0])
         batch_add_fact(batch, FACT_TARGET, target->name, target->pid);
-    if (target->runs)
+    if (target->runs) {
         batch_add_fact(batch, FACT_RUNS, NULL, target->runs);
+        /* Until the end says otherwise, so that a recording that has no end is right too. */
+        batch_add_fact(batch, FACT_CUT_SHORT, NULL, 1);
+    }
     return batch;
 }
 
@@ -31,12 +34,16 @@ struct batch *facts_of_start(void)
     return batch;
 }
 
-struct batch *facts_of_end(const struct run *run, int64_t end_ns)
+struct batch *facts_of_end(const struct run *run, const struct target *target, int64_t end_ns)
 {
     struct batch *batch = batch_new();
     batch->complete_ns = end_ns > run->seen.end_ns ? end_ns : run->seen.end_ns;
     if (end_ns)
         batch_add_fact(batch, FACT_END, NULL, batch->complete_ns);
+    if (target->runs) {
+        batch_add_fact(batch, FACT_CUT_SHORT, NULL, target->whole_runs < target->runs);
+        batch_add_fact(batch, FACT_RUN_TIME, NULL, target->run_time_ns);
+    }
     return batch;
 }
 

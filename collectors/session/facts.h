@@ -11,6 +11,6 @@ struct batch *facts_of_start(void);
 
 /* Completes the run. `end_ns` is 0 for a file, which has its own times, and if nothing was sampled.
  */
-struct batch *facts_of_end(const struct run *run, int64_t end_ns);
+struct batch *facts_of_end(const struct run *run, const struct target *target, int64_t end_ns);
 
 struct batch *facts_notice(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -19,11 +19,21 @@ static void note_reason(struct sampler_choice *choice, const struct source_type 
     error_set(&choice->reasons, "%s\n  %s: %s", choice->reasons.text, source->name, reason);
 }
 
+static int probe(const struct source_type *sampler, const struct request *request,
+                 struct error *error)
+{
+    if (sampler->probe(request, error) < 0)
+        return -1;
+    if (request->window_ns && !sampler->records_in_windows)
+        return error_set(error, "%s samples without a break; leave out --window", sampler->name);
+    return 0;
+}
+
 static int take_next(struct sampler_choice *choice, struct error *error)
 {
     while (*choice->untried) {
         const struct source_type *sampler = *choice->untried++;
-        if (sampler->probe(choice->request, error) == 0) {
+        if (probe(sampler, choice->request, error) == 0) {
             choice->source = sampler;
             return 0;
         }
@@ -61,7 +71,7 @@ int sampler_choice_begin(struct sampler_choice *choice, const struct request *re
             choice->source = *each;
     }
     if (choice->source)
-        return choice->source->probe(request, error);
+        return probe(choice->source, request, error);
     choice->untried = table->samplers;
     return take_next(choice, error);
 }

@@ -35,10 +35,15 @@ static void call_hook(const struct session *session, void (*hook)(void *context)
         hook(session->hooks.context);
 }
 
+static void update_fullness(struct session *session)
+{
+    session->is_full = session->is_held || symbolize_queue_is_full(session->queue);
+}
+
 static void enqueue(struct session *session, struct batch *batch)
 {
     symbolize_queue_add(session->queue, batch);
-    session->is_full = symbolize_queue_is_full(session->queue);
+    update_fullness(session);
 }
 
 /* Each run of --repeat starts its sources afresh, and they would all say the same again. */
@@ -54,7 +59,7 @@ static void on_symbolized(void *context, const struct batch *batch)
 {
     struct session *session = context;
     const struct session_hooks *hooks = &session->hooks;
-    session->is_full = symbolize_queue_is_full(session->queue);
+    update_fullness(session);
     run_add(session->run, batch);
     for (size_t i = 0; i < batch->event_count && hooks->notice; i++)
         if (batch->events[i].kind == EVENT_NOTICE && is_news(session, batch->events[i].notice))
@@ -302,7 +307,7 @@ static void wind_down(struct session *session)
         return;
     if (!session->has_queued_end) {
         session->has_queued_end = true;
-        enqueue(session, facts_of_end(session->run, session->end_ns));
+        enqueue(session, facts_of_end(session->run, target, session->end_ns));
         return;
     }
     close_handles(session);
@@ -396,7 +401,11 @@ static bool overhear(void *context, const char *line)
 static int open_target(struct session *session, struct error *error)
 {
     struct request *request = &session->request;
-    struct target_hooks hooks = {session, ask_to_advance, on_output, overhear};
+    struct target_hooks hooks = {.context = session,
+                                 .changed = ask_to_advance,
+                                 .output = on_output,
+                                 .overhear = overhear,
+                                 .output_is_full = session->hooks.output_is_full};
     if (sampler_choice_begin(&session->choice, request, error) != 0)
         return -1;
     session->target = request->target == TARGET_COMMAND
@@ -407,7 +416,7 @@ static int open_target(struct session *session, struct error *error)
     return request->target == TARGET_FILE ? start_group(session, error) : 0;
 }
 
-static bool is_stream(const char *path)
+bool session_input_is_stream(const char *path)
 {
     struct stat status;
     int result = strcmp(path, "-") == 0 ? fstat(0, &status) : stat(path, &status);
@@ -421,7 +430,8 @@ struct session *session_start(uv_loop_t *loop, const struct request *request, st
     session->loop = loop;
     session->request = *request;
     session->hooks = *hooks;
-    session->status.is_live = request->target != TARGET_FILE || is_stream(request->input);
+    session->status.is_live =
+        request->target != TARGET_FILE || session_input_is_stream(request->input);
     if (open_target(session, error) != 0) {
         session_free(session);
         return NULL;
@@ -449,6 +459,13 @@ struct session *session_start(uv_loop_t *loop, const struct request *request, st
 const struct session_status *session_status(const struct session *session)
 {
     return &session->status;
+}
+
+void session_hold(struct session *session, bool is_held)
+{
+    session->is_held = is_held;
+    if (!session->status.has_ended)
+        update_fullness(session);
 }
 
 static void on_hurry(uv_timer_t *timer)

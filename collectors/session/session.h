@@ -14,6 +14,7 @@ struct session_hooks {
     void (*output)(void *context, const char *bytes, size_t size); /* of a launched command */
     void (*changed)(void *context);                                /* the status did */
     void (*paused)(void *context);
+    const bool *output_is_full;   /* while it is set, a launched command's output waits */
     void (*ended)(void *context); /* once; the run is complete, and every handle is closing */
 };
 
@@ -36,6 +37,9 @@ struct session *session_start(uv_loop_t *loop, const struct request *request, st
 
 const struct session_status *session_status(const struct session *session);
 
+/* While the batches' taker is full, a source that can wait does. */
+void session_hold(struct session *session, bool is_held);
+
 /* Ends a launched command, and leaves an attached one running. May be called at any time. */
 void session_stop(struct session *session, enum stop_mode mode);
 
@@ -57,6 +61,9 @@ const char *session_gather_waits(struct session *session);
 
 /* After `ended`, once the loop has run dry. */
 void session_free(struct session *session);
+
+/* Whether `-i` of this path follows something that is still being written, such as a pipe. */
+bool session_input_is_stream(const char *path);
 
 /* Prints what `-e list` or `--device list` asks for. */
 int session_list(const struct request *request, struct error *error);

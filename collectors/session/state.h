@@ -67,7 +67,8 @@ struct session {
 
     struct run *run;
     struct symbolize_queue *queue;
-    bool is_full;        /* the queue is; every sink points here */
+    bool is_held;        /* by session_hold() */
+    bool is_full;        /* it is held, or the queue is full; every sink points here */
     bool has_queued_end; /* the run's last batch */
     struct map notices;  /* from a text's hash to the start that first gave it */
 

@@ -203,13 +203,21 @@ static void name_sample(struct symbolizer *symbolizer, struct batch *batch, stru
                               .state = raw.state};
 }
 
-/* xctrace leaves an address where it found no symbols, but a dSYM may be available now. */
+static bool is_unnamed(const struct batch_frame *frame, const struct image *image)
+{
+    return text_starts_with(frame->name, "0x") ||
+           (text_starts_with(frame->name, image->name) &&
+            text_starts_with(frame->name + strlen(image->name), "+0x"));
+}
+
+/* xctrace and sample leave an address where they found no symbols, but a dSYM may be available now.
+ */
 static void name_unsymbolized(struct symbolizer *symbolizer, struct batch *batch)
 {
     struct buffer name = {0};
     for (size_t i = 0; i < batch->frame_count; i++) {
         struct batch_frame *frame = &batch->frames[i];
-        if (frame->image == IMAGE_NONE || !text_starts_with(frame->name, "0x"))
+        if (frame->image == IMAGE_NONE || !is_unnamed(frame, &batch->images[frame->image]))
             continue;
         const struct symtab *symtab =
             image_cache_symtab(&symbolizer->images, &batch->images[frame->image]);
@@ -313,10 +321,11 @@ static void trim(struct symbolizer *symbolizer)
 
 void symbolizer_name_batch(struct symbolizer *symbolizer, struct batch *batch)
 {
-    if (!symbolizer->request->keep_mangled) {
+    const struct request *request = symbolizer->request;
+    if (!request->keep_mangled || request->dsyms.count)
         name_unsymbolized(symbolizer, batch);
+    if (!request->keep_mangled)
         demangle_frames(symbolizer, batch);
-    }
     if (kernel_gains_names(&symbolizer->kernel, batch))
         address_cache_clear(&symbolizer->address_cache);
     address_cache_begin_batch(&symbolizer->address_cache, batch);

@@ -1,6 +1,5 @@
 #include "collectors/target/command.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +24,9 @@ struct command {
                           */
     uv_timer_t hold_timer;
     bool was_held;
+    bool ended_itself;
     int status;
+    int64_t run_time_ns, running_since_ns; /* the latter is 0 while it stands still */
     struct buffer line; /* stderr: the helper's error before the hold, a partial line after */
 };
 
@@ -84,11 +85,25 @@ static void drop_control_pipe(struct command *command)
     command->control_pipe[1] = -1;
 }
 
+int64_t command_run_time_ns(const struct command *command)
+{
+    return command->run_time_ns +
+           (command->running_since_ns ? os_now_ns() - command->running_since_ns : 0);
+}
+
+static void set_running(struct command *command, bool is_running)
+{
+    command->run_time_ns = command_run_time_ns(command);
+    command->running_since_ns = is_running ? os_now_ns() : 0;
+}
+
 static void on_exited(void *context, int status, int signal)
 {
     struct command *command = context;
     command->process = NULL;
     command->status = signal ? 128 + signal : status;
+    command->ended_itself = !signal && command->control_pipe[1] >= 0;
+    set_running(command, false);
     if (command->was_held)
         pass_on(command, command->line.data, command->line.size);
     uv_timer_stop(&command->hold_timer);
@@ -133,33 +148,35 @@ static void start_supervisor(uv_loop_t *loop, struct command *command)
     command->supervisor = child_start(loop, &options, &ignored);
 }
 
-static int start_process(uv_loop_t *loop, struct command *command, struct error *error)
+static int start_process(uv_loop_t *loop, struct command *command, int input, struct error *error)
 {
     struct child_options options = {
         .argv = command->plan->argv,
         .extra_environment = command->plan->environment,
-        .input = command->plan->shares_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : 0,
+        .input = input,
+        .full = command->plan->hooks.output_is_full,
         .context = command,
         .output = on_output,
         .exited = on_exited,
     };
     command->process = child_start(loop, &options, error);
-    if (options.input > 0)
-        close(options.input);
     return command->process ? 0 : -1;
 }
 
-struct command *command_start(uv_loop_t *loop, const struct command_plan *plan, struct error *error)
+struct command *command_start(uv_loop_t *loop, const struct command_plan *plan, int input,
+                              struct error *error)
 {
     struct command *command = xcalloc(1, sizeof *command);
     command->plan = plan;
     int failure = uv_pipe(command->control_pipe, 0, 0);
     if (failure) {
         error_set(error, "cannot launch the command: %s", uv_strerror(failure));
-    } else if (start_process(loop, command, error) != 0) {
+    } else if (start_process(loop, command, input, error) != 0) {
         close(command->control_pipe[0]);
         close(command->control_pipe[1]);
     }
+    if (input > 0)
+        close(input);
     if (!command->process) {
         free(command);
         return NULL;
@@ -195,16 +212,27 @@ int command_status(const struct command *command)
     return command->status;
 }
 
+bool command_ended_itself(const struct command *command)
+{
+    return command->ended_itself;
+}
+
+static void signal_held(struct command *command, int number)
+{
+    if (!command->process || !command->was_held)
+        return;
+    set_running(command, number == SIGCONT);
+    child_signal(command->process, number);
+}
+
 void command_release(struct command *command)
 {
-    if (command->process && command->was_held)
-        child_signal(command->process, SIGCONT);
+    signal_held(command, SIGCONT);
 }
 
 void command_suspend(struct command *command)
 {
-    if (command->process && command->was_held)
-        child_signal(command->process, SIGSTOP);
+    signal_held(command, SIGSTOP);
 }
 
 static void on_closed(uv_handle_t *handle)

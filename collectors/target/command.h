@@ -18,14 +18,14 @@ struct command_plan {
     const char **argv;              /* xctop, HELPER_LAUNCH, LAUNCH_RUN and so on */
     const char *const *environment; /* the command's variables, wrapped in LAUNCH_VARIABLE */
     const char *feed_path;          /* for the supervisor to remove if xctop cannot; or "" */
-    bool shares_stdin;
-    bool offers_lines; /* stderr goes to `overhear` first */
+    bool offers_lines;              /* stderr goes to `overhear` first */
     struct target_hooks hooks;
 };
 
 struct command;
 
-struct command *command_start(uv_loop_t *loop, const struct command_plan *plan,
+/* `input` is its standard input, which is closed here; or 0 for /dev/null. */
+struct command *command_start(uv_loop_t *loop, const struct command_plan *plan, int input,
                               struct error *error);
 
 /* PRESENCE_HERE from when it is held; PRESENCE_FAILED if it never got that far. */
@@ -35,6 +35,12 @@ int command_pid(const struct command *command);
 
 /* After PRESENCE_GONE: its status, with 128 added to a signal. */
 int command_status(const struct command *command);
+
+/* After PRESENCE_GONE: whether no signal, and no command_end(), ended it. */
+bool command_ended_itself(const struct command *command);
+
+/* For how long it has run so far, without the hold and any suspension. */
+int64_t command_run_time_ns(const struct command *command);
 
 void command_release(struct command *command);
 void command_suspend(struct command *command);

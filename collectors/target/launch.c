@@ -10,6 +10,7 @@
 #include "collectors/os/user.h"
 #include "collectors/target/command.h"
 #include "collectors/target/env_file.h"
+#include "collectors/target/run_input.h"
 #include "core/base/text.h"
 
 enum {
@@ -21,6 +22,7 @@ struct launch {
     uv_loop_t *loop;
     unsigned wanted_runs;
     struct command_plan plan;
+    struct run_input *input;
     struct command *command; /* NULL between runs */
     bool awaits_next;        /* the command is the last run's, and is being cleared away */
     char xctop[PATH_MAX];
@@ -32,9 +34,32 @@ struct launch {
 static bool end_command(struct target *target)
 {
     struct launch *launch = (struct launch *)target;
-    if (launch->command && command_end(launch->command))
-        launch->command = NULL;
-    return !launch->command;
+    if (!launch->command)
+        return true;
+    int64_t run_time_ns = command_run_time_ns(launch->command);
+    bool is_whole = command_ended_itself(launch->command);
+    if (!command_end(launch->command))
+        return false;
+    launch->command = NULL;
+    target->run_time_ns += run_time_ns;
+    target->whole_runs += is_whole;
+    return true;
+}
+
+static int start_run(struct launch *launch, struct error *error)
+{
+    struct target *target = &launch->target;
+    int input = run_input_next(launch->input, error);
+    if (input < 0)
+        return -1;
+    launch->plan.argv[VERB_ARGUMENT] = target->runs ? LAUNCH_RUN_AGAIN : LAUNCH_RUN;
+    launch->command = command_start(launch->loop, &launch->plan, input, error);
+    if (!launch->command)
+        return -1;
+    launch->awaits_next = false;
+    target->pid = command_pid(launch->command);
+    target->runs++;
+    return 0;
 }
 
 static enum presence poll_command(struct target *target, struct error *error)
@@ -43,14 +68,11 @@ static enum presence poll_command(struct target *target, struct error *error)
     if (launch->awaits_next) {
         if (!end_command(target))
             return PRESENCE_AWAITED;
-        launch->plan.argv[VERB_ARGUMENT] = target->runs ? LAUNCH_RUN_AGAIN : LAUNCH_RUN;
-        launch->command = command_start(launch->loop, &launch->plan, error);
-        if (!launch->command)
+        if (start_run(launch, error) < 0)
             return PRESENCE_FAILED;
-        launch->awaits_next = false;
-        target->pid = command_pid(launch->command);
-        target->runs++;
     }
+    if (run_input_check(launch->input, error) < 0)
+        return PRESENCE_FAILED;
     enum presence presence = command_presence(launch->command, error);
     if (presence == PRESENCE_GONE && command_status(launch->command) != 0)
         target->exit_status = command_status(launch->command);
@@ -88,6 +110,7 @@ static void close_launch(struct target *target)
         free(launch->variables[i]);
     free(launch->variables);
     free(launch->plan.argv);
+    run_input_free(launch->input);
     free(launch);
 }
 
@@ -158,14 +181,9 @@ static int plan_environment(struct launch *launch, struct request *request, stru
     return 0;
 }
 
-static bool is_dash(const char *path)
-{
-    return path && strcmp(path, "-") == 0;
-}
-
 static const char *redirection(const char *path)
 {
-    return path && !is_dash(path) ? path : "";
+    return path && strcmp(path, "-") != 0 ? path : "";
 }
 
 static const char **helper_arguments(const struct launch *launch, const struct request *request)
@@ -173,7 +191,7 @@ static const char **helper_arguments(const struct launch *launch, const struct r
     const char *const demo[] = {launch->xctop, HELPER_DEMO, NULL};
     const char *const *command = request->demo ? demo : (const char *const *)request->launch.argv;
     const char *const head[] = {launch->xctop, HELPER_LAUNCH, LAUNCH_RUN,
-                                redirection(request->launch.stdin_path),
+                                run_input_redirection(launch->input),
                                 redirection(request->launch.stdout_path)};
     size_t count = 0;
     while (command[count])
@@ -203,7 +221,8 @@ static int prepare(struct launch *launch, struct request *request, struct error 
     if (failure)
         return error_set(error, "cannot find xctop's own program, which launches the command: %s",
                          uv_strerror(failure));
-    return plan_environment(launch, request, error);
+    launch->input = run_input_open(request->launch.stdin_path, launch->wanted_runs, error);
+    return launch->input ? plan_environment(launch, request, error) : -1;
 }
 
 struct target *launch_open(uv_loop_t *loop, struct request *request,
@@ -220,14 +239,11 @@ struct target *launch_open(uv_loop_t *loop, struct request *request,
     }
     name_target(&launch->target, request);
 
-    const char *input = request->launch.stdin_path;
     launch->plan = (struct command_plan){
         .xctop = launch->xctop,
         .argv = helper_arguments(launch, request),
         .environment = (const char *const *)launch->variables,
         .feed_path = launch->feed_path ? launch->feed_path : "",
-        .shares_stdin =
-            input ? is_dash(input) : !isatty(STDIN_FILENO), /* the terminal is xctop's */
         .offers_lines = request->metal_hud,
         .hooks = *hooks,
     };

@@ -5,6 +5,7 @@ libxctop_a_SOURCES += \
 	%D%/launch.c \
 	%D%/launch_helper.c \
 	%D%/program.c %D%/program.h \
+	%D%/run_input.c %D%/run_input.h \
 	%D%/target.h
 
 UNIT_TESTS += tests/unit/collectors/target/test_env_file

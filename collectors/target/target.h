@@ -15,16 +15,19 @@ struct target_hooks {
     void (*changed)(void *context); /* it is worth polling again */
     void (*output)(void *context, const char *bytes, size_t size);
     bool (*overhear)(void *context, const char *line);
+    const bool *output_is_full; /* may be NULL */
 };
 
 /* The start of each kind's own struct. */
 struct target {
     const struct target_type *type;
-    char name[256];   /* "" for the whole machine and a file */
-    int pid;          /* of the present process, or PID_UNKNOWN */
-    unsigned runs;    /* how often a command has been started */
-    int exit_status;  /* the last that was not 0 */
-    bool is_followed; /* it may come back at any time */
+    char name[256];      /* "" for the whole machine and a file */
+    int pid;             /* of the present process, or PID_UNKNOWN */
+    unsigned runs;       /* how often a command has been started */
+    unsigned whole_runs; /* those that it has ended itself, and no signal has */
+    int64_t run_time_ns; /* for which they ran, without holds and pauses */
+    int exit_status;     /* the last that was not 0 */
+    bool is_followed;    /* it may come back at any time */
 };
 
 /* Only `poll` and `close` are never NULL. */

@@ -326,8 +326,6 @@ static void begin(uv_timer_t *timer)
     if (request->target == TARGET_MACHINE && !request->device)
         batch_add_notice(batch, "xctrace writes about 50 MB/s here and locks other profilers out. "
                                 "For a long watch, use `sudo xctop`.");
-    if (request->rate_hz && request->rate_hz != DEFAULT_RATE_HZ)
-        batch_add_notice(batch, "xctrace samples at its template's rate, whatever -F says.");
     if (request->keep_waiting && !request->xctrace.template)
         batch_add_notice(batch, MESSAGE_NO_WAITS);
     schedule->sink.batch(schedule->sink.context, batch);
@@ -393,6 +391,9 @@ static int probe(const struct request *request, struct error *error)
     if (request->event)
         return error_set(error, "xctrace takes no -e. Pick the event in Instruments' CPU Counters, "
                                 "save that as a template, and pass it to --template");
+    if (request->rate_hz && request->rate_hz != DEFAULT_RATE_HZ)
+        return error_set(error, "xctrace samples at its template's rate; leave out -F, or save a "
+                                "template with another rate and pass it to --template");
     if (request->keep_waiting && !request->source && !required_by(request))
         return error_set(error, MESSAGE_NO_WAITS);
     if (xctrace->keep_path && lstat(xctrace->keep_path, &status) == 0)
@@ -416,6 +417,7 @@ static int list_devices(const struct request *request, struct error *error)
 
 const struct source_type xctrace_source = {
     .name = "xctrace",
+    .records_in_windows = true,
     .needs_xcode = true,
     .required_by = required_by,
     .probe = probe,

@@ -253,6 +253,12 @@ struct marker_event {
     bool is_in_trace; /* it was recorded with the samples, so their clock's error is its own too */
 };
 
+/* From one frame to the next at this rate; at 60 Hz if it is 0. */
+static inline int64_t frame_period_ns(double fps)
+{
+    return (int64_t)((double)NS_PER_S / (fps > 0 ? fps : 60));
+}
+
 /* A frame source was watching for the event's interval. */
 struct frames_event {
     int32_t presented; /* frames shown in it, or -1 if the source reports only the late ones */

@@ -162,11 +162,16 @@ static void write_costs(struct callgrind *callgrind)
 static void write_header(const struct export_subject *subject, FILE *out)
 {
     const struct profile *profile = subject->profile;
-    const char *event = profile->unit == UNIT_NS       ? "Nanoseconds"
+    const char *time = profile->filter.metric == METRIC_WALL ? "WallNanoseconds" : "Nanoseconds";
+    const char *event = profile->unit == UNIT_NS       ? time
                         : profile->unit == UNIT_CYCLES ? "Cycles"
                                                        : "Events";
     fputs("# callgrind format\nversion: 1\ncreator: xctop\ncmd: ", out);
     write_printable(out, subject->title);
+    if (*subject->note) {
+        fputs("\ndesc: Note: ", out);
+        write_printable(out, subject->note);
+    }
     fprintf(out, "\npositions: line\nevents: %s Samples\nsummary: %" PRIu64 " %" PRIu64 "\n", event,
             profile->tally.weight, profile->tally.samples);
 }

@@ -1,8 +1,10 @@
 #include "core/export/exports.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "core/base/label.h"
 #include "core/base/text.h"
 
 static const struct export_format formats[] = {
@@ -55,4 +57,86 @@ const struct export_format *export_format_find(const char *path, const char *nam
                   name ? formats[i].name : formats[i].endings[0]);
     }
     return NULL;
+}
+
+static void add_remark(struct buffer *note, bool applies, const char *remark)
+{
+    if (applies)
+        buffer_printf(note, "%s%s", note->size ? "; " : "", remark);
+}
+
+static struct buffer describe(const struct profile *profile, const char *search)
+{
+    const struct filter *filter = &profile->filter;
+    bool is_wall = filter->metric == METRIC_WALL;
+    double forgotten = profile_forgotten_share(profile);
+    struct buffer note = {0};
+    add_remark(&note, is_wall, "wall-clock");
+    add_remark(&note, is_wall && filter->hide_idle, "idle waits hidden");
+    add_remark(&note, filter->hide_kernel, "kernel hidden");
+    add_remark(&note, filter->hide_system, "system code hidden");
+    add_remark(&note, filter->hide_user, "kernel only");
+    add_remark(&note, *search, "only stacks with ");
+    buffer_add_text(&note, search);
+    add_remark(&note, forgotten > 0, "callers forgotten for ");
+    buffer_add_text(&note, forgotten > 0 ? label_percent(forgotten).text : "");
+    return note;
+}
+
+/* By symbol id, whether the search finds it, as it would in a table. The caller frees it. */
+static bool *find_symbols(const struct catalog *catalog, const char *search)
+{
+    bool *found = xcalloc(catalog->symbols.count, sizeof *found);
+    for (uint32_t id = 0; id < catalog->symbols.count; id++) {
+        const struct symbol *symbol = catalog_symbol(catalog, id);
+        found[id] =
+            text_contains(symbol->name, search) || text_contains(symbol->image_name, search);
+    }
+    return found;
+}
+
+static bool has_found_frame(const struct profile *profile, const struct stack_total *sum,
+                            const bool *found)
+{
+    uint32_t frames[STACK_DEPTH_LIMIT];
+    for (size_t depth = profile_frames(profile, sum, frames); depth--;)
+        if (found[catalog_frame(profile->catalog, frames[depth])->symbol])
+            return true;
+    return false;
+}
+
+/* The result borrows all from `whole` but its stack totals, which the caller frees. */
+static struct profile keep_found_stacks(const struct profile *whole, const char *search)
+{
+    bool *found = find_symbols(whole->catalog, search);
+    struct profile part = *whole;
+    part.stack_totals = xreallocarray(NULL, whole->stack_total_count, sizeof *part.stack_totals);
+    part.tally = (struct tally){0};
+    part.cpu_weight = part.stack_total_count = part.forgotten_count = 0;
+    for (size_t i = 0; i < whole->stack_total_count; i++) {
+        const struct stack_total *sum = &whole->stack_totals[i];
+        if (!has_found_frame(whole, sum, found))
+            continue;
+        part.stack_totals[part.stack_total_count++] = *sum;
+        tally_add(&part.tally, &sum->tally);
+        part.cpu_weight += sum->state == STATE_RUNNING ? sum->tally.weight : 0;
+    }
+    free(found);
+    return part;
+}
+
+void export_write(const struct export_format *format, const struct export_subject *subject,
+                  const char *search, FILE *out)
+{
+    struct buffer note = describe(subject->profile, search ? search : "");
+    struct export_subject noted = *subject;
+    noted.note = buffer_text(&note);
+    struct profile part = {0};
+    if (search && *search) {
+        part = keep_found_stacks(subject->profile, search);
+        noted.profile = &part;
+    }
+    format->write(&noted, out);
+    free(part.stack_totals);
+    buffer_release(&note);
 }

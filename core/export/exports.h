@@ -10,6 +10,7 @@ struct export_subject {
     const struct profile *profile;
     const char *title;     /* what was watched; other people's text */
     int64_t wall_clock_ns; /* the start of the profile's range since 1970; 0 if unknown */
+    const char *note;      /* set by export_write(): how the profile was filtered or cut; or "" */
 };
 
 struct export_format {
@@ -27,7 +28,14 @@ const struct export_format *export_format_find(const char *path, const char *nam
 /* NULL past the last. */
 const char *export_format_name(size_t index);
 
-/* A failure to write shows in ferror(). */
+/*
+ * Writes the stacks in which `search` finds a symbol, or all if it is NULL or empty. A failure to
+ * write shows in ferror().
+ */
+void export_write(const struct export_format *format, const struct export_subject *subject,
+                  const char *search, FILE *out);
+
+/* The formats, for the table. */
 void export_folded(const struct export_subject *subject, FILE *out);
 void export_pprof(const struct export_subject *subject, FILE *out);
 void export_speedscope(const struct export_subject *subject, FILE *out);

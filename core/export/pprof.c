@@ -13,6 +13,7 @@
 enum {
     PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
     PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD,
+    PROFILE_COMMENT,
     VALUE_TYPE = 1, VALUE_UNIT,
     SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL,
     LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER,
@@ -71,10 +72,15 @@ static void put_value_type(struct pprof *pprof, unsigned field, const char *type
     put_bytes(&pprof->message, field, &value);
 }
 
+static bool is_wall_clock(const struct pprof *pprof)
+{
+    return pprof->profile->filter.metric == METRIC_WALL;
+}
+
 static void put_weight_type(struct pprof *pprof, unsigned field)
 {
     if (pprof->profile->unit == UNIT_NS)
-        put_value_type(pprof, field, "cpu", "nanoseconds");
+        put_value_type(pprof, field, is_wall_clock(pprof) ? "wall" : "cpu", "nanoseconds");
     else
         put_value_type(pprof, field, pprof->profile->unit == UNIT_CYCLES ? "cycles" : "events",
                        "count");
@@ -154,6 +160,11 @@ static const char *core_name(char kind)
     return kind ? memchr(names, kind, sizeof names) : NULL;
 }
 
+static const char *state_name(enum run_state state)
+{
+    return state == STATE_RUNNING ? "running" : state == STATE_RUNNABLE ? "runnable" : "blocked";
+}
+
 static void put_sample(struct pprof *pprof, const struct stack_total *sum)
 {
     const struct catalog_thread *thread = catalog_thread(pprof->profile->catalog, sum->thread);
@@ -170,6 +181,8 @@ static void put_sample(struct pprof *pprof, const struct stack_total *sum)
     put_label(pprof, &sample, "process", LABEL_TEXT, string_index(pprof, thread->process_name));
     put_label(pprof, &sample, "thread", LABEL_TEXT, string_index(pprof, thread->name));
     put_label(pprof, &sample, "core", LABEL_TEXT, string_index(pprof, core_name(sum->core_kind)));
+    if (is_wall_clock(pprof))
+        put_label(pprof, &sample, "state", LABEL_TEXT, string_index(pprof, state_name(sum->state)));
     put_label(pprof, &sample, "pid", LABEL_NUMBER, thread->pid > 0 ? (uint64_t)thread->pid : 0);
     put_label(pprof, &sample, "tid", LABEL_NUMBER, thread->tid);
     put_bytes(&pprof->message, PROFILE_SAMPLE, &sample);
@@ -228,6 +241,7 @@ void export_pprof(const struct export_subject *subject, FILE *out)
         put_number(&pprof.message, PROFILE_PERIOD, profile->tally.weight / profile->tally.samples);
     put_number(&pprof.message, PROFILE_TIME, (uint64_t)subject->wall_clock_ns);
     put_number(&pprof.message, PROFILE_DURATION, (uint64_t)profile->covered_ns);
+    put_number(&pprof.message, PROFILE_COMMENT, string_index(&pprof, subject->note));
     put_main_mapping(&pprof);
     for (size_t i = 0; i < profile->stack_total_count; i++)
         put_sample(&pprof, &profile->stack_totals[i]);

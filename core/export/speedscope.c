@@ -1,6 +1,7 @@
 /* speedscope's sampled JSON, with one profile for each thread. */
 #include <inttypes.h>
 #include <jansson.h>
+#include <stdlib.h>
 
 #include "core/base/map.h"
 #include "core/base/text.h"
@@ -51,6 +52,14 @@ static json_t *name_of(const struct catalog_thread *thread)
         buffer_printf(&name, ": thread %" PRIu64, thread->tid);
     json_t *string = json_of(buffer_text(&name));
     buffer_release(&name);
+    return string;
+}
+
+static json_t *title_of(const struct export_subject *subject)
+{
+    char *title = xasprintf(*subject->note ? "%s (%s)" : "%s%s", subject->title, subject->note);
+    json_t *string = json_of(title);
+    free(title);
     return string;
 }
 
@@ -106,8 +115,8 @@ void export_speedscope(const struct export_subject *subject, FILE *out)
     size_t heaviest = add_profiles(&document, &list, profiles);
     json_t *file = json_pack(
         "{ss ss so sI s{so} so}", "$schema", "https://www.speedscope.app/file-format-schema.json",
-        "exporter", "xctop", "name", json_of(subject->title), "activeProfileIndex",
-        (json_int_t)heaviest, "shared", "frames", document.frames, "profiles", profiles);
+        "exporter", "xctop", "name", title_of(subject), "activeProfileIndex", (json_int_t)heaviest,
+        "shared", "frames", document.frames, "profiles", profiles);
     json_dumpf(file, out, JSON_COMPACT);
     fputc('\n', out);
     json_decref(file);

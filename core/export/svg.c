@@ -24,7 +24,8 @@ enum {
 static const char style[] =
     "text { font: 12px -apple-system, Helvetica, Arial, sans-serif; fill: #1c1c1e }\n"
     "#heading { font-size: 16px; font-weight: 600 }\n"
-    ".note { fill: #636366 } #search, .call { cursor: pointer }\n"
+    ".note { fill: #636366; font-size: 12px; font-weight: 400 } #search, .call { cursor: pointer "
+    "}\n"
     ".call rect { width: 100%; height: 17px; stroke: #fff; stroke-width: .5 }\n"
     ".call:hover rect { stroke: #000; stroke-width: 2 }\n"
     ".narrow text, .outside { display: none } .found rect { fill: #e879f9 }\n";
@@ -150,20 +151,29 @@ static void write_calls(FILE *out, const struct profile *profile, struct calltre
     free(next_start);
 }
 
+static const char *weight_words(const struct profile *profile)
+{
+    if (profile->unit == UNIT_CYCLES || profile->unit == UNIT_EVENTS)
+        return unit_name(profile->unit);
+    return profile->filter.metric == METRIC_WALL ? "of wall-clock time" : "of CPU time";
+}
+
 static void write_heading(const struct export_subject *subject, FILE *out)
 {
     const struct profile *profile = subject->profile;
     fputs("<text id=\"heading\" x=\"1%\" y=\"24\">", out);
     write_text(out, subject->title, LABEL_LENGTH);
+    if (*subject->note) {
+        fputs(" <tspan class=\"note\">(", out);
+        write_text(out, subject->note, TOOLTIP_LENGTH);
+        fputs(")</tspan>", out);
+    }
     fprintf(out,
             "</text>\n<text class=\"note\" x=\"1%%\" y=\"44\">%s samples, %s %s. Own code is "
             "orange, the system's blue, the kernel green.</text>\n"
             "<text id=\"search\" class=\"note\" x=\"99%%\" y=\"24\" text-anchor=\"end\"/>\n",
             label_count(profile->tally.samples).text,
-            label_weight(profile->tally.weight, profile->unit).text,
-            profile->unit == UNIT_CYCLES   ? "cycles"
-            : profile->unit == UNIT_EVENTS ? "events"
-                                           : "of CPU time");
+            label_weight(profile->tally.weight, profile->unit).text, weight_words(profile));
 }
 
 void export_svg(const struct export_subject *subject, FILE *out)

@@ -199,15 +199,20 @@ static int by_total(const void *first, const void *second)
     return a->total != b->total ? heavier_first(a->total, b->total) : by_self(a, b);
 }
 
-void table_sort(struct table *table, enum table_order order)
+table_comparison *table_comparator(enum table_order order)
 {
-    static int (*const comparisons[])(const void *, const void *) = {
+    static table_comparison *const comparisons[] = {
         [ORDER_SELF] = by_self,
         [ORDER_TOTAL] = by_total,
         [ORDER_NAME] = by_name,
     };
+    return comparisons[order];
+}
+
+void table_sort(struct table *table, enum table_order order)
+{
     if (table->count)
-        qsort(table->rows, table->count, sizeof *table->rows, comparisons[order]);
+        qsort(table->rows, table->count, sizeof *table->rows, table_comparator(order));
 }
 
 const struct table_row *table_find(const struct table *table, uint64_t key)

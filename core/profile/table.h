@@ -43,6 +43,10 @@ void table_search(struct table *table, const char *text);
 /* Heaviest first, or by name. Ties fall the same way every time. */
 void table_sort(struct table *table, enum table_order order);
 
+/* That order, for qsort(). */
+typedef int table_comparison(const void *first_row, const void *second_row);
+table_comparison *table_comparator(enum table_order order);
+
 /* NULL if no row has the key. */
 const struct table_row *table_find(const struct table *table, uint64_t key);
 

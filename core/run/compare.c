@@ -1,5 +1,6 @@
 #include "core/run/compare.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -262,6 +263,13 @@ void comparison_search(struct comparison *comparison, const char *text)
             comparison->changes[kept++] = comparison->changes[i];
     }
     comparison->count = kept;
+}
+
+void comparison_sort(struct comparison *comparison, enum table_order order)
+{
+    static_assert(offsetof(struct change, row) == 0, "a change is sorted as its row");
+    qsort(comparison->changes, comparison->count, sizeof *comparison->changes,
+          table_comparator(order));
 }
 
 void comparison_release(struct comparison *comparison)

@@ -49,6 +49,9 @@ struct comparison comparison_build(struct compare_side now, struct compare_side 
 /* As table_search(). */
 void comparison_search(struct comparison *comparison, const char *text);
 
+/* As table_sort(), in place of the order of change. */
+void comparison_sort(struct comparison *comparison, enum table_order order);
+
 void comparison_release(struct comparison *comparison);
 
 /* "+12.0 ms", "-343 k" or "0". */

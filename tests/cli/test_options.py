@@ -36,6 +36,23 @@ class Usage(Case):
             (["-o", "-", "--json"], "would share standard output"),
             (["-i", VIEWER, "-o", "x.trace"], "only xctrace can write a .trace"),
             (["-i", VIEWER, "-o", "x.docx"], "--format"),
+            (["-i", VIEWER, "--input", "other"], "-i was given twice"),
+            (["-o", "a.svg", "-o", "b.svg"], "-o was given twice"),
+            (["--filter", "a", "--filter", "b"], "--filter was given twice"),
+            (["-i", VIEWER, "--hitches"], "leave out --hitches"),
+            (["-i", VIEWER, "--duration", "1"], "leave out --duration"),
+            (["-i", VIEWER, "--span", "1"], "leave out --span"),
+            (["--summary", "--span", "1"], "leave out --span"),
+            (["-i", VIEWER, "-o", "x.svg", "-E", "3"], "add --summary"),
+            (["-i", VIEWER, "-o", "x.svg", "--baseline", VIEWER], "add --summary"),
+            (["-b", "--source-map", "a=b"], "for the screen's a key"),
+            (["--waiting", "-e", "cycles"], "a wait has no hardware events"),
+            (["--source", "perf", "--xctrace", "x"], "of no use to another --source"),
+            (["-o", "x.trace", "-K"], "holds everything"),
+            (["-o", "x.trace", "--window", "2"], "in one piece"),
+            (["--doctor", "-F", "99"], "-F has no effect on --doctor"),
+            (["-e", "list", "--json"], "--json has no effect on -e list"),
+            (["--keys", "--", "true"], "runs no command"),
         ]
         for arguments, message in cases:
             with self.subTest(arguments):
@@ -43,6 +60,25 @@ class Usage(Case):
                 self.assertIn(message, done.stderr)
                 self.assertEqual(done.stdout, "")
         self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_what_an_input_cannot_honour_is_a_failure(self):
+        report = FIXTURES / "sample" / "viewer.txt"
+        self.assertIn("leave out --run", self.xctop("-i", report, "--run", "2", status=1).stderr)
+        self.assertIn("leave out --fps", self.xctop("-i", report, "--fps", "30", status=1).stderr)
+        done = self.xctop("-i", FIXTURES / "xctrace" / "two-runs.xml", "--waiting", status=1)
+        self.assertIn("holds no waits", done.stderr)
+        self.assertEqual(done.stdout, "")
+
+    def test_a_window_needs_a_sampler_that_has_them(self):
+        self.need_perf()
+        self.assertIn("leave out --window", self.xctop("--window", "2", "--", "true", status=1).stderr)
+
+    def test_fps_decides_how_many_frames_a_saved_hitch_cost(self):
+        self.assertEqual([self.report("-i", VIEWER, *fps)["markers"][-1]["frames"] for fps in ([], ["--fps", "120"])], [2, 4])
+
+    def test_an_order_holds_against_a_baseline(self):
+        names = [row["name"] for row in self.report("-i", VIEWER, "--baseline", VIEWER, "-s", "name")["symbols"]]
+        self.assertEqual(names, [row["name"] for row in self.report("-i", VIEWER, "-s", "name")["symbols"]])
 
     def test_a_dsym_that_is_not_there_is_a_failure(self):
         self.assertIn("gone.dSYM", self.xctop("-i", VIEWER, "--dsym", "gone.dSYM", status=1).stderr)

@@ -168,7 +168,7 @@ class Targets(StandInCase):
 
 class Bundles(StandInCase):
     def test_a_kept_bundle_opens_again(self):
-        self.run_xctop("-o", "my run.trace", "--window", "0.1", "--duration", "0.1", "-p", os.getpid())
+        self.run_xctop("-o", "my run.trace", "--duration", "0.1", "-p", os.getpid())
         self.assertEqual(len(self.logged("record")), 1)
         self.assertEqual(self.summary("-i", "my run.trace/", exports="ok,crash,ok")["samples"], 10)
         self.assertIn("exists already", self.run_xctop("-o", "my run.trace", "-p", os.getpid(), status=1).stderr)

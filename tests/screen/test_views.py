@@ -202,8 +202,8 @@ class Tree(ViewCase):
                 found[tuple(path)] = self_time.strip()
 
         def plain(stack):
-            """inferno keeps the underscore that old Rust manglings put before punctuation."""
-            return tuple(re.sub(r"::_(?=[<{])", "::", name) for name in stack)
+            """inferno keeps the underscore that old Rust manglings put before punctuation, and bare addresses."""
+            return tuple(re.sub(r"::_(?=[<{])", "::", re.sub(r"^(\w+\+)?0x\w+$", "unnamed", name)) for name in stack)
 
         self.assertEqual({plain(stack): text for stack, text in found.items()},
                          {plain(stack): f"{ms / 1000:.2f} s" if ms >= 1000 else f"{ms} ms"

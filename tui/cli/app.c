@@ -6,7 +6,6 @@
 #include "collectors/symbols/macho/dsym.h"
 #include "core/run/compare.h"
 #include "tui/cli/baseline.h"
-#include "tui/cli/message.h"
 
 const struct session_status *app_status(const struct app *app)
 {
@@ -64,7 +63,9 @@ void app_fail(struct app *app, const struct error *error)
 static void on_refresh(uv_timer_t *timer)
 {
     struct app *app = timer->data;
-    bool has_new_data = app_status(app)->is_live && app_take_new_data(app);
+    /* A report that its reader has no room for is left out, and does not count. */
+    bool has_new_data = app_status(app)->is_live && !console_is_full_of_reports(&app->console) &&
+                        app_take_new_data(app);
     if (app->frontend.refresh)
         app->frontend.refresh(app->frontend.context, has_new_data);
     /* After the last of a series of reports, only -o has a use for samples still on their way. */
@@ -80,22 +81,10 @@ static void on_changed(void *context)
         app->frontend.changed(app->frontend.context);
 }
 
-/* A reader that closes the pipe early, as `head` does, is no failure. */
-static void output_failed(struct app *app, const struct error *error)
-{
-    if (output_reader_left(app->output))
-        app_stop(app, STOP_NOW);
-    else
-        app_fail(app, error);
-    output_abandon(app->output);
-    app->output = NULL;
-}
-
 static void on_notice(void *context, const char *text)
 {
     struct app *app = context;
-    if (app->frontend.notice)
-        app->frontend.notice(app->frontend.context, text);
+    app->frontend.notice(app->frontend.context, text);
 }
 
 /* The run's unit and source are sure to be known only once it has samples. */
@@ -117,9 +106,8 @@ static void check_baseline(struct app *app)
 static void on_batch(void *context, const struct batch *batch)
 {
     struct app *app = context;
-    struct error error;
-    if (app->output && output_add(app->output, batch, &error) < 0)
-        output_failed(app, &error);
+    if (app->output)
+        app_record(app, batch);
     check_baseline(app);
     on_changed(app);
 }
@@ -131,19 +119,25 @@ static void on_output(void *context, const char *bytes, size_t size)
         app->frontend.output(app->frontend.context, bytes, size);
 }
 
-static void close_output(struct app *app)
+/*
+ * --duration ends a stream, whatever its reader does. One report or export is the result itself,
+ * and is worth waiting for: by now the sampler is free, and a signal ends the wait.
+ */
+static void keep_to_duration(struct app *app)
 {
-    struct error error;
-    int status = 0;
-    if (app_has_result(app))
-        status = output_finish(app->output, app->run, &error);
-    else
-        output_abandon(app->output);
-    app->output = NULL;
-    if (status < 0)
-        app_fail(app, &error);
-    else if (status > 0)
-        on_notice(app, error.text);
+    console_hurry_errors(&app->console, PATIENCE_LONG);
+    if (app->options->presentation == PRESENT_REPORTS)
+        console_hurry(&app->console, PATIENCE_LONG);
+    if (app->output && options_record(app->options))
+        output_hurry(app->output, PATIENCE_LONG);
+}
+
+static void check_waits(struct app *app)
+{
+    if (app->options->request.keep_waiting && app->options->request.input &&
+        !app->run->facts[FACT_WAITS].number && !app->has_failed)
+        app_fail(app, &(struct error){"this input holds no waits, so it has no wall-clock profile; "
+                                      "leave out --waiting."});
 }
 
 static void on_ended(void *context)
@@ -152,9 +146,10 @@ static void on_ended(void *context)
     uv_timer_stop(&app->refresh);
     if (app_status(app)->has_failed)
         app_fail(app, &app_status(app)->error);
-    /* The screen may stay for long. A pipe may block, so it waits until signals can end xctop. */
-    if (app->output && app->options->presentation == PRESENT_SCREEN)
-        close_output(app);
+    check_waits(app);
+    if (app->options->request.duration_ns)
+        keep_to_duration(app);
+    app_end_output(app);
     if (app->frontend.ended)
         app->frontend.ended(app->frontend.context);
 }
@@ -193,8 +188,7 @@ static void on_signal(uv_signal_t *handle, int number)
             on_paused(app);
         return;
     }
-    if (app->output)
-        output_hurry(app->output);
+    app_hurry_readers(app, app->signal_count++ ? PATIENCE_LAST : PATIENCE_SHORT);
     if (is_reading_file(app))
         app_fail(app, &(struct error){"interrupted before the end of the file."});
     else if (number == SIGHUP)
@@ -230,12 +224,8 @@ static int start_parts(struct app *app)
         if (!app->baseline)
             return -1;
     }
-    if (options->output_path) {
-        app->output = output_open(options->output_path, options->output_format, &app->error);
-        const char *input = options->request.input;
-        if (!app->output || (input && output_convert_from(app->output, input, &app->error) < 0))
-            return -1;
-    }
+    if (app_open_output(app) < 0)
+        return -1;
     /* Not before: both steps above may wait on a pipe, and Ctrl-C must be able to end that. */
     catch_signals(app);
     const struct session_hooks hooks = {
@@ -245,6 +235,7 @@ static int start_parts(struct app *app)
         .output = on_output,
         .changed = on_changed,
         .paused = on_paused,
+        .output_is_full = &app->console_is_full,
         .ended = on_ended,
     };
     app->session = session_start(app->loop, &options->request, app->run, &hooks, &app->error);
@@ -257,9 +248,13 @@ int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
     *app = (struct app){.loop = loop,
                         .options = options,
                         .run = run_new(options_run_budget(options)),
+                        .console = console_make(),
                         .frontend = *frontend};
+    if (options_read_whole_file(options) && !options_gave(options, "history"))
+        history_keep_stacks(app->run->history);
+    uv_timer_init(loop, &app->readers);
     uv_timer_init(loop, &app->refresh);
-    app->refresh.data = app;
+    app->readers.data = app->refresh.data = app;
     app->has_failed = start_parts(app) < 0;
     if (app->has_failed)
         return -1;
@@ -270,27 +265,22 @@ int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
 
 void app_close(struct app *app)
 {
-    if (uv_is_closing((uv_handle_t *)&app->refresh))
+    if (app->is_closing)
         return;
-    uv_close((uv_handle_t *)&app->refresh, NULL);
-    for (size_t i = 0; i < APP_SIGNAL_COUNT; i++)
-        if (app->signals[i].data)
-            uv_close((uv_handle_t *)&app->signals[i], NULL);
-    /* A hang-up comes from the kernel and again from the shell, and -o is still to be written. */
-    signal(SIGHUP, SIG_IGN);
+    app->is_closing = true;
+    app_end_output(app);
+    app_await_readers(app);
 }
 
 int app_finish(struct app *app)
 {
-    if (app->output)
-        close_output(app);
     int status = EXIT_SUCCESS;
-    if (app->has_failed) {
-        message_print(app->error.text);
+    if (app->has_failed)
         status = EXIT_FAILURE;
-    } else if (app_status(app)->target_exited) {
+    else if (app_status(app)->target_exited)
         status = app_status(app)->exit_status;
-    }
+    console_release(&app->console);
+    files_in_use_release(&app->files);
     if (app->session)
         session_free(app->session);
     run_free(app->baseline);

@@ -1,11 +1,12 @@
 /* What the screen and the reports share: a session, refreshes, -o, signals, the exit status. */
 #pragma once
 
+#include "collectors/output/console.h"
 #include "collectors/output/output.h"
 #include "collectors/session/session.h"
 #include "tui/cli/options.h"
 
-/* What presents the run. Its hooks are called from the loop; any may be NULL. */
+/* What presents the run. Its hooks are called from the loop; all but `notice` may be NULL. */
 struct frontend {
     void *context;
     void (*refresh)(void *context, bool has_new_data); /* every --delay, until the run ends */
@@ -28,9 +29,16 @@ struct app {
     struct run *baseline; /* from --baseline, or NULL */
     struct session *session;
     struct output *output;
+    struct files_in_use files;
+    struct console console;
+    bool console_is_full; /* of a launched command's output */
+    uv_timer_t readers;   /* runs while a reader has yet to take something */
+    bool output_has_ended, has_printed, has_told_failure;
+    bool is_closing; /* the handles close once the readers have all */
     struct frontend frontend;
     uv_signal_t signals[APP_SIGNAL_COUNT];
     uv_timer_t refresh;
+    unsigned signal_count;
     int64_t refreshed_ns; /* the end of what had been covered at the last refresh with new data */
     unsigned refreshes;   /* those with new data, which are the ones that -n counts */
     bool baseline_is_checked, baseline_is_refused;
@@ -67,8 +75,27 @@ void app_quit(struct app *app);
 /* Stops the run, and makes xctop fail with this message unless it has one already. */
 void app_fail(struct app *app, const struct error *error);
 
-/* Closes the app's handles. Call it once the session has ended, or has failed to start. */
+/*
+ * Call it once the session has ended, or has failed to start. Prints the error, if there is one,
+ * and closes the app's handles once the readers have taken all, or a signal gives up on them.
+ */
 void app_close(struct app *app);
 
-/* Prints the error, if there is one, frees everything, and returns the exit status. */
+/* Frees everything, and returns the exit status. */
 int app_finish(struct app *app);
+
+/* The rest is in app_output.c. None of it blocks on a reader. */
+
+/* A message, and a launched command's output, for standard error. */
+void app_say(struct app *app, const char *text);
+void app_pass_on_output(struct app *app, const char *bytes, size_t size);
+
+/* Takes the bytes over, for standard output. */
+void app_print(struct app *app, struct buffer *bytes);
+
+/* For app.c: -o from its opening to its end, and the readers of it and of the console. */
+int app_open_output(struct app *app);
+void app_record(struct app *app, const struct batch *batch);
+void app_end_output(struct app *app);
+void app_hurry_readers(struct app *app, enum patience patience);
+void app_await_readers(struct app *app);

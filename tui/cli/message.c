@@ -6,7 +6,7 @@
 
 #include "core/base/text.h"
 
-void message_print(const char *text)
+struct buffer message_format(const char *text)
 {
     struct buffer out = {0};
     buffer_add_text(&out, "xctop: ");
@@ -15,7 +15,13 @@ void message_print(const char *text)
         text_add_printable(&out, strsep(&rest, "\n"));
         buffer_add_text(&out, "\n");
     }
-    fputs(out.data, stderr);
     free(lines);
-    buffer_release(&out);
+    return out;
+}
+
+void message_print(const char *text)
+{
+    struct buffer message = message_format(text);
+    fputs(message.data, stderr);
+    buffer_release(&message);
 }

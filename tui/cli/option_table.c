@@ -1,5 +1,6 @@
 #include "tui/cli/option_table.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -143,7 +144,8 @@ const struct option_spec option_table[] = {
      "sample on a hardware event; -e list names them"},
     {0, "hitches", NULL, store_flag, AT(request.hitches),
      "get the system's hitches and hangs, through xctrace"},
-    {0, "waiting", NULL, store_flag, AT(request.keep_waiting), "with sample, keep blocked threads"},
+    {0, "waiting", NULL, store_flag, AT(request.keep_waiting),
+     "a wall-clock profile: time off the CPU counts too"},
     {0, "window", "SECS", store_seconds, AT(request.window_ns),
      "the length of an xctrace window (5)"},
     {0, "template", "NAME|PATH", store_text, AT(request.xctrace.template),
@@ -210,6 +212,26 @@ const struct option_spec option_table[] = {
     {'V', "version", NULL, store_flag, AT(version), "print the version"},
     {0},
 };
+
+static_assert(COUNT_OF(option_table) <= 64, "options.given has a bit for each");
+
+uint64_t option_bit(const struct option_spec *spec)
+{
+    return UINT64_C(1) << (spec - option_table);
+}
+
+bool option_names_one_thing(const struct option_spec *spec)
+{
+    return spec->store == store_text;
+}
+
+struct option_text option_typed_name(const struct option_spec *spec)
+{
+    struct option_text name = {{'-', spec->letter}};
+    if (!spec->letter)
+        snprintf(name.text, sizeof name.text, "--%s", spec->name);
+    return name;
+}
 
 enum {
     HELP_COLUMN = 28,

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "collectors/output/output.h"
+#include "collectors/session/session.h"
 #include "core/base/text.h"
+#include "tui/cli/option_rules.h"
 #include "tui/cli/option_table.h"
 
 #define DEFAULT_SPAN_NS (10 * NS_PER_S)
@@ -73,6 +75,10 @@ static int take_option(struct options *options, int code, const char *word, stru
     /* A script that shortened an option would break on the day that a similar one came. */
     if (code >= FIRST_LONG_CODE && strcspn(word + 2, "=") != strlen(spec->name))
         return error_set(error, "there is no option %s. Did you mean --%s?", word, spec->name);
+    if (option_names_one_thing(spec) && (options->given & option_bit(spec)))
+        return error_set(error, "%s was given twice, and takes one %s; leave one out.",
+                         option_typed_name(spec).text, spec->value_name);
+    options->given |= option_bit(spec);
     const char *wanted = spec->store((char *)options + spec->offset, optarg);
     if (!wanted)
         return 0;
@@ -118,58 +124,16 @@ static bool is(const char *text, const char *wanted)
     return text && strcmp(text, wanted) == 0;
 }
 
-static bool writes_to_stdout(const struct options *options)
+bool options_write_to_stdout(const struct options *options)
 {
     return is(options->output_path, "-") || is(options->output_path, "/dev/stdout");
 }
 
-static bool is_bundle(const char *path)
+bool options_keep_bundle(const struct options *options)
 {
-    return path && (text_ends_with(path, ".trace") || text_ends_with(path, ".trace/"));
-}
-
-static int check_combinations(const struct options *options, struct error *error)
-{
-    const struct request *request = &options->request;
-    const struct launch_request *launch = &request->launch;
-    bool launches = launch->argv || request->demo;
-    bool shapes_launch = launch->environment.count || launch->environment_file ||
-                         launch->stdin_path || launch->stdout_path || launch->repeat;
-    bool shapes_sampler = request->source || request->rate_hz || request->event ||
-                          request->window_ns || request->xctrace.template || request->device ||
-                          request->frames_path;
-    const struct {
-        bool is_broken;
-        const char *rule;
-    } rules[] = {
-        {!!request->process + !!request->input + !!launch->argv + request->demo + options->doctor >
-             1,
-         "give only one of -p, -i, --demo, --doctor and a command."},
-        {shapes_launch && !launches,
-         "--env, --env-file, --target-stdin, --target-stdout and --repeat are for a launched "
-         "command: add -- CMD."},
-        {request->metal_hud && !launches,
-         "--metal-hud works only on an app that xctop launches: add -- CMD."},
-        {request->input && shapes_sampler,
-         "a file has been sampled already: with -i, leave out --source, -F, -e, --window, "
-         "--template, --device and --frames."},
-        {request->run && !request->input, "--run picks a run of a file: add -i FILE."},
-        {request->capture_folder && !options->doctor,
-         "--save goes with --doctor. To save a run, use -o FILE.xctop."},
-        {options->filter.hide_user && (options->filter.hide_kernel || options->filter.hide_system),
-         "-U with -K or --hide-system would hide everything: give one of them."},
-        {options->output_format && !options->output_path, "--format needs -o FILE, or -o -."},
-        {writes_to_stdout(options) && (options->batch || options->json || options->summary),
-         "-o - and reports would share standard output: give -o a file."},
-        {request->input && is_bundle(options->output_path) && !options->output_format,
-         "only xctrace can write a .trace, while it records: convert to .xctop instead."},
-        {is(request->input, "-") && is(options->baseline_path, "-"),
-         "-i and --baseline cannot both read standard input: save one of them to a file."},
-    };
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (rules[i].is_broken)
-            return error_set(error, "%s", rules[i].rule);
-    return 0;
+    const char *path = options->output_path;
+    return path && !options->output_format &&
+           (text_ends_with(path, ".trace") || text_ends_with(path, ".trace/"));
 }
 
 static enum job job_of(const struct options *options)
@@ -201,7 +165,7 @@ static enum presentation presentation_of(const struct options *options, bool has
         return PRESENT_SUMMARY;
     if (options->batch || options->json || (!has_terminal && !options->output_path))
         return is_file ? PRESENT_SUMMARY : PRESENT_REPORTS;
-    if (options->output_path && (is_file || !has_terminal || writes_to_stdout(options)))
+    if (options->output_path && (is_file || !has_terminal || options_write_to_stdout(options)))
         return PRESENT_NOTHING;
     return PRESENT_SCREEN;
 }
@@ -213,14 +177,11 @@ static void settle_request(struct options *options, bool has_terminal)
     request->gathers_waits =
         request->keep_waiting || (request->target != TARGET_MACHINE && !request->event);
     options->filter.metric = request->keep_waiting ? METRIC_WALL : METRIC_CPU;
-    options->history_given = options->history_mb != 0;
-    if (!options->history_given)
-        options->history_mb = DEFAULT_HISTORY_MB;
     request->symbol_budget_bytes = (size_t)options->history_mb * 10000 * SYMBOL_BUDGET_PERCENT;
     if (!request->launch.repeat)
         request->launch.repeat = 1;
 
-    bool is_streaming = writes_to_stdout(options);
+    bool is_streaming = options_write_to_stdout(options);
     request->only_end_result = options->presentation == PRESENT_SUMMARY ||
                                (options->presentation == PRESENT_NOTHING && !is_streaming);
     request->only_on_screen = options->presentation == PRESENT_SCREEN && !options->output_path &&
@@ -229,7 +190,7 @@ static void settle_request(struct options *options, bool has_terminal)
         !options->refreshes)
         options->refreshes = DEMO_REFRESHES;
 
-    if (is_bundle(options->output_path) && !options->output_format) {
+    if (options_keep_bundle(options)) {
         request->xctrace.keep_path = options->output_path;
         request->single_recording = true;
         options->output_path = NULL;
@@ -242,6 +203,7 @@ int options_parse(struct options *options, int argc, char **argv, bool has_termi
     *options = (struct options){
         .request.refresh_ns = NS_PER_S,
         .span_ns = DEFAULT_SPAN_NS,
+        .history_mb = DEFAULT_HISTORY_MB,
         .rows = 20,
         .search = "",
     };
@@ -250,9 +212,9 @@ int options_parse(struct options *options, int argc, char **argv, bool has_termi
     options->job = job_of(options);
     if (options->help || options->version)
         return 0;
-    if (check_combinations(options, error) < 0)
-        return -1;
     options->presentation = presentation_of(options, has_terminal);
+    if (option_rules_check(options, error) < 0)
+        return -1;
     settle_request(options, has_terminal);
     return options->output_path ? output_check(options->output_path, options->output_format, error)
                                 : 0;
@@ -263,6 +225,31 @@ void options_release(struct options *options)
     free(options->request.launch.environment.items);
     free(options->request.dsyms.items);
     free(options->request.source_maps.items);
+}
+
+bool options_gave(const struct options *options, const char *name)
+{
+    const struct option_spec *spec = option_table;
+    while (!spec->name || strcmp(spec->name, name) != 0)
+        spec++;
+    return options->given & option_bit(spec);
+}
+
+bool options_have_filter(const struct options *options)
+{
+    const struct filter *filter = &options->filter;
+    return filter->hide_kernel || filter->hide_user || filter->hide_system || *options->search;
+}
+
+bool options_record(const struct options *options)
+{
+    return options->output_path &&
+           output_is_recording(options->output_path, options->output_format);
+}
+
+bool options_read_whole_file(const struct options *options)
+{
+    return options->request.input && !session_input_is_stream(options->request.input);
 }
 
 struct time_selection options_time_selection(const struct options *options)

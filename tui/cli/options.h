@@ -38,7 +38,6 @@ struct options {
     const char *output_format;
     int64_t span_ns; /* or SPAN_ALL */
     unsigned history_mb;
-    bool history_given; /* else history_mb is the default, and a file may outgrow it */
     unsigned refreshes; /* stop after so many; 0 for no end */
 
     unsigned rows; /* 0 for all */
@@ -48,6 +47,8 @@ struct options {
     bool ascii;
     bool json;
 
+    uint64_t given; /* see options_gave() */
+
     /* As typed. They decide the job and the presentation. */
     bool batch, summary, doctor, help, keys, version;
 };
@@ -56,6 +57,17 @@ struct options {
 int options_parse(struct options *options, int argc, char **argv, bool has_terminal,
                   struct error *error);
 void options_release(struct options *options);
+
+/* Whether the option of this long name was typed. There must be such an option. */
+bool options_gave(const struct options *options, const char *name);
+
+bool options_have_filter(const struct options *options);
+bool options_read_whole_file(const struct options *options); /* -i, and not of a stream */
+
+/* What -o asks for: a recording, standard output, or the bundle that xctrace writes. */
+bool options_record(const struct options *options);
+bool options_write_to_stdout(const struct options *options);
+bool options_keep_bundle(const struct options *options);
 
 /* Where the table starts out: on the last --span. */
 struct time_selection options_time_selection(const struct options *options);

@@ -102,7 +102,9 @@ int xctop_main(int argc, char **argv, const struct xnu *xnu)
     fill_standard_descriptors();
     os_prefer_returning_memory();
     unblock_signals();
+    /* The write then fails, which can be reported. libuv gives children the defaults back. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 
     struct options options;
     struct error error;

@@ -44,6 +44,8 @@ static void add_compared(struct buffer *out, struct report report, const struct 
                                                time_selection_is_whole_run(report.time_selection)},
                          (struct compare_side){before, baseline, true}, GROUP_SYMBOL);
     comparison_search(&comparison, options->search);
+    if (options_gave(options, "sort"))
+        comparison_sort(&comparison, options->order);
     report.lines = comparison.changes;
     report.line_count = comparison.count;
     report.comparison = &comparison;
@@ -52,8 +54,8 @@ static void add_compared(struct buffer *out, struct report report, const struct 
     profile_free(before);
 }
 
-int report_print(FILE *out, const struct options *options, const struct run *run,
-                 const struct time_selection *time_selection, const struct run *baseline)
+struct buffer report_format(const struct options *options, const struct run *run,
+                            const struct time_selection *time_selection, const struct run *baseline)
 {
     struct profile *profile =
         filtered(time_selection_profile(time_selection, run), &options->filter);
@@ -68,9 +70,7 @@ int report_print(FILE *out, const struct options *options, const struct run *run
     else
         add_plain(&text, report, options);
     profile_free(profile);
-    bool is_written = fwrite(text.data, 1, text.size, out) == text.size && fflush(out) == 0;
-    buffer_release(&text);
-    return is_written ? 0 : -1;
+    return text;
 }
 
 double report_ipc(const struct report *report)

@@ -1,8 +1,6 @@
 /* One report: a range of a run, as text or as a line of JSON. */
 #pragma once
 
-#include <stdio.h>
-
 #include "core/base/buffer.h"
 #include "core/run/compare.h"
 #include "core/run/time_selection.h"
@@ -20,9 +18,10 @@ struct report {
     const struct comparison *comparison; /* NULL without a baseline */
 };
 
-/* `baseline` may be NULL. Returns -1, with errno set, if the report could not be written. */
-int report_print(FILE *out, const struct options *options, const struct run *run,
-                 const struct time_selection *time_selection, const struct run *baseline);
+/* `baseline` may be NULL. The caller releases the result. */
+struct buffer report_format(const struct options *options, const struct run *run,
+                            const struct time_selection *time_selection,
+                            const struct run *baseline);
 
 /* From the samples' counters, or else the target's own; NAN without either. */
 double report_ipc(const struct report *report);

@@ -1,35 +1,23 @@
 #include "tui/reports/reporter.h"
 
-#include <errno.h>
-#include <string.h>
-
 #include "tui/cli/app.h"
-#include "tui/cli/message.h"
 #include "tui/reports/report.h"
 
 struct reporter {
     struct app app;
     struct time_selection time_selection;
     bool has_reported;
-    bool output_is_closed;
 };
 
 static void print_report(struct reporter *reporter)
 {
     struct app *app = &reporter->app;
-    if (reporter->output_is_closed || app->baseline_is_refused)
+    if (app->baseline_is_refused)
         return;
     reporter->has_reported = true;
-    if (report_print(stdout, app->options, app->run, &reporter->time_selection, app->baseline) == 0)
-        return;
-    reporter->output_is_closed = true;
-    if (errno == EPIPE) {
-        app_stop(app, STOP_NOW);
-        return;
-    }
-    struct error error;
-    error_set(&error, "cannot write the report: %s.", strerror(errno));
-    app_fail(app, &error);
+    struct buffer report =
+        report_format(app->options, app->run, &reporter->time_selection, app->baseline);
+    app_print(app, &report);
 }
 
 static void on_refresh(void *context, bool has_new_data)
@@ -63,14 +51,12 @@ static void on_ended(void *context)
 
 static void on_notice(void *context, const char *text)
 {
-    (void)context;
-    message_print(text);
+    app_say(&((struct reporter *)context)->app, text);
 }
 
 static void on_output(void *context, const char *bytes, size_t size)
 {
-    (void)context;
-    fwrite(bytes, 1, size, stderr);
+    app_pass_on_output(&((struct reporter *)context)->app, bytes, size);
 }
 
 int reporter_run(uv_loop_t *loop, const struct options *options)

@@ -317,7 +317,7 @@ const struct binding bindings[] = {
     {ACTION_RESET, {'z'}, "reset: count from now", .run = go_live},
 
     {.help = "Other"},
-    {ACTION_SAVE, {'w'}, "save what history holds as a recording", .run = screen_ask_to_save},
+    {ACTION_SAVE, {'w'}, "save the whole run as a recording", .run = screen_ask_to_save},
     {ACTION_EXPORT, {'x'}, "export this range, as it is filtered", .run = screen_ask_to_save},
     {ACTION_REPAINT, {CONTROL('l')}, "repaint the screen", .run = repaint},
     {ACTION_HELP, {'?', KEY_F(1)}, "these keys, and the messages so far", toggle_help, &help_view},

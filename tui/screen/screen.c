@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tui/cli/message.h"
 #include "tui/reports/report.h"
 #include "tui/screen/ssh_pipe.h"
 #include "tui/screen/state.h"
@@ -113,7 +112,7 @@ static void on_notice(void *context, const char *text)
 {
     struct screen *screen = context;
     if (screen->is_closed) {
-        message_print(text);
+        app_say(&screen->app, text);
         return;
     }
     scrollback_add(&screen->notices, text, strlen(text), NOTICES_LIMIT);
@@ -134,9 +133,12 @@ static void on_output(void *context, const char *bytes, size_t size)
 static void leave_with_report(struct screen *screen)
 {
     close_terminal(screen);
-    report_print(stdout, screen->app.options, screen->context.run,
-                 &(struct time_selection){.mode = TIME_WHOLE, .is_over = true},
-                 screen->app.baseline);
+    if (!app_has_result(&screen->app))
+        return;
+    struct buffer report = report_format(
+        screen->app.options, screen->context.run,
+        &(struct time_selection){.mode = TIME_WHOLE, .is_over = true}, screen->app.baseline);
+    app_print(&screen->app, &report);
 }
 
 static void on_ended(void *context)
@@ -191,6 +193,7 @@ static void set_context(struct screen *screen)
     context->output = options->request.target == TARGET_COMMAND ? &screen->output.text : NULL;
     context->notices = &screen->notices.text;
     context->order = options->order;
+    context->order_was_given = options_gave(options, "sort");
     context->redraw = redraw;
     context->redraw_context = screen;
     snprintf(context->search, sizeof context->search, "%s", options->search);
@@ -266,6 +269,7 @@ int screen_run(uv_loop_t *loop, const struct options *options)
     uv_run(loop, UV_RUN_DEFAULT);
 
     free(screen.views);
+    free(screen.save_path);
     query_release(&screen.query);
     buffer_release(&screen.message);
     buffer_release(&screen.notices.text);

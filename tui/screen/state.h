@@ -30,6 +30,7 @@ struct screen {
     struct view *updated; /* the one that had the last update */
 
     struct prompt prompt;
+    char *save_path;       /* the last that was typed */
     struct buffer message; /* over the bottom rows, until a key or its time is up */
     uint64_t message_until_ms;
     struct scrollback notices;

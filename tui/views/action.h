@@ -50,6 +50,7 @@ enum action {
 
     ACTION_SAVE,
     ACTION_EXPORT,
+    ACTION_REPLACE, /* has no key: saving asks it */
     ACTION_REPAINT,
     ACTION_HELP,
     ACTION_QUIT,

@@ -154,7 +154,7 @@ static void top_update(void *view, struct view_context *context)
     /* A new baseline is there to show what changed most, which is in the first rows. */
     if (context->baseline && !top->comparison.changes) {
         top->pinned_key = 0;
-        top->ignores_change = false;
+        top->ignores_change = context->order_was_given;
     }
     top_release(top);
     top->table = context->baseline ? compare_with_baseline(top, context)

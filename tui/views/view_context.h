@@ -41,6 +41,8 @@ struct view_context {
 
     char search[256]; /* the text after `/`; "" for none */
 
+    bool order_was_given; /* so it also holds against a baseline */
+
     /* Views may change these. */
     struct selection selection;
     enum table_order order;

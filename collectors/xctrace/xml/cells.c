@@ -124,9 +124,8 @@ static struct export_binary *open_binary(struct cells *cells, struct attributes 
     };
     if (!binary.image.name)
         binary.image.name = binary.image.path ? text_base_name(binary.image.path) : "?";
-    binary.image.owner = is_kernel_address(binary.load_address)
-                             ? CODE_KERNEL
-                             : image_owner_of_path(binary.image.path);
+    binary.image.owner =
+        is_kernel_address(binary.load_address) ? CODE_KERNEL : image_owner(&binary.image);
     return arena_copy(&cells->arena, &binary, sizeof binary);
 }
 

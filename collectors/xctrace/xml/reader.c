@@ -24,7 +24,10 @@ static void *open_reader(const struct reader_options *options)
     struct export_reader *reader = xcalloc(1, sizeof *reader);
     reader->name = options->name;
     reader->parser = xml_parser_open(&(struct xml_parser_options){
-        .name = options->name, .run = options->run, .keep_mangled = options->keep_mangled});
+        .name = options->name,
+        .run = options->run,
+        .frame_period_ns = options->fps > 0 ? frame_period_ns(options->fps) : 0,
+        .keep_mangled = options->keep_mangled});
     return reader;
 }
 
@@ -80,6 +83,8 @@ static void close_reader(void *context)
 
 const struct reader_type xctrace_reader = {
     .description = "an xctrace export",
+    .takes_run = true,
+    .takes_fps = true,
     .recognises = recognises,
     .open = open_reader,
     .feed = feed,

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/profile/thread_times.h"
+
 static const char *or_dash(const char *text)
 {
     return text ? text : "-";
@@ -29,6 +31,16 @@ static void describe_sample(struct buffer *out, const struct batch *batch,
     }
 }
 
+static void describe_state(struct buffer *out, const struct thread_state *state)
+{
+    buffer_printf(out, "%s %s%s%s", run_state_label(state->state),
+                  wait_class_label(state->wait_class), state->is_idle ? " idle" : "",
+                  state->is_open ? " open" : "");
+    if (state->owner_tid || state->peer)
+        buffer_printf(out, " on %" PRIu64 "/%s", state->owner_tid, or_dash(state->peer));
+    buffer_add_text(out, " ");
+}
+
 static void describe(void *context, struct batch *batch)
 {
     struct buffer *out = context;
@@ -37,7 +49,9 @@ static void describe(void *context, struct batch *batch)
         const struct marker_event *marker = &event->marker;
         buffer_printf(out, "%" PRId64 "+%" PRId64 " ", event->time_ns / NS_PER_US,
                       event->duration_ns / NS_PER_US);
-        if (event->kind == EVENT_SAMPLE)
+        if (event->kind == EVENT_STATE)
+            describe_state(out, event->sample.state);
+        if (event_has_stack(event))
             describe_sample(out, batch, &event->sample);
         else if (event->kind == EVENT_MARKER)
             buffer_printf(out, "%s %d/%" PRIu64 " frames %u lead %" PRId64 " %s",

@@ -144,15 +144,15 @@ static struct output *open_output(const struct rig *rig)
 static void *finish(void *output)
 {
     struct error error;
-    return output_finish(output, NULL, &error) == 0 ? NULL : "failed";
+    output_end(output, NULL);
+    return output_finish(output, &error) == 0 ? NULL : "failed";
 }
 
 static void a_file_waits_for_a_full_sink_and_comes_in_small_batches(void **state)
 {
     struct rig *rig = *state;
-    struct error error;
     struct output *output = open_output(rig);
-    assert_int_equal(output_convert_from(output, "other", &error), 0);
+    output_convert(output);
     add_samples(output, MANY_BATCHES, BATCH_SAMPLES);
     assert_null(finish(output));
 
@@ -228,7 +228,7 @@ static void in_a_hurry_a_stalled_reader_is_given_up_on(void **state)
 {
     struct output *output;
     int reader = stall(*state, &output);
-    output_hurry(output);
+    output_hurry(output, PATIENCE_SHORT);
     assert_non_null(finish(output));
     close(reader);
 }

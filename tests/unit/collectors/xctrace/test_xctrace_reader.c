@@ -30,6 +30,11 @@ static void every_table_of_a_document_is_read(void **state)
         "503000+0 sample 1000000 cpu 0E Viewer (beta)/4211 decoder/32: _platform_memmove "
         "<libsystem_platform.dylib 11111111222233334444555555555555 owner 1 +1234> main " VIEWER
         "3f1f>\n"
+        "0+0 fact - 1\n"
+        "504000+1000 blocked page fault sample 1000000 cpu -1? Viewer (beta)/4211 decoder/32: "
+        "_platform_memmove "
+        "<libsystem_platform.dylib 11111111222233334444555555555555 owner 1 +1234> main " VIEWER
+        "3f1f>\n"
         "505000+0 sample 1000000 cpu 3? WindowServer/150 compositor/33:\n"
         "530000+33333 hitch 4211/0 frames 2 lead 33333 Potentially expensive app update(s)\n"
         "500000+260000 hang 4211/31 frames 0 lead 0 Microhang\n"

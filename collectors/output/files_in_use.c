@@ -1,0 +1,59 @@
+#include "collectors/output/files_in_use.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "core/base/alloc.h"
+
+static struct file_in_use *add(struct files_in_use *list, const char *path, const char *role)
+{
+    list->files = xreallocarray(list->files, list->count + 1, sizeof *list->files);
+    list->files[list->count] = (struct file_in_use){.role = role, .path = path};
+    return &list->files[list->count++];
+}
+
+void files_in_use_add(struct files_in_use *list, const char *path, const char *role)
+{
+    if (!path)
+        return;
+    struct file_in_use *file = add(list, path, role);
+    file->is_known = destination_identify(path, &file->identity);
+}
+
+void files_in_use_add_descriptor(struct files_in_use *list, int descriptor, const char *role)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    struct file_in_use *file = add(list, NULL, role);
+    file->is_known = true;
+    file->identity = (struct file_identity){.device = status.st_dev, .inode = status.st_ino};
+}
+
+/* On a Mac, two names that differ in case are usually one file. */
+static bool are_same(const struct file_identity *first, const struct file_identity *second)
+{
+    return first->device == second->device && first->inode == second->inode &&
+           strcasecmp(first->name, second->name) == 0;
+}
+
+const char *files_in_use_find(const struct files_in_use *list, const char *path)
+{
+    struct file_identity wanted, present;
+    if (!destination_identify(path, &wanted))
+        return NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct file_in_use *file = &list->files[i];
+        if (file->is_known && are_same(&file->identity, &wanted))
+            return file->role;
+        if (file->path && destination_identify(file->path, &present) && are_same(&present, &wanted))
+            return file->role;
+    }
+    return NULL;
+}
+
+void files_in_use_release(struct files_in_use *list)
+{
+    free(list->files);
+    *list = (struct files_in_use){0};
+}

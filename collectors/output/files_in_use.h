@@ -1,0 +1,29 @@
+/*
+ * The files that a run reads or is writing, which nothing may replace. They are known by identity,
+ * so a link or another spelling is the same file. Pipes and devices are never among them.
+ */
+#pragma once
+
+#include "collectors/output/destination.h"
+
+struct file_in_use {
+    const char *role; /* for messages: "the baseline" */
+    const char *path; /* NULL if it was given as a descriptor */
+    bool is_known;
+    struct file_identity identity; /* when it was added; the path may since lead elsewhere */
+};
+
+/* A zeroed list is empty. Paths and roles are borrowed. */
+struct files_in_use {
+    struct file_in_use *files;
+    size_t count;
+};
+
+/* The file need not exist yet. A NULL path adds nothing. */
+void files_in_use_add(struct files_in_use *list, const char *path, const char *role);
+void files_in_use_add_descriptor(struct files_in_use *list, int descriptor, const char *role);
+
+/* The role of the file that writing to `path` would reach, or NULL. "-" is standard output. */
+const char *files_in_use_find(const struct files_in_use *list, const char *path);
+
+void files_in_use_release(struct files_in_use *list);
