@@ -7,4 +7,5 @@ extern const struct reader_type recording_reader;
 extern const struct reader_type xctrace_reader;
 extern const struct reader_type kdebug_reader;
 extern const struct reader_type sample_reader;
+extern const struct reader_type spindump_reader;
 extern const struct reader_type powermetrics_reader;

@@ -5,6 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "collectors/input/foreign_format.h"
 #include "collectors/readers.h"
 #include "core/base/buffer.h"
 #include "core/recording/recording.h"
@@ -23,7 +24,8 @@ enum {
 };
 
 static const struct reader_type *const readers[] = {
-    &recording_reader, &kdebug_reader, &powermetrics_reader, &xctrace_reader, &sample_reader,
+    &recording_reader, &kdebug_reader, &powermetrics_reader,
+    &xctrace_reader,   &sample_reader, &spindump_reader,
 };
 
 enum packing {
@@ -117,8 +119,6 @@ static int refuse_unknown(const struct input_detector *detector, struct error *e
     const char *name = detector->options.name;
     if (!detector->head.size)
         return error_set(error, "%s is empty; check the command that wrote it", name);
-    if (begins_with(&detector->head, "\xff\xfe") || begins_with(&detector->head, "\xfe\xff"))
-        return error_set(error, "%s is UTF-16; convert it with: iconv -f UTF-16 -t UTF-8", name);
 
     error_set(error, "%s is not a kind of file that xctop reads; -i takes a .trace bundle", name);
     for (size_t i = 0; i < COUNT_OF(readers); i++)
@@ -142,6 +142,14 @@ static int open_reader(struct input_detector *detector, const struct reader_type
     return 0;
 }
 
+static const struct reader_type *find_reader(const char *head, size_t size, bool only_text)
+{
+    for (size_t i = 0; size && i < COUNT_OF(readers); i++)
+        if ((!only_text || readers[i]->may_follow_text) && readers[i]->recognises(head, size))
+            return readers[i];
+    return NULL;
+}
+
 /* A live recording may send little at first, and its magic is beyond doubt, so it need not wait. */
 static int pick_reader(struct input_detector *detector, bool at_end, struct error *error)
 {
@@ -152,11 +160,17 @@ static int pick_reader(struct input_detector *detector, bool at_end, struct erro
     if (size < READER_HEAD_SIZE && !at_end && !recording_reader.recognises(head, shown))
         return 0;
 
-    for (size_t i = 0; size && i < COUNT_OF(readers); i++)
-        if (readers[i]->recognises(head, shown))
-            return open_reader(detector, readers[i], error) < 0
-                       ? -1
-                       : feed_reader(detector, head, size, error);
+    const struct reader_type *type = find_reader(head, shown, false);
+    if (foreign_format_check(head, shown, detector->options.name, true, error) < 0)
+        return -1;
+    if (!type && size < READER_TEXT_SIZE && !at_end && !memchr(head, '\0', shown))
+        return 0;
+    shown = size < READER_TEXT_SIZE ? size : READER_TEXT_SIZE;
+    if (type || (type = find_reader(head, shown, true)))
+        return open_reader(detector, type, error) < 0 ? -1
+                                                      : feed_reader(detector, head, size, error);
+    if (foreign_format_check(head, shown, detector->options.name, false, error) < 0)
+        return -1;
     buffer_consume(&detector->head, mark);
     return refuse_unknown(detector, error);
 }

@@ -185,7 +185,7 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
     *file = (struct file){.sink = *sink,
                           .path = path,
                           .options = {.name = path ? path : "standard input",
-                                      .keep_waiting = request->keep_waiting,
+
                                       .keep_mangled = request->keep_mangled,
                                       .fps = request->fps,
                                       .run = request->run},

@@ -1,6 +1,7 @@
 libxctop_a_SOURCES += \
 	%D%/detect.c %D%/detect.h \
-	%D%/file_source.c
+	%D%/file_source.c \
+	%D%/foreign_format.c %D%/foreign_format.h
 
 UNIT_TESTS += tests/unit/collectors/input/test_files
 

@@ -3,6 +3,7 @@ libxctop_a_SOURCES += \
 	%D%/child.c %D%/child.h \
 	%D%/os.h \
 	%D%/process.c %D%/process.h \
+	%D%/procfs.c %D%/procfs.h \
 	%D%/source_thread.c %D%/source_thread.h \
 	%D%/tempdir.c %D%/tempdir.h \
 	%D%/tool_run.c %D%/tool_run.h \

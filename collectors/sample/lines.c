@@ -11,8 +11,7 @@ enum {
     INTERVAL_LIMIT_MS = 60 * 1000,
 };
 
-/* Ends the text where `mark` first stands, and returns what follows the mark, or NULL. */
-static char *cut_at(char *text, const char *mark)
+char *lines_cut_at(char *text, const char *mark)
 {
     char *found = text ? strstr(text, mark) : NULL;
     if (!found)
@@ -26,8 +25,8 @@ bool lines_title(char *line, struct title_line *title)
     if (!text_starts_with(line, "Analysis of sampling "))
         return false;
     title->process = line + strlen("Analysis of sampling ");
-    char *pid = cut_at(line, " (pid ");
-    char *interval = cut_at(pid, ") every ");
+    char *pid = lines_cut_at(line, " (pid ");
+    char *interval = lines_cut_at(pid, ") every ");
     if (!interval || pid < title->process)
         return false;
     long number = strtol(pid, NULL, 10);
@@ -52,9 +51,9 @@ bool lines_graph(char *line, struct graph_line *node)
 
 bool lines_image(char *line, struct image_line *image)
 {
-    char *path = cut_at(line, "> ");
+    char *path = lines_cut_at(line, "> ");
     char *id = strrchr(line, '<');
-    char *last = cut_at(line, " - ");
+    char *last = lines_cut_at(line, " - ");
     if (!path || !id || !last)
         return false;
     char *next = id;
@@ -62,16 +61,19 @@ bool lines_image(char *line, struct image_line *image)
         if (isxdigit((unsigned char)*digit))
             *next++ = (char)tolower((unsigned char)*digit);
     *next = '\0';
-    *image = (struct image_line){strtoull(line, NULL, 16), strtoull(last, NULL, 16), id, path};
+    *image = (struct image_line){.start = strtoull(line + strspn(line, " *"), NULL, 16),
+                                 .last = strtoull(last, NULL, 16),
+                                 .id = id,
+                                 .path = path + strspn(path, " ")};
     return true;
 }
 
 struct frame_text lines_frame(char *text)
 {
-    struct frame_text frame = {0};
-    char *address = cut_at(text, "  [0x");
-    char *place = cut_at(address, "]");
-    char *image = cut_at(text, "  (in ");
+    struct frame_text frame = {.image_offset = OFFSET_UNKNOWN};
+    char *address = lines_cut_at(text, "  [0x");
+    char *place = lines_cut_at(address, "]");
+    char *image = lines_cut_at(text, "  (in ");
     char *image_end = image ? strrchr(image, ')') : NULL;
     char *line = place ? strrchr(place, ':') : NULL;
     if (*text && strcmp(text, "???") != 0)
@@ -80,6 +82,12 @@ struct frame_text lines_frame(char *text)
         frame.address = strtoull(address, NULL, 16);
         frame.has_more_addresses = strchr(address, ',');
     }
+    /* " + 8" in a function, or "  load address 0x1000 + 0x8" in an image. */
+    const char *distance = image_end ? strstr(image_end, " + ") : NULL;
+    if (distance && strstr(image_end, "load address"))
+        frame.image_offset = strtoull(distance + strlen(" + "), NULL, 0);
+    else if (distance)
+        frame.symbol_offset = strtoull(distance + strlen(" + "), NULL, 10);
     if (image_end && *image != '<') { /* "<unknown binary>" */
         *image_end = '\0';
         frame.image = image;
@@ -95,9 +103,9 @@ struct frame_text lines_frame(char *text)
 struct thread lines_thread(char *text)
 {
     struct thread thread = {.pid = PID_UNKNOWN};
-    char *queue = cut_at(cut_at(text, "   DispatchQueue_"), ": ");
-    cut_at(queue, "  (");
-    thread.name = cut_at(text, ": ");
+    char *queue = lines_cut_at(lines_cut_at(text, "   DispatchQueue_"), ": ");
+    lines_cut_at(queue, "  (");
+    thread.name = lines_cut_at(text, ": ");
     if (text_starts_with(text, "Thread_"))
         thread.tid = strtoull(text + strlen("Thread_"), NULL, 10);
     thread.is_main = (queue && strcmp(queue, "com.apple.main-thread") == 0) ||
@@ -107,62 +115,8 @@ struct thread lines_thread(char *text)
     return thread;
 }
 
-static bool is_named_in(const struct frame_text *frame, const char *image)
-{
-    return frame->name && frame->image && strcmp(frame->image, image) == 0;
-}
-
 bool lines_is_unstarted(const struct frame_text *leaf)
 {
-    return is_named_in(leaf, "dyld") && strcmp(leaf->name, "_dyld_start") == 0;
-}
-
-/* read() and write() are left out: they are as likely to be working as waiting. */
-static bool only_waits(const char *name)
-{
-    static const char *const calls[] = {
-        "__accept",
-        "__pselect",
-        "__psynch_cvwait",
-        "__psynch_mutexwait",
-        "__psynch_rw_rdlock",
-        "__psynch_rw_wrlock",
-        "__recvfrom",
-        "__recvmsg",
-        "__select",
-        "__semwait_signal",
-        "__sigsuspend",
-        "__sigwait",
-        "__ulock_wait",
-        "__ulock_wait2",
-        "__wait4",
-        "__workq_kernreturn",
-        "kevent",
-        "kevent64",
-        "kevent_id",
-        "kevent_qos",
-        "mach_msg2_trap",
-        "mach_msg_trap",
-        "mach_wait_until",
-        "poll",
-        "select",
-        "semaphore_timedwait_trap",
-        "semaphore_wait_signal_trap",
-        "semaphore_wait_trap",
-        "waitid",
-    };
-    for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        if (!text_starts_with(name, calls[i]))
-            continue;
-        const char *variant = name + strlen(calls[i]);
-        if (!*variant || *variant == '$' || strcmp(variant, "_nocancel") == 0)
-            return true;
-    }
-    return false;
-}
-
-bool lines_is_waiting(const struct frame_text *leaf)
-{
-    return lines_is_unstarted(leaf) ||
-           (is_named_in(leaf, "libsystem_kernel.dylib") && only_waits(leaf->name));
+    return leaf->name && leaf->image && strcmp(leaf->image, "dyld") == 0 &&
+           strcmp(leaf->name, "_dyld_start") == 0;
 }

@@ -17,6 +17,15 @@ struct graph_line {
     char *text;
 };
 
+/* What spindump says of the samples that end in a frame. */
+struct state_note {
+    enum run_state state;
+    bool is_suspended;
+    bool waits_for_itself;
+    uint64_t owner_tid;
+    const char *peer;
+};
+
 /* "NAME  (in IMAGE) + 8  [0x1000]  FILE:LINE" */
 struct frame_text {
     const char *name; /* NULL for "???" */
@@ -24,7 +33,11 @@ struct frame_text {
     const char *file;
     uint32_t line;
     uint64_t address;
+    uint64_t symbol_offset;  /* from the start of what is named */
+    uint64_t image_offset;   /* or OFFSET_UNKNOWN */
     bool has_more_addresses; /* the count is that of several instructions together */
+    bool is_kernel;
+    struct state_note note;
 };
 
 /* "0x1000 - 0x1fff +NAME (VERSION) <UUID> PATH" */
@@ -44,8 +57,8 @@ struct frame_text lines_frame(char *text);
 /* "Thread_7: NAME   DispatchQueue_1: QUEUE  (serial)". The process is left unknown. */
 struct thread lines_thread(char *text);
 
-/* Whether a thread whose innermost frame this is was blocked. */
-bool lines_is_waiting(const struct frame_text *leaf);
+/* Ends the text where `mark` first stands, and returns what follows the mark. Both may be NULL. */
+char *lines_cut_at(char *text, const char *mark);
 
-/* Whether it had yet to run its first instruction: it was held, by a launcher or by Gatekeeper. */
+/* Whether a thread with this leaf had yet to run: it was held, by a launcher or by Gatekeeper. */
 bool lines_is_unstarted(const struct frame_text *leaf);

@@ -19,8 +19,7 @@ static void note_mapping(void *context, const struct mapping_event *mapping)
 
 void paths_scan(struct paths *paths, const struct xnu *xnu, int pid)
 {
-    const struct process_info *process_info = xnu ? &libproc_process_info : &procfs_process_info;
-    process_info->scan(xnu, pid, note_mapping, paths);
+    process_info_of(xnu)->scan(xnu, pid, note_mapping, paths);
 }
 
 const char *paths_find(const struct paths *paths, uint64_t address, const char *name)

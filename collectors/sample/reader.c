@@ -3,47 +3,42 @@
 #include <string.h>
 
 #include "collectors/readers.h"
-#include "collectors/sample/graph.h"
+#include "collectors/sample/report.h"
 
 static bool recognises(const char *head, size_t size)
 {
     char *text = xstrndup(head, size);
-    bool is_report = strstr(text, "Analysis of sampling ");
+    bool is_report = strstr(text, "Analysis of sampling ") ||
+                     (strstr(text, "Call graph:") && strstr(text, " Thread_"));
     free(text);
     return is_report;
 }
 
 static void *open_reader(const struct reader_options *options)
 {
-    return graph_open(options, (struct graph_window){0});
+    return sample_report_open(options->name,
+                              (struct graph_window){.keep_mangled = options->keep_mangled});
 }
 
-static int feed(void *graph, const char *bytes, size_t size, struct batch *batch,
+static int feed(void *report, const char *bytes, size_t size, struct batch *batch,
                 struct error *error)
 {
-    (void)batch;
-    return graph_feed(graph, bytes, size, error);
+    return sample_report_feed(report, bytes, size, batch, error);
 }
 
-static int finish(void *graph, struct batch *batch, struct error *error)
+static int finish(void *report, struct batch *batch, struct error *error)
 {
-    int64_t paths = graph_finish(graph, batch, error);
-    if (paths < 0)
-        return -1;
-    batch_add_fact(batch, FACT_START, NULL, 0);
-    graph_state_target(graph, batch);
-    if (paths == 0)
-        batch_add_notice(batch, "No thread was running in this report; --waiting shows them all.");
-    return 0;
+    return sample_report_finish(report, batch, error);
 }
 
-static void close_reader(void *graph)
+static void close_reader(void *report)
 {
-    graph_close(graph);
+    sample_report_close(report);
 }
 
 const struct reader_type sample_reader = {
     .description = "a report of sample",
+    .may_follow_text = true,
     .recognises = recognises,
     .open = open_reader,
     .feed = feed,

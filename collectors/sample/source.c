@@ -10,8 +10,9 @@
 #include "collectors/os/process.h"
 #include "collectors/os/tempdir.h"
 #include "collectors/os/tool_run.h"
-#include "collectors/sample/graph.h"
+#include "collectors/sample/report.h"
 #include "collectors/source.h"
+#include "collectors/symbols/process_info.h"
 
 /* Beyond a window's length. Naming the frames of a large program is slow. */
 #define TIMEOUT_NS (60 * NS_PER_S)
@@ -40,7 +41,12 @@ struct sample_sampler {
     bool is_ready, is_ending, is_hurried;
     unsigned failures; /* in a row */
 
-    struct paths paths; /* only pool jobs touch them */
+    /* Only pool jobs touch these. */
+    struct paths paths;
+    struct cpu_times cpu;
+    int64_t cpu_read_ns;
+    struct thread_memory memory;
+
     bool is_scanning;
     void (*after_scan)(void *sampler);
 
@@ -85,6 +91,9 @@ static void on_cleared(uv_work_t *work, int status)
     sampler->sink.phase(sampler->sink.context, NULL);
     sampler->sink.ended(sampler->sink.context, sampler->has_failed ? &sampler->problem : NULL);
     paths_release(&sampler->paths);
+    map_release(&sampler->cpu.before);
+    map_release(&sampler->cpu.after);
+    thread_memory_release(&sampler->memory);
     free(sampler->report_path);
     free(sampler);
 }
@@ -118,7 +127,8 @@ static void count_failure(struct sample_sampler *sampler)
     sampler->sink.batch(sampler->sink.context, batch);
 }
 
-static int feed_file(struct graph *graph, const char *path, struct error *error)
+static int feed_file(struct sample_report *report, const char *path, struct batch *batch,
+                     struct error *error)
 {
     int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (descriptor < 0)
@@ -126,29 +136,43 @@ static int feed_file(struct graph *graph, const char *path, struct error *error)
     char bytes[READ_SIZE];
     int status = 0;
     for (ssize_t size; status == 0 && (size = read(descriptor, bytes, sizeof bytes)) > 0;)
-        status = graph_feed(graph, bytes, (size_t)size, error);
+        status = sample_report_feed(report, bytes, (size_t)size, batch, error);
     close(descriptor);
     return status;
+}
+
+/* One window's last reading is the next one's first. */
+static void read_cpu_times(struct sample_sampler *sampler)
+{
+    const struct xnu *xnu = sampler->request->xnu;
+    struct cpu_times *cpu = &sampler->cpu;
+    int64_t now_ns = os_now_ns();
+    map_release(&cpu->before);
+    *cpu = (struct cpu_times){.before = cpu->after, .span_ns = now_ns - sampler->cpu_read_ns};
+    sampler->cpu_read_ns = now_ns;
+    process_info_of(xnu)->thread_cpu_times(xnu, sampler->pid, &cpu->after);
 }
 
 static void read_report(uv_work_t *work)
 {
     struct sample_sampler *sampler = work->data;
-    struct reader_options options = {.name = "sample's report",
-                                     .keep_waiting = sampler->request->keep_waiting};
+    read_cpu_times(sampler);
     struct graph_window window = {.start_ns = sampler->started_ns,
+                                  .keep_mangled = sampler->request->keep_mangled,
                                   .begins_held = sampler->begins_held,
-                                  .paths = &sampler->paths};
-    struct graph *graph = graph_open(&options, window);
+                                  .paths = &sampler->paths,
+                                  .cpu = &sampler->cpu,
+                                  .memory = &sampler->memory};
+    struct sample_report *report = sample_report_open("sample's report", window);
     if (sampler->request->capture_folder)
         tempdir_copy_out(sampler->report_path, sampler->request->capture_folder, "sample.txt");
     sampler->batch = batch_new();
-    if (feed_file(graph, sampler->report_path, &sampler->problem) < 0 ||
-        graph_finish(graph, sampler->batch, &sampler->problem) < 0) {
+    if (feed_file(report, sampler->report_path, sampler->batch, &sampler->problem) < 0 ||
+        sample_report_finish(report, sampler->batch, &sampler->problem) < 0) {
         batch_free(sampler->batch);
         sampler->batch = NULL;
     }
-    graph_close(graph);
+    sample_report_close(report);
 }
 
 static void on_report(uv_work_t *work, int status)
@@ -275,6 +299,7 @@ static void prepare(uv_work_t *work)
     struct sample_sampler *sampler = work->data;
     tempdir_sweep(&sampler->tempdir);
     scan(work);
+    read_cpu_times(sampler);
 }
 
 static void begin(uv_work_t *work, int status)

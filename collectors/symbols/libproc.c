@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "collectors/symbols/binary.h"
@@ -28,6 +29,7 @@ enum {
     PROTECTION_EXECUTE = 4,
     PATH_SIZE = 1024,
     REGION_LIMIT = 1 << 16,
+    THREAD_LIMIT = 1 << 14,
 };
 
 struct bsd_info {
@@ -37,7 +39,8 @@ struct bsd_info {
 };
 
 struct thread_info {
-    uint64_t unused[6];
+    uint64_t user_ns, system_ns; /* unlike a task's times, these are not in Mach ticks */
+    uint64_t unused[4];
     char name[64];
 };
 
@@ -110,6 +113,18 @@ static char *thread_name(const struct xnu *xnu, int pid, uint64_t tid)
     return xstrndup(info.name, strnlen(info.name, sizeof info.name));
 }
 
+static void thread_cpu_times(const struct xnu *xnu, int pid, struct map *times)
+{
+    uint64_t *tids = xcalloc(THREAD_LIMIT, sizeof *tids);
+    int size = xnu->proc_pidinfo(pid, FLAVOR_THREAD_IDS, 0, tids, THREAD_LIMIT * sizeof *tids);
+    for (int i = 0; i < size / (int)sizeof *tids; i++) {
+        struct thread_info info;
+        if (ask(xnu, pid, FLAVOR_THREAD_BY_ID, tids[i], &info, sizeof info))
+            map_put(times, tids[i], info.user_ns + info.system_ns + 1);
+    }
+    free(tids);
+}
+
 /* The kernel remembers the main program's UUID, whatever has become of its file. */
 struct main_program {
     char path[PATH_SIZE];
@@ -173,5 +188,6 @@ static bool is_same_program(const struct xnu *xnu, int pid, uint64_t tid)
 
 const struct process_info libproc_process_info = {.describe_process = describe_process,
                                                   .thread_name = thread_name,
+                                                  .thread_cpu_times = thread_cpu_times,
                                                   .scan = scan,
                                                   .is_same_program = is_same_program};

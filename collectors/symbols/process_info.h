@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/os/os.h"
+#include "core/base/map.h"
 #include "core/events/event.h"
 
 /* What cannot be had is left zero. */
@@ -20,6 +21,9 @@ struct process_info {
     /* The caller frees the name. NULL if the thread has none, or is gone. */
     char *(*thread_name)(const struct xnu *xnu, int pid, uint64_t tid);
 
+    /* Puts each thread's CPU time so far, in nanoseconds plus one, under its tid. */
+    void (*thread_cpu_times)(const struct xnu *xnu, int pid, struct map *times);
+
     /* Visits the executable mappings of files. */
     void (*scan)(const struct xnu *xnu, int pid, mapping_visitor *visit, void *context);
 
@@ -32,3 +36,8 @@ struct process_info {
 
 extern const struct process_info procfs_process_info;
 extern const struct process_info libproc_process_info;
+
+static inline const struct process_info *process_info_of(const struct xnu *xnu)
+{
+    return xnu ? &libproc_process_info : &procfs_process_info;
+}

@@ -7,11 +7,11 @@
 /* How much of a file's start `recognises` is shown, unless the file is shorter. */
 enum {
     READER_HEAD_SIZE = 512,
+    READER_TEXT_SIZE = 1 << 20,
 };
 
 struct reader_options {
     const char *name;  /* of the input, for messages; outlives the reader */
-    bool keep_waiting; /* count blocked threads, where the input has them */
     double fps;        /* the frame rate to expect; 0 if none was given */
     bool keep_mangled; /* names stay just as the input has them */
     unsigned run;      /* of an input that has several; 0 for the first */
@@ -19,7 +19,8 @@ struct reader_options {
 
 /* A reader is used by one thread at a time, which need not be the loop's. */
 struct reader_type {
-    const char *description;   /* "an xctrace export" */
+    const char *description; /* "an xctrace export" */
+    bool may_follow_text; /* as in a bug report, so `recognises` is also shown READER_TEXT_SIZE */
     bool takes_run, takes_fps; /* of its options; the others refuse them */
     bool (*recognises)(const char *head, size_t size);
     void *(*open)(const struct reader_options *options);

@@ -11,6 +11,7 @@ libxctop_a_SOURCES += \
 	%D%/thread_times.c %D%/thread_times.h \
 	%D%/thread_tree.c %D%/thread_tree.h \
 	%D%/trend.c %D%/trend.h \
+	%D%/wait_text.c %D%/wait_text.h \
 	%D%/waits.c %D%/waits.h
 
 UNIT_TESTS += \

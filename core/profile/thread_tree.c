@@ -10,7 +10,7 @@ enum {
     LEVEL_COUNT = THREAD_NODE_THREAD + 1,
 };
 
-struct draft {
+struct tree_draft {
     struct thread_node row;
     const char *name;
     uint64_t number;             /* the pid or tid, which orders those of one name */
@@ -19,17 +19,17 @@ struct draft {
     uint64_t busiest_weight;
 };
 
-struct builder {
+struct tree_builder {
     const struct profile *profile;
     bool by_name;
-    struct draft *drafts;
+    struct tree_draft *drafts;
     size_t count;
     size_t capacity;
     struct map draft_of_key;
     uint32_t *next_total; /* links the stack totals of each thread */
 };
 
-static uint32_t find_draft(struct builder *builder, enum thread_node_level level,
+static uint32_t find_draft(struct tree_builder *builder, enum thread_node_level level,
                            const struct catalog_thread *thread)
 {
     const uint64_t keys[] = {thread->program_key, thread->process_key, thread->key};
@@ -38,7 +38,7 @@ static uint32_t find_draft(struct builder *builder, enum thread_node_level level
         bool is_thread = level == THREAD_NODE_THREAD;
         builder->drafts = xreserve(builder->drafts, &builder->capacity, builder->count + 1,
                                    sizeof *builder->drafts);
-        builder->drafts[builder->count++] = (struct draft){
+        builder->drafts[builder->count++] = (struct tree_draft){
             .row = {.level = level, .key = keys[level]},
             .name = is_thread ? (thread->name ? thread->name : "") : thread->process_name,
             .number = is_thread ? thread->tid : (uint64_t)thread->pid,
@@ -49,7 +49,7 @@ static uint32_t find_draft(struct builder *builder, enum thread_node_level level
 }
 
 /* Returns the thread's draft, after making those of its process and program if they are new. */
-static uint32_t add_thread(struct builder *builder, uint32_t id)
+static uint32_t add_thread(struct tree_builder *builder, uint32_t id)
 {
     const struct catalog_thread *thread = catalog_thread(builder->profile->catalog, id);
     uint32_t tasks[LEVEL_COUNT] = {0};
@@ -66,7 +66,7 @@ static uint32_t add_thread(struct builder *builder, uint32_t id)
     return tasks[THREAD_NODE_THREAD];
 }
 
-static void add_paths(struct builder *builder)
+static void add_paths(struct tree_builder *builder)
 {
     const struct profile *profile = builder->profile;
     uint32_t *draft_of_thread = xcalloc(profile->catalog->threads.count, sizeof(uint32_t));
@@ -75,26 +75,32 @@ static void add_paths(struct builder *builder)
         /* Draft 0 is a program, so 0 can mean that the thread has none yet. */
         if (!draft_of_thread[sum->thread])
             draft_of_thread[sum->thread] = add_thread(builder, sum->thread);
-        struct draft *thread = &builder->drafts[draft_of_thread[sum->thread]];
+        struct tree_draft *thread = &builder->drafts[draft_of_thread[sum->thread]];
         builder->next_total[i] = thread->first_total;
         thread->first_total = i + 1;
         const char *kind = sum->core_kind ? strchr(CORE_KINDS, sum->core_kind) : NULL;
         for (int level = THREAD_NODE_PROGRAM; level < LEVEL_COUNT; level++) {
-            struct draft *draft = &builder->drafts[thread->tasks[level]];
+            struct tree_draft *draft = &builder->drafts[thread->tasks[level]];
             tally_add(&draft->row.tally, &sum->tally);
+            if (sum->state == STATE_RUNNING)
+                draft->row.cpu_weight += sum->tally.weight;
             if (kind)
                 draft->row.kind_weights[kind - CORE_KINDS] += sum->tally.weight;
         }
     }
+    for (const struct state_total *total = profile->states;
+         total < profile->states + profile->state_count; total++)
+        if (!draft_of_thread[total->thread])
+            draft_of_thread[total->thread] = add_thread(builder, total->thread);
     free(draft_of_thread);
 }
 
-static void adopt_threads(struct builder *builder)
+static void adopt_threads(struct tree_builder *builder)
 {
     for (size_t i = 0; i < builder->count; i++) {
-        const struct draft *draft = &builder->drafts[i];
+        const struct tree_draft *draft = &builder->drafts[i];
         for (unsigned level = THREAD_NODE_PROGRAM; level < draft->row.level; level++) {
-            struct draft *ancestor = &builder->drafts[draft->tasks[level]];
+            struct tree_draft *ancestor = &builder->drafts[draft->tasks[level]];
             ancestor->row.descendant_count++;
             if (draft->row.level == THREAD_NODE_THREAD &&
                 draft->row.tally.weight > ancestor->busiest_weight) {
@@ -106,11 +112,11 @@ static void adopt_threads(struct builder *builder)
 }
 
 struct place {
-    const struct builder *builder;
-    const struct draft *draft;
+    const struct tree_builder *builder;
+    const struct tree_draft *draft;
 };
 
-static int compare_siblings(const struct draft *a, const struct draft *b, bool by_name)
+static int compare_siblings(const struct tree_draft *a, const struct tree_draft *b, bool by_name)
 {
     if (!by_name && a->row.tally.weight != b->row.tally.weight)
         return a->row.tally.weight > b->row.tally.weight ? -1 : 1;
@@ -122,9 +128,9 @@ static int compare_siblings(const struct draft *a, const struct draft *b, bool b
 
 static int parents_first(const void *first, const void *second)
 {
-    const struct builder *builder = ((const struct place *)first)->builder;
-    const struct draft *a = ((const struct place *)first)->draft;
-    const struct draft *b = ((const struct place *)second)->draft;
+    const struct tree_builder *builder = ((const struct place *)first)->builder;
+    const struct tree_draft *a = ((const struct place *)first)->draft;
+    const struct tree_draft *b = ((const struct place *)second)->draft;
     for (unsigned level = 0; level <= a->row.level && level <= b->row.level; level++)
         if (a->tasks[level] != b->tasks[level])
             return compare_siblings(&builder->drafts[a->tasks[level]],
@@ -133,7 +139,7 @@ static int parents_first(const void *first, const void *second)
 }
 
 /* `weights` is by symbol, and is all zeros before and after. */
-static void find_hottest(const struct builder *builder, const struct place *family,
+static void find_hottest(const struct tree_builder *builder, const struct place *family,
                          struct thread_node *row, uint64_t *weights)
 {
     const struct profile *profile = builder->profile;
@@ -152,13 +158,14 @@ static void find_hottest(const struct builder *builder, const struct place *fami
     }
 }
 
-static struct thread_tree list_rows(const struct builder *builder, const struct place *places)
+static struct thread_tree list_rows(const struct tree_builder *builder, const struct place *places)
 {
     struct thread_tree tree = {.rows = xcalloc(builder->count, sizeof *tree.rows)};
     uint64_t *weights = xcalloc(builder->profile->catalog->symbols.count, sizeof *weights);
     for (size_t i = 0; i < builder->count; i++) {
         struct thread_node row = places[i].draft->row;
-        const struct draft *program = &builder->drafts[places[i].draft->tasks[THREAD_NODE_PROGRAM]];
+        const struct tree_draft *program =
+            &builder->drafts[places[i].draft->tasks[THREAD_NODE_PROGRAM]];
         bool has_program_row = program->row.child_count > 1;
         for (int kind = 0; kind < CORE_KIND_COUNT && row.level == THREAD_NODE_PROGRAM; kind++)
             tree.kind_weights[kind] += row.kind_weights[kind];
@@ -174,7 +181,7 @@ static struct thread_tree list_rows(const struct builder *builder, const struct 
 
 struct thread_tree thread_tree_build(const struct profile *profile, bool by_name)
 {
-    struct builder builder = {.profile = profile, .by_name = by_name};
+    struct tree_builder builder = {.profile = profile, .by_name = by_name};
     builder.drafts = xreserve(NULL, &builder.capacity, LEVEL_COUNT, sizeof *builder.drafts);
     builder.next_total = xcalloc(profile->stack_total_count, sizeof *builder.next_total);
     add_paths(&builder);

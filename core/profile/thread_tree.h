@@ -23,8 +23,9 @@ struct thread_node {
     uint32_t child_count;
     uint32_t descendant_count; /* they are the rows that follow */
     struct tally tally;
+    uint64_t cpu_weight;
     uint64_t kind_weights[CORE_KIND_COUNT]; /* in the order of CORE_KINDS */
-    uint32_t hottest_symbol;                /* by self weight */
+    uint32_t hottest_symbol;                /* by self weight; none if that is 0 */
     uint64_t hottest_weight;
 };
 

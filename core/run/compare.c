@@ -38,7 +38,8 @@ static const char *describe_unit(const struct run *run)
     return unit == UNIT_NS ? "time" : unit_name((enum unit)unit);
 }
 
-int compare_check(const struct run *now, const struct run *before, struct error *error)
+int compare_check(const struct run *now, const struct run *before, enum metric metric,
+                  struct error *error)
 {
     if (!describe_unit(before))
         return error_set(error, "the baseline holds no samples; give a recording or an export of "
@@ -48,6 +49,9 @@ int compare_check(const struct run *now, const struct run *before, struct error 
                          "the units differ: the baseline measures %s and this run measures %s; "
                          "record both in the same way",
                          describe_unit(before), describe_unit(now));
+    if (metric == METRIC_WALL && !number_of(before, FACT_WAITS))
+        return error_set(error, "the baseline holds no waits, so only CPU time compares; leave out "
+                                "--waiting, or record the baseline with it");
     const char *source = text_of(now, FACT_SOURCE);
     const char *old_source = text_of(before, FACT_SOURCE);
     if (!differ(source, old_source))
@@ -180,6 +184,7 @@ static struct pairing pair_tables(struct compare_side now, struct compare_side b
 struct extents {
     double now;
     double before;
+    double tick_ns; /* a wait is measured whole, so it is as sure as that many samples; else 0 */
 };
 
 /* If nothing has changed, both sample counts are Poisson with one rate, which gives the error. */
@@ -194,6 +199,8 @@ static struct change measure(const struct table_row *row, struct tally before,
     change.amount = change.now - change.before;
     double weight = (double)row->self.weight + (double)before.weight;
     double samples = (double)row->self.samples + (double)before.samples;
+    if (extents.tick_ns > 0)
+        samples = fmax(samples, weight / extents.tick_ns);
     double variance = samples > 0 ? weight * weight / samples / (extents.now * extents.before) : 0;
     change.is_noise =
         change.amount * change.amount <= NOISE_STANDARD_ERRORS * NOISE_STANDARD_ERRORS * variance;
@@ -231,7 +238,9 @@ struct comparison comparison_build(struct compare_side now, struct compare_side 
 {
     bool per_run = now.run != before.run && is_whole_launch(now) && is_whole_launch(before);
     enum compare_basis basis = per_run ? PER_RUN : PER_SECOND;
-    struct extents extents = {extent_of(now, basis), extent_of(before, basis)};
+    struct extents extents = {.now = extent_of(now, basis), .before = extent_of(before, basis)};
+    if (now.profile->filter.metric == METRIC_WALL)
+        extents.tick_ns = NS_PER_S / fmax((double)number_of(now.run, FACT_RATE), 1);
     struct pairing pairing = pair_tables(now, before, group);
     struct change *changes = xcalloc(pairing.now.count + pairing.before.count, sizeof *changes);
     size_t count = 0;

@@ -7,7 +7,8 @@
 #include "core/run/run.h"
 
 /* Returns 0 if the runs compare well, 1 with a warning in `error`, and -1 if they do not at all. */
-int compare_check(const struct run *now, const struct run *before, struct error *error);
+int compare_check(const struct run *now, const struct run *before, enum metric metric,
+                  struct error *error);
 
 /* Amounts are weights divided by this. They are never shares, which one speed-up would all move. */
 enum compare_basis {

@@ -14,7 +14,7 @@
 struct current_state {
     uint32_t site; /* plus one; 0 if there is none */
     bool is_certain;
-    int64_t age_ns;
+    int64_t age_ns, seen_ns;
     uint64_t heaviest, off_cpu; /* within the window */
 };
 
@@ -37,6 +37,7 @@ static void take_interval(void *context, const struct logged_interval *interval,
             .site = interval->site + 1,
             .is_certain = true,
             .age_ns = interval->age_ns + end_ns - interval->range.start_ns,
+            .seen_ns = end_ns,
         };
     } else {
         uint64_t weight = interval_part(interval, interval->weight, current->window);
@@ -72,6 +73,7 @@ void current_states_mark(const struct current_states *current, uint32_t site,
         total->is_current = thread->is_certain || thread->off_cpu > RECENT_NS / 2;
         total->state.is_open = thread->is_certain;
         total->state.age_ns = thread->age_ns;
+        total->seen_ns = thread->seen_ns;
     }
 }
 

@@ -106,15 +106,16 @@ static void log_interval(struct history *history, const struct event *event, str
         history->states_end_ns = time_later(history->states_end_ns, interval.range.end_ns);
     bool is_sum = !state || state->state == STATE_RUNNING ||
                   (tick.weight != (uint64_t)event->duration_ns && !state->is_open);
-    if (is_sum) {
-        interval_log_add(&history->intervals, &interval);
-        return;
-    }
     /* Not the catalog's key, which an exec changes. */
     const struct catalog_thread *thread =
         catalog_thread(history->totals.catalog, totals_site(&history->totals, site)->thread);
-    interval_log_add_slice(&history->intervals, &interval,
-                           hash_pair((uint64_t)thread->pid, thread->tid), state->is_open);
+    uint64_t key = hash_pair((uint64_t)thread->pid, thread->tid);
+    if (is_sum) {
+        interval_log_end_wait(&history->intervals, key, interval.range.start_ns);
+        interval_log_add(&history->intervals, &interval);
+    } else {
+        interval_log_add_slice(&history->intervals, &interval, key, state->is_open);
+    }
 }
 
 static void add_sample(struct history *history, const struct event *event, uint32_t stack,

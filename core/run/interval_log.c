@@ -68,6 +68,15 @@ void interval_log_add_slice(struct interval_log *log, const struct logged_interv
     map_put(&log->open_by_thread, thread_key, log->open_count);
 }
 
+void interval_log_end_wait(struct interval_log *log, uint64_t thread_key, int64_t time_ns)
+{
+    size_t number = map_get(&log->open_by_thread, thread_key);
+    if (number && log->open[number - 1].interval.range.end_ns <= time_ns) {
+        interval_log_add(log, &log->open[number - 1].interval);
+        remove_open(log, number - 1);
+    }
+}
+
 void interval_log_expire(struct interval_log *log, int64_t before_ns)
 {
     for (size_t i = log->open_count; i-- > 0;) {

@@ -46,6 +46,9 @@ void interval_log_add(struct interval_log *log, const struct logged_interval *in
 void interval_log_add_slice(struct interval_log *log, const struct logged_interval *slice,
                             uint64_t thread_key, bool is_open);
 
+/* Ends the thread's open wait, unless that reaches past this time. */
+void interval_log_end_wait(struct interval_log *log, uint64_t thread_key, int64_t time_ns);
+
 /* Ends the open waits whose last slice ended before this time. */
 void interval_log_expire(struct interval_log *log, int64_t before_ns);
 

@@ -57,21 +57,27 @@ static void add_site(struct profile *profile, const struct current_states *curre
 
 /*
  * A condition's wait may be a stall or an idle pool, and its stack cannot tell. It is taken for
- * idle if it is off the main thread, and no other thread waits for this one.
+ * idle if it is off the main thread, and no other thread waits for this one. A main thread that
+ * joins one of its threads is waiting for all of them, one after another.
  */
 static void mark_idle_conditions(struct profile *profile)
 {
-    struct map awaited = {0};
-    for (size_t i = 0; i < profile->state_count; i++)
-        if (profile->states[i].state.owner_tid)
-            map_put(&awaited, profile->states[i].state.owner_tid, 1);
-    for (size_t i = 0; i < profile->state_count; i++) {
-        struct thread_state *state = &profile->states[i].state;
-        const struct catalog_thread *thread =
-            catalog_thread(profile->catalog, profile->states[i].thread);
-        if (state->wait_class == WAIT_CONDITION && !state->owner_tid && !thread->is_main &&
-            !map_get(&awaited, thread->tid))
-            state->is_idle = true;
+    struct map awaited = {0}; /* tids, and process keys */
+    for (const struct state_total *total = profile->states;
+         total < profile->states + profile->state_count; total++) {
+        const struct catalog_thread *thread = catalog_thread(profile->catalog, total->thread);
+        if (total->state.owner_tid)
+            map_put(&awaited, total->state.owner_tid, 1);
+        if (total->state.owner_tid && thread->is_main && total->state.wait_class == WAIT_CONDITION)
+            map_put(&awaited, thread->process_key, 1);
+    }
+    for (struct state_total *total = profile->states;
+         total < profile->states + profile->state_count; total++) {
+        const struct catalog_thread *thread = catalog_thread(profile->catalog, total->thread);
+        if (total->state.wait_class == WAIT_CONDITION && !total->state.owner_tid &&
+            !thread->is_main && !map_get(&awaited, thread->tid) &&
+            !map_get(&awaited, thread->process_key))
+            total->state.is_idle = true;
     }
     map_release(&awaited);
 }

@@ -22,7 +22,7 @@ class Reports(Case):
                          {"__accept": 8583, "__psynch_cvwait": 8583, "__semwait_signal": 8582, "mach_msg2_trap": 1})
 
     def test_a_report_of_waiting_threads_says_how_to_see_them(self):
-        self.assertIn("--waiting", self.xctop("-i", self.corpus("sample/arm64-macos15.2.txt")).stderr)
+        self.assertIn("--waiting", self.xctop("-i", self.corpus("sample/arm64-macos15.2.txt")).stdout)
 
     def test_the_header_calls_it_an_estimate(self):
         self.assertIn("estimate", self.xctop("-i", FIXTURES / "sample" / "viewer.txt").stdout)

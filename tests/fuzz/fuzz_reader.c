@@ -32,6 +32,7 @@ static const struct target {
         {.option = "--reader=export", .type = &xctrace_reader},
         {.option = "--reader=kdebug", .type = &kdebug_reader},
         {.option = "--reader=sample", .type = &sample_reader},
+        {.option = "--reader=spindump", .type = &spindump_reader},
         {.option = "--reader=plist", .type = &powermetrics_reader},
         {.option = "--reader=recording", .type = &recording_reader},
         {"--reader=records", &recording_reader, true},

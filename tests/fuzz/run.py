@@ -55,7 +55,8 @@ def fuzzers():
     readers = {
         "export": files("xctrace/*.xml"),
         "kdebug": files("**/*.kdebug"),
-        "sample": files("sample/*.txt"),
+        "sample": files("sample/*.txt", "reports/paste-*", "reports/names-*"),
+        "spindump": files("**/*spindump*.txt"),
         "plist": files("**/*.plist", "cpu/powermetrics-plist/*"),
         "recording": recordings,
         "records": [records_of(each) for each in recordings],
@@ -65,6 +66,7 @@ def fuzzers():
         **{name: ("fuzz_reader", [f"--reader={name}"], seeds, TEXT_LIMIT)
            for name, seeds in readers.items()},
         "frame_lines": ("fuzz_frame_lines", [], files("frames/*.txt", "metal-hud/*"), TEXT_LIMIT),
+        "stackshot": ("fuzz_stackshot", [], files("waits/*.kcdata"), BINARY_LIMIT),
         "macho": ("fuzz_macho", [], images, BINARY_LIMIT),
         "shared_cache": ("fuzz_shared_cache", [], caches, BINARY_LIMIT),
     }

@@ -32,7 +32,7 @@ class OnAFile(Case):
         self.assertEqual(lines[0].split("  ")[:6], ["xctop", "viewer.xml", "xctrace 1 kHz",
                                                     "all 800 ms", "5 samples", "83% CPU"])
         self.assertEqual(lines[1], "thin: under 200 samples  1% covered")
-        self.assertRegex(lines[23], r"^1 Top  2 Tree  3 Flame  4 Threads  5 Frames  / filter .*"
+        self.assertRegex(lines[23], r"^1 Top  2 Tree  3 Flame  4 Threads  5 Frames  W waits  / filter .*"
                                     r"\? help  q quit$")
 
     def test_sorting(self):

@@ -31,6 +31,7 @@ struct process {
     char path[PATH_SIZE];
     struct {
         uint64_t tid;
+        uint64_t user_ns, system_ns;
         char name[64];
     } threads[MOST_THREADS];
     size_t thread_count;
@@ -171,6 +172,19 @@ bool libproc_map_image(int pid, const char *path, unsigned slice, uint64_t addre
     return ok;
 }
 
+void libproc_spend(int pid, uint64_t tid, int64_t user_ns, int64_t system_ns)
+{
+    pthread_mutex_lock(&lock);
+    struct process *process = map_get_pointer(&processes, (uint64_t)pid);
+    for (size_t i = 0; process && i < process->thread_count; i++) {
+        if (process->threads[i].tid == tid) {
+            process->threads[i].user_ns += (uint64_t)user_ns;
+            process->threads[i].system_ns += (uint64_t)system_ns;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 /* The least size of a flavor's buffer; 0 for a flavor that is not modelled. */
 static int size_of_flavor(int flavor)
 {
@@ -204,6 +218,9 @@ static int tell_thread(const struct process *process, uint64_t tid, char *out)
 {
     for (size_t i = 0; i < process->thread_count; i++) {
         if (process->threads[i].tid == tid) {
+            /* fill_taskthreadinfo() has whole microseconds, and gives them as nanoseconds. */
+            put(out, 0, 8, process->threads[i].user_ns / 1000 * 1000);
+            put(out, 8, 8, process->threads[i].system_ns / 1000 * 1000);
             memcpy(out + 48, process->threads[i].name, 64);
             return size_of_flavor(15);
         }

@@ -17,6 +17,9 @@ void libproc_set_cache(int pid, bool is_reslid, bool is_driverkit);
 /* The first is the main thread. `name` may be NULL. */
 void libproc_add_thread(int pid, uint64_t tid, const char *name);
 
+/* Adds to a thread's CPU time. */
+void libproc_spend(int pid, uint64_t tid, int64_t user_ns, int64_t system_ns);
+
 /*
  * Maps each segment of a real Mach-O file, with the header at `address`. The first image is the
  * main program. A fat file gives its slice number `slice`. Returns false if it cannot be read.

@@ -94,7 +94,7 @@ static void check_baseline(struct app *app)
         return;
     app->baseline_is_checked = true;
     struct error error;
-    int status = compare_check(app->run, app->baseline, &error);
+    int status = compare_check(app->run, app->baseline, app->options->filter.metric, &error);
     if (status < 0) {
         app->baseline_is_refused = true;
         app_fail(app, &error);

@@ -30,7 +30,6 @@ struct run *baseline_read(const struct options *options, const struct frontend *
         .target = TARGET_FILE,
         .input = options->baseline_path,
         .launch.repeat = 1,
-        .keep_waiting = present->keep_waiting,
         .xctrace.program = present->xctrace.program,
         .refresh_ns = present->refresh_ns,
         .dsyms = present->dsyms,

@@ -5,6 +5,15 @@
 #include <stdio.h>
 
 #include "core/base/label.h"
+#include "core/profile/thread_times.h"
+#include "core/profile/wait_text.h"
+
+#define NOTABLE_WAIT_NS (200 * NS_PER_MS)
+
+/* A wait for less than this part of the range is not why a program stands still. */
+enum {
+    IDLE_DIVISOR = 20,
+};
 
 void phrases_add(struct phrases *phrases, int rank, bool is_warning, const char *format, ...)
 {
@@ -80,9 +89,13 @@ void headline_add_subject(struct phrases *phrases, const struct run *run,
     add_range(phrases, run, time_selection, profile);
     if (profile->unit == UNIT_NONE)
         return;
-    phrases_add(phrases, 3, false, "%s sample%s", label_count(profile->tally.samples).text,
-                profile->tally.samples == 1 ? "" : "s");
-    double cores = profile_cores_busy(profile, profile->tally.weight);
+    if (profile->filter.metric == METRIC_WALL)
+        phrases_add(phrases, 0, true, "%s wall-clock",
+                    label_weight(profile->tally.weight, UNIT_NS).text);
+    else
+        phrases_add(phrases, 3, false, "%s sample%s", label_count(profile->tally.samples).text,
+                    profile->tally.samples == 1 ? "" : "s");
+    double cores = profile_cores_busy(profile, profile->cpu_weight);
     if (!isnan(cores))
         phrases_add(phrases, 5, false, "%.0f%% CPU", cores * 100);
     else if (profile->unit != UNIT_NS)
@@ -93,8 +106,55 @@ void headline_add_subject(struct phrases *phrases, const struct run *run,
 
 bool headline_is_thin(const struct time_selection *time_selection, const struct profile *profile)
 {
+    bool has_long_waits = profile->tally.weight - profile->cpu_weight >= NOTABLE_WAIT_NS;
     return time_selection->is_over && time_selection_is_whole_run(time_selection) &&
-           profile->unit != UNIT_NONE && profile->tally.samples < THIN_SAMPLES;
+           profile->unit != UNIT_NONE && profile->tally.samples < THIN_SAMPLES && !has_long_waits;
+}
+
+static bool add_deadlocks(struct phrases *phrases, const struct profile *profile)
+{
+    struct deadlocks deadlocks = deadlocks_find(profile);
+    struct buffer names = {0};
+    for (size_t i = 0; i < deadlocks.wait_count; i++) {
+        buffer_add_text(&names, i ? ", " : "");
+        thread_add_label(&names, catalog_thread(profile->catalog, deadlocks.waits[i].thread));
+    }
+    bool has_any = deadlocks.count > 0;
+    if (has_any)
+        phrases_add(phrases, -1, true, "deadlock for %s: %s",
+                    label_span(deadlocks.items[0].age_ns).text, names.data);
+    buffer_release(&names);
+    deadlocks_release(&deadlocks);
+    return has_any;
+}
+
+/* Returns whether waits explain why there are few samples. */
+static bool add_waiting(struct phrases *phrases, const struct run *run,
+                        const struct profile *profile)
+{
+    if (!profile->state_count)
+        return false;
+    if (add_deadlocks(phrases, profile))
+        return true;
+    if (run->facts[FACT_SCOPE].number == SCOPE_MACHINE ||
+        range_length(profile->range) < NOTABLE_WAIT_NS)
+        return false;
+    struct thread_times times = thread_times_build(profile);
+    bool is_off_cpu = thread_times_mostly_off_cpu(&times, profile);
+    thread_times_release(&times);
+    struct wait cause;
+    if (!is_off_cpu)
+        return false;
+    if (!waits_find_cause(profile, &cause) ||
+        cause.wait_ns < (uint64_t)profile->covered_ns / IDLE_DIVISOR) {
+        phrases_add(phrases, 1, false, "mostly off the CPU: idle, waiting for work");
+        return true;
+    }
+    struct buffer text = {0};
+    wait_add_text(&text, profile, &cause);
+    phrases_add(phrases, 0, true, "mostly off the CPU: %s", text.data);
+    buffer_release(&text);
+    return true;
 }
 
 void headline_add_caveats(struct phrases *phrases, const struct run *run,
@@ -111,7 +171,7 @@ void headline_add_caveats(struct phrases *phrases, const struct run *run,
                     profile->losses == 1 ? "" : "s");
     if (run->facts[FACT_ESTIMATE].number)
         phrases_add(phrases, 1, true, "an estimate");
-    if (headline_is_thin(time_selection, profile))
+    if (!add_waiting(phrases, run, profile) && headline_is_thin(time_selection, profile))
         phrases_add(phrases, 2, true, "thin: under %d samples%s", THIN_SAMPLES,
                     run->facts[FACT_SCOPE].number == SCOPE_LAUNCHED ? ", try --repeat" : "");
     double covered = (double)profile->covered_ns / (double)(range_length(profile->range) + 1);

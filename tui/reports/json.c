@@ -1,46 +1,15 @@
 /* The JSON report. Scripts depend on it: fields may be added, and never changed. */
-#include <jansson.h>
 #include <math.h>
 
-#include "core/base/text.h"
 #include "core/hitches/suspects.h"
 #include "tui/reports/headline.h"
+#include "tui/reports/json_values.h"
+#include "tui/reports/json_waits.h"
 #include "tui/reports/report.h"
 
 enum {
     REPORT_VERSION = 1,
 };
-
-static json_t *text_or_null(const char *text)
-{
-    if (!text)
-        return json_null();
-    struct buffer valid = {0};
-    text_add_valid(&valid, text);
-    json_t *value = json_string(buffer_text(&valid));
-    buffer_release(&valid);
-    return value;
-}
-
-static json_t *real_or_null(double value)
-{
-    return isfinite(value) ? json_real(round(value * 1000) / 1000) : json_null();
-}
-
-static json_t *whole_or_null(double value)
-{
-    return fabs(value) < 9e18 ? json_integer(llround(value)) : json_null();
-}
-
-static json_t *positive_or_null(int64_t value)
-{
-    return value > 0 ? json_integer(value) : json_null();
-}
-
-static json_t *count_of(uint64_t count)
-{
-    return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
-}
 
 static json_t *symbols_of(const struct report *report)
 {
@@ -153,6 +122,8 @@ static json_t *object_of(const struct report *report)
     json_object_set_new(object, "end_ns", json_integer(profile->range.end_ns - origin_ns));
     json_object_set_new(object, "covered_ns", json_integer(profile->covered_ns));
     json_object_set_new(object, "unit", text_or_null(unit_name(profile->unit)));
+    json_object_set_new(object, "metric",
+                        json_string(profile->filter.metric == METRIC_WALL ? "wall" : "cpu"));
     json_object_set_new(object, "samples", count_of(profile->tally.samples));
     json_object_set_new(object, "weight", count_of(profile->tally.weight));
     json_object_set_new(object, "lost", count_of(profile->losses));
@@ -166,6 +137,7 @@ static json_t *object_of(const struct report *report)
                             json_string(compare_basis_name(report->comparison->basis)));
     json_object_set_new(object, "symbols", symbols_of(report));
     json_object_set_new(object, "processes", processes_of(profile));
+    json_add_waits(object, report);
     add_machine(object, report);
     json_object_set_new(object, "frame_source", text_or_null(facts[FACT_FRAME_SOURCE].text));
     json_object_set_new(object, "cores", cores_of(report));

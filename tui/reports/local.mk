@@ -1,6 +1,8 @@
 libxctop_a_SOURCES += \
 	%D%/headline.c %D%/headline.h \
 	%D%/json.c \
+	%D%/json_values.c %D%/json_values.h \
+	%D%/json_waits.c %D%/json_waits.h \
 	%D%/report.c %D%/report.h \
 	%D%/reporter.c %D%/reporter.h \
 	%D%/text.c

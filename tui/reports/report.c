@@ -12,6 +12,7 @@ static struct profile *filtered(struct profile *profile, const struct filter *fi
 
 static void add_report(struct buffer *out, struct report report, const struct options *options)
 {
+    report.row_limit = options->rows;
     if (options->rows && report.line_count > options->rows)
         report.line_count = options->rows;
     if (options->json)

@@ -15,6 +15,7 @@ struct report {
     /* The rows to show, in order. Without a baseline only their `row` means anything. */
     const struct change *lines;
     size_t line_count;
+    unsigned row_limit;                  /* -E; 0 for none */
     const struct comparison *comparison; /* NULL without a baseline */
 };
 

@@ -4,12 +4,15 @@
 #include "core/base/text.h"
 #include "core/hitches/frame_summary.h"
 #include "core/hitches/suspects.h"
+#include "core/profile/wait_text.h"
 #include "tui/reports/headline.h"
 #include "tui/reports/report.h"
 
 enum {
     WIDEST_COLUMN = 28,
     WORST_MARKERS = 5,
+    LISTED_WAITS = 5,
+    LISTED_WAIT_DIVISOR = 10, /* one for less than this part of the range is left out */
 };
 
 static void add_phrases(struct buffer *out, const char *lead, const struct phrases *phrases)
@@ -122,6 +125,58 @@ static void add_worst_markers(struct buffer *out, const struct report *report)
     suspect_finder_free(finder);
 }
 
+static void add_line(struct buffer *out, const char *lead, struct buffer *text)
+{
+    buffer_add_text(out, lead);
+    text_add_printable(out, buffer_text(text));
+    buffer_add_text(out, "\n");
+    buffer_release(text);
+}
+
+static void add_deadlocks(struct buffer *out, const struct profile *profile)
+{
+    struct deadlocks deadlocks = deadlocks_find(profile);
+    for (size_t i = 0; i < deadlocks.count; i++) {
+        struct buffer text = {0};
+        deadlock_add_text(&text, profile, &deadlocks.items[i]);
+        add_line(out, "deadlock  ", &text);
+    }
+    deadlocks_release(&deadlocks);
+}
+
+static void add_waits(struct buffer *out, const struct report *report)
+{
+    const struct profile *profile = report->profile;
+    struct waits waits = waits_build(profile, WAITS_BY_FUNCTION);
+    uint64_t least_ns =
+        (uint64_t)time_later(profile->covered_ns / LISTED_WAIT_DIVISOR, 10 * NS_PER_MS);
+    bool names_programs = waits.count && run_has_many_programs(report->run, profile);
+    for (size_t i = 0; i < waits.count && i < LISTED_WAITS && waits.items[i].wait_ns >= least_ns;
+         i++) {
+        const struct wait *wait = &waits.items[i];
+        struct buffer text = {0};
+        buffer_printf(&text, "%8s  ", label_weight(wait->wait_ns, UNIT_NS).text);
+        if (names_programs)
+            buffer_printf(&text,
+                          "%s: ", catalog_thread(profile->catalog, wait->thread)->process_name);
+        wait_add_text(&text, profile, wait);
+        if (wait->thread_count > 1)
+            buffer_printf(&text, "; %u threads", wait->thread_count);
+        add_line(out, i ? "     " : "waits", &text);
+    }
+    waits_release(&waits);
+}
+
+static void add_no_rows(struct buffer *out, const struct profile *profile)
+{
+    if (profile->stack_total_count)
+        buffer_add_text(out, "No symbol matches --filter.\n");
+    else if (profile->state_count && profile->filter.metric == METRIC_CPU)
+        buffer_add_text(out, "Nothing ran on a CPU; --waiting shows where the threads are.\n");
+    else
+        buffer_add_text(out, "No samples.\n");
+}
+
 static int length_of(const char *text)
 {
     int length = 0;
@@ -199,12 +254,12 @@ void report_add_text(struct buffer *out, const struct report *report)
     add_machine(out, report);
     add_frame_counts(out, report);
     add_worst_markers(out, report);
+    add_deadlocks(out, report->profile);
+    add_waits(out, report);
     if (report->line_count)
         add_table(out, report);
-    else if (report->profile->tally.samples)
-        buffer_add_text(out, "No symbol matches --filter.\n");
     else
-        buffer_add_text(out, "No samples.\n");
+        add_no_rows(out, report->profile);
     if (!report->time_selection->is_over)
         buffer_add_text(out, "\n");
 }

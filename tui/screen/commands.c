@@ -85,11 +85,48 @@ static void hide(struct screen *screen, const struct binding *binding)
     screen_update_view(screen);
 }
 
+/* Returns NULL, or why there can be no wall-clock profile. */
+static const char *begin_waits(struct screen *screen)
+{
+    const struct profile *baseline = screen->query.unfiltered_baseline;
+    if (baseline && !baseline->has_waits)
+        return "the baseline holds no waits; b stops comparing";
+    if (session_gathers_waits(screen->app.session))
+        return NULL;
+    const char *problem = session_gather_waits(screen->app.session);
+    if (!problem)
+        screen_say(screen, "Waits are gathered from now on.");
+    return problem;
+}
+
+static void toggle_metric(struct screen *screen, const struct binding *binding)
+{
+    (void)binding;
+    struct filter *filter = &screen->query.filter;
+    const char *problem = filter->metric == METRIC_CPU ? begin_waits(screen) : NULL;
+    if (problem) {
+        screen_say(screen, "There is no wall-clock time: %s.", problem);
+        return;
+    }
+    filter->metric = filter->metric == METRIC_CPU ? METRIC_WALL : METRIC_CPU;
+    query_refilter(&screen->query, &screen->context);
+    screen_update_view(screen);
+}
+
+static void toggle_idle(struct screen *screen, const struct binding *binding)
+{
+    struct filter *filter = &screen->query.filter;
+    filter->hide_idle = filter->metric == METRIC_WALL && !filter->hide_idle;
+    filter->metric = METRIC_CPU;
+    toggle_metric(screen, binding);
+}
+
 static void toggle_baseline(struct screen *screen, const struct binding *binding)
 {
     (void)binding;
     struct query *query = &screen->query;
-    if (!query->baseline && query->unfiltered->stack_total_count == 0) {
+    if (!query->baseline &&
+        query->unfiltered->stack_total_count + query->shown->stack_total_count == 0) {
         screen_say(screen, "This range has no samples to compare with.");
         return;
     }
@@ -255,6 +292,7 @@ const struct binding bindings[] = {
     {ACTION_VIEW, {'5'}, "dropped frames, and why each dropped", switch_view, &frames_view},
     {ACTION_VIEW, {'6'}, "the launched command's output", switch_view, &output_view},
     {ACTION_OPEN, {'\r'}, "open the selection: its callers and callees", .view = &symbol_view},
+    {ACTION_OPEN, {'\r'}, "in Threads: the stack that a thread waits in", .view = &stack_view},
     {ACTION_ANNOTATE, {'a'}, "the selected symbol's source and assembly", annotate, &annotate_view},
     {ACTION_BACK,
      {'\033', KEY_BACKSPACE},
@@ -278,6 +316,11 @@ const struct binding bindings[] = {
     {ACTION_LAST, {KEY_END, 'G'}, .help = "to the last row"},
 
     {.help = "What counts"},
+    {ACTION_WALL_CLOCK,
+     {'W'},
+     "wall-clock time, in which waits count, or CPU time",
+     .run = toggle_metric},
+    {ACTION_IDLE_WAITS, {'Z'}, "in wall-clock time, show or hide idle waits", .run = toggle_idle},
     {ACTION_SEARCH, {'/'}, "filter by symbol or image", .run = ask_for_search},
     {ACTION_ZOOM_IMAGE, {'d'}, "zoom into the selected image, or out", .run = toggle_zoom},
     {ACTION_ZOOM_THREAD, {'t'}, "zoom into the selected thread, or out", .run = toggle_zoom},
@@ -337,6 +380,9 @@ static void perform(struct screen *screen, const struct binding *binding)
         break;
     case REACTION_OPEN_SYMBOL:
         open_view(screen, &symbol_view);
+        break;
+    case REACTION_OPEN_STACK:
+        open_view(screen, &stack_view);
         break;
     case REACTION_ZOOM_IMAGE:
         zoom(screen, ZOOM_IMAGE);

@@ -118,6 +118,9 @@ static void add_filters(struct phrases *phrases, const struct screen *screen)
         phrases_add(phrases, 0, true, "/%s", context->search);
     for (size_t i = 0; i < query->zoom_count; i++)
         phrases_add(phrases, 0, true, "%s", query->zooms[i].name);
+    if (query->filter.metric == METRIC_WALL)
+        phrases_add(phrases, 2, false,
+                    query->filter.hide_idle ? "idle hidden (Z)" : "with idle waits");
     if (query->filter.hide_system)
         phrases_add(phrases, 0, true, "own code only");
     else if (query->filter.hide_kernel)

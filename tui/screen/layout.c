@@ -69,6 +69,11 @@ static const char *why_empty(const struct screen *screen)
 {
     const struct session_status *status = app_status(&screen->app);
     const struct profile *unfiltered = screen->query.unfiltered;
+    if (unfiltered->state_count && !unfiltered->stack_total_count)
+        return screen->query.filter.metric == METRIC_CPU
+                   ? "Nothing ran on a CPU in this range. 4 lists the threads and what they wait "
+                     "for; W counts their waits."
+                   : "Nothing here ran or waited, except for work. Z shows idle waits.";
     if (unfiltered->stack_total_count)
         return "Nothing in this range passes the zoom and the hidden frames. Esc zooms out; K, U "
                "and y show frames again.";
@@ -86,7 +91,8 @@ static void draw_view(const struct screen *screen, const struct canvas *canvas)
 {
     const struct view_type *front = screen->front->type;
     const struct view_context *context = &screen->context;
-    if (context->profile->stack_total_count || !front->needs_samples) {
+    bool has_states = front->shows_states && context->profile->state_count;
+    if (context->profile->stack_total_count || has_states || !front->needs_samples) {
         front->draw(screen->front->state, context, canvas);
         return;
     }
@@ -150,6 +156,9 @@ static void draw_footer(const struct screen *screen, const struct canvas *canvas
     int column = draw_tabs(screen, canvas, with_names);
     const char *own = front->hints ? front->hints : "";
     const char *general = screen->query.time_selection.is_over ? "/ filter" : "/ filter  f freeze";
+    if (screen->context.profile->has_waits && front != &help_view && front != &stack_view)
+        column = draw_hints(canvas, column, end - GAP,
+                            screen->query.filter.metric == METRIC_CPU ? "W waits" : "W CPU");
     if (screen->is_frozen || screen->query.time_selection.mode == TIME_PINNED)
         column = draw_hints(canvas, column, end - GAP,
                             screen->query.time_selection.is_over ? "L all" : "L live");

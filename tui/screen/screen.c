@@ -199,6 +199,7 @@ static void set_context(struct screen *screen)
     snprintf(context->search, sizeof context->search, "%s", options->search);
 
     screen->query.filter = options->filter;
+    screen->query.filter.hide_idle = true;
     screen->query.time_selection = options_time_selection(options);
     if (!app_status(app)->is_live)
         screen->query.time_selection.mode = TIME_WHOLE;

@@ -8,7 +8,9 @@ libxctop_a_SOURCES += \
 	%D%/flame.c \
 	%D%/frames.c \
 	%D%/output.c \
+	%D%/stack.c \
 	%D%/symbol.c \
+	%D%/thread_rows.c %D%/thread_rows.h \
 	%D%/threads.c \
 	%D%/top.c \
 	%D%/tree.c \

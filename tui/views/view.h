@@ -9,6 +9,7 @@ enum reaction {
     REACTION_IGNORED, /* the screen gives the action its general meaning */
     REACTION_REDRAW,
     REACTION_OPEN_SYMBOL, /* show the Symbol view on context->selection.symbol_key */
+    REACTION_OPEN_STACK,  /* show the Stack view on context->selection.thread_key */
     REACTION_ZOOM_IMAGE,  /* these three do what d, t and p do */
     REACTION_ZOOM_THREAD,
     REACTION_ZOOM_PROCESS,
@@ -19,6 +20,7 @@ struct view_type {
     const char *name;
     const char *hints;  /* its own keys, for the bottom row: "i invert  e heaviest" */
     bool needs_samples; /* while there are none, the screen says why in its place */
+    bool shows_states;  /* so those will do in place of samples */
 
     /* Of its state, which the screen allocates zeroed and hands to each function as `view`. */
     size_t size;
@@ -48,6 +50,7 @@ extern const struct view_type symbol_view;
 extern const struct view_type tree_view;
 extern const struct view_type flame_view;
 extern const struct view_type threads_view;
+extern const struct view_type stack_view;
 extern const struct view_type frames_view;
 extern const struct view_type annotate_view;
 extern const struct view_type output_view;

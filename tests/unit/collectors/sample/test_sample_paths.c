@@ -1,7 +1,7 @@
 /* The binaries of a report, found again in a process of the libproc stand-in. */
 #include <stdio.h>
 
-#include "collectors/sample/graph.h"
+#include "collectors/sample/report.h"
 #include "tests/standins/libproc.h"
 #include "tests/unit/support/naming.h"
 
@@ -49,14 +49,14 @@ static void redacted_paths_are_restored_after_the_process_has_gone(void **state)
 
     struct error error;
     struct batch *batch = batch_new();
-    struct graph *graph = graph_open(&(struct reader_options){.name = "report"},
-                                     (struct graph_window){.paths = &paths});
-    assert_int_equal(graph_feed(graph, report, sizeof report - 1, &error), 0);
-    assert_int_equal(graph_finish(graph, batch, &error), 1);
+    struct sample_report *reader =
+        sample_report_open("report", (struct graph_window){.paths = &paths});
+    assert_int_equal(sample_report_feed(reader, report, sizeof report - 1, batch, &error), 0);
+    assert_int_equal(sample_report_finish(reader, batch, &error), 0);
     assert_string_equal(batch->images[0].path, scratch_path("app"));
     assert_string_equal(batch->images[1].path, scratch_path("libblur.dylib"));
     assert_string_equal(batch->images[2].path, "/Users/*/plugin");
-    graph_close(graph);
+    sample_report_close(reader);
     batch_free(batch);
     paths_release(&paths);
 }

@@ -8,23 +8,25 @@ static void expect_text(const char *input, const char *part)
     transcript_expect(&sample_reader, repeated(input, "", 0, ""), part);
 }
 
-static void counts_become_samples_and_waiting_is_left_out(void **state)
+static void counts_become_samples_and_waits(void **state)
 {
     (void)state;
 #define VIEWER "<Viewer 0a1b2c3d00004000800000000000abcd owner 0 +"
+#define KERNEL " <libsystem_kernel.dylib 11111111222233334444555555555555 owner 1 +"
 #define MAIN " cpu -1? Viewer/4211 Main Thread/31 main: "
 #define BLEND \
     "blend(Tile<float> const&) " VIEWER "400f> tiles.cpp:42 main " VIEWER "3f1f> main.c:12\n"
 #define DECODER " cpu -1? Viewer/4211 decoder/32: "
 #define POLL " -[Decoder poll] " VIEWER "6007>\n"
     transcript_expect(&sample_reader, read_fixture("sample/viewer.txt"),
-                      "0+200000 covered\n"
-                      "100000+0 sample 90000000" MAIN BLEND "100000+0 sample 20000000" MAIN
-                      "0x100005000 " VIEWER "5000> " BLEND "100000+0 sample 10000000" MAIN
-                      "0x200000000 " BLEND "100000+0 sample 40000000" DECODER
-                      "read <libsystem_kernel.dylib "
-                      "11111111222233334444555555555555 owner 1 +ffffffffffffffff>" POLL
-                      "100000+0 sample 20000000" DECODER "poll " VIEWER "7004>" POLL "0+0 fact");
+                      "0+200000 sample 90000000" MAIN BLEND "0+200000 sample 20000000" MAIN
+                      "Viewer+0x5000 " VIEWER "5000> " BLEND "0+200000 sample 10000000" MAIN
+                      "0x200000000 " BLEND "0+200000 blocked IPC sample 80000000" MAIN
+                      "mach_msg2_trap" KERNEL "f54> main " VIEWER "3f1f> main.c:12\n"
+                      "0+200000 blocked I/O idle sample 140000000" DECODER
+                      "__select_nocancel" KERNEL "1008>" POLL "0+200000 sample 40000000" DECODER
+                      "read" KERNEL "ffffffffffffffff>" POLL "0+200000 sample 20000000" DECODER
+                      "poll " VIEWER "7004>" POLL "0+0 fact");
 }
 
 static void the_cut_of_the_input_does_not_matter(void **state)
@@ -49,7 +51,8 @@ static void a_process_that_has_yet_to_start_is_waiting(void **state)
                      "      7 _dyld_start  (in dyld) + 0  [0x10]\n"
                      "      2 _dyld_start  (in dyld) + 37  [0x35]\n"
                      "        2 load  (in dyld) + 4  [0x90]\n\n",
-                "0+9000 covered\n4500+0 sample 2000000 ");
+                "0+9000 blocked condition idle sample 7000000 cpu -1? a/1 Main Thread/2 main: "
+                "_dyld_start <dyld - owner 1 +ffffffffffffffff>\n0+9000 sample 2000000 ");
 }
 
 static void a_thread_that_is_listed_for_each_queue_covers_their_sum(void **state)
@@ -84,7 +87,7 @@ static void input_past_a_limit_is_refused(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(counts_become_samples_and_waiting_is_left_out),
+        cmocka_unit_test(counts_become_samples_and_waits),
         cmocka_unit_test(the_cut_of_the_input_does_not_matter),
         cmocka_unit_test(a_report_pasted_with_crlf_is_read),
         cmocka_unit_test(a_process_that_has_yet_to_start_is_waiting),

@@ -178,17 +178,17 @@ static void refuses_other_units_and_warns_of_other_sources(void **state)
     struct error error;
     say(now, FACT_SOURCE, "kperf", 0);
     say(before, FACT_SOURCE, "kperf", 0);
-    assert_int_equal(compare_check(now, before, &error), 0);
+    assert_int_equal(compare_check(now, before, METRIC_CPU, &error), 0);
     say(before, FACT_SOURCE, "xctrace", 0);
-    assert_int_equal(compare_check(now, before, &error), 1);
+    assert_int_equal(compare_check(now, before, METRIC_CPU, &error), 1);
     assert_contains(error.text, "from xctrace and this run from kperf");
     say(before, FACT_UNIT, NULL, UNIT_EVENTS);
     say(before, FACT_EVENT, "l1d-misses", 0);
-    assert_int_equal(compare_check(now, before, &error), -1);
+    assert_int_equal(compare_check(now, before, METRIC_CPU, &error), -1);
     assert_contains(error.text, "measures l1d-misses and this run measures time");
     say(now, FACT_UNIT, NULL, UNIT_EVENTS);
     say(now, FACT_EVENT, "branch-misses", 0);
-    assert_int_equal(compare_check(now, before, &error), -1);
+    assert_int_equal(compare_check(now, before, METRIC_CPU, &error), -1);
     release(&pair);
 }
 
