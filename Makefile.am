@@ -34,6 +34,7 @@ include collectors/sample/local.mk
 include collectors/session/local.mk
 include collectors/symbols/local.mk
 include collectors/target/local.mk
+include collectors/waits/local.mk
 include collectors/xctrace/local.mk
 include core/annotate/local.mk
 include core/base/local.mk

@@ -47,7 +47,9 @@ static float mhz_of(const json_t *part)
 
 static float load_besides(double idle_ratio)
 {
-    return 1 - idle_ratio < RATIO_ERROR ? 0 : isnan(idle_ratio) ? NAN : (float)fmin(1 - idle_ratio, 1);
+    return 1 - idle_ratio < RATIO_ERROR ? 0
+           : isnan(idle_ratio)          ? NAN
+                                        : (float)fmin(1 - idle_ratio, 1);
 }
 
 static struct core_reading *core_for(struct snapshot *snapshot, const json_t *cpu)

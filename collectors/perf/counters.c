@@ -9,7 +9,10 @@
 #include <unistd.h>
 
 enum {
-    RING_BYTES_PER_HZ = 256,  /* room for most of a second of usual stacks */
+    USUAL_SAMPLE = 256, /* bytes, without the copy of the stack */
+    LARGEST_CHAIN = 1280,
+    SMALLEST_COPY = 256,
+    RING_MS = 400,            /* of samples; a drain comes when it is half full */
     RING_SMALLEST = 32 << 10, /* taken only when locked memory is short */
     RING_USUAL = 256 << 10,   /* a burst of exec and mmap records needs this at any rate */
     RING_LARGEST = 4 << 20,
@@ -69,6 +72,8 @@ static int open_ring(struct counters *counters, bool whole_machine, int cpu, siz
         .data = (char *)memory + page_size(),
         .size = size,
         .cpu = cpu,
+        .kind = counters->kind,
+        .largest_record = LARGEST_CHAIN + counters->attributes.sample_stack_user,
         .last_record_ns = os_now_ns(),
     };
     return 0;
@@ -84,22 +89,32 @@ static int open_rings(struct counters *counters, bool whole_machine, int cpu_cou
     return failure;
 }
 
-int counters_open(struct counters *counters, const struct sampling_event *event, bool whole_machine,
-                  struct error *error)
+static size_t bytes_for(const struct perf_event_attr *attributes, unsigned rate_hz)
+{
+    return (size_t)rate_hz * RING_MS / 1000 * (USUAL_SAMPLE + attributes->sample_stack_user);
+}
+
+int counters_open(struct counters *counters, const struct perf_event_attr *attributes,
+                  enum ring_kind kind, unsigned rate_hz, bool whole_machine, struct error *error)
 {
     int cpu_count = (int)sysconf(_SC_NPROCESSORS_CONF);
     *counters = (struct counters){
-        .attributes = event->attributes,
+        .attributes = *attributes,
+        .kind = kind,
         .rings = xcalloc(cpu_count, sizeof *counters->rings),
-        .owners = xcalloc(cpu_count + 1, sizeof *counters->owners),
+        .owners = xcalloc(cpu_count, sizeof *counters->owners),
     };
     size_t size = RING_USUAL;
-    while (size < RING_LARGEST && size < (size_t)event->rate_hz * RING_BYTES_PER_HZ)
+    while (size < RING_LARGEST && size < bytes_for(attributes, rate_hz))
         size *= 2;
 
     int failure = ENOMEM;
-    for (; failure == ENOMEM && size >= RING_SMALLEST && size >= page_size(); size /= 2)
+    for (; failure == ENOMEM && size >= RING_SMALLEST && size >= page_size(); size /= 2) {
+        struct perf_event_attr *own = &counters->attributes;
+        while (own->sample_stack_user > SMALLEST_COPY && bytes_for(own, rate_hz) > size)
+            own->sample_stack_user /= 2;
         failure = open_rings(counters, whole_machine, cpu_count, size);
+    }
     if (failure == ENOMEM)
         return error_set(error, "this user may lock no more memory for perf_event; stop other "
                                 "profilers, or raise `ulimit -l`");
@@ -154,16 +169,32 @@ int counters_follow(struct counters *counters, int tid, bool after_exec)
     return failure;
 }
 
+static uint64_t read_count(int descriptor)
+{
+    uint64_t count;
+    return read(descriptor, &count, sizeof count) == sizeof count ? count : 0;
+}
+
+uint64_t counters_read(const struct counters *counters)
+{
+    uint64_t count = counters->pruned_count;
+    for (size_t i = 0; i < counters->feeder_count; i++)
+        count += read_count(counters->feeders[i].fd);
+    return count;
+}
+
 void counters_prune(struct counters *counters)
 {
     if (poll(counters->feeders, counters->feeder_count, 0) <= 0)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < counters->feeder_count; i++) {
-        if (counters->feeders[i].revents & POLLHUP)
+        if (counters->feeders[i].revents & POLLHUP) {
+            counters->pruned_count += read_count(counters->feeders[i].fd);
             close(counters->feeders[i].fd);
-        else
+        } else {
             counters->feeders[kept++] = counters->feeders[i];
+        }
     }
     counters->feeder_count = kept;
 }

@@ -22,46 +22,34 @@ static const struct record_stamp *stamp_of(const struct perf_event_header *heade
 /* Pid 0 is an idle CPU, or a process outside our container. */
 static bool is_wanted(const struct perf_decoder *decoder, int pid)
 {
-    return decoder->only_pid ? pid == decoder->only_pid : pid != 0;
+    if (!decoder->only_pid)
+        return pid != 0;
+    if (pid == decoder->only_pid)
+        return !decoder->awaits_exec;
+    return decoder->with_descendants && pid > 0 && perf_threads_has(&decoder->threads, pid);
 }
 
-static void copy_chain(const struct sample_record *record, struct batch *batch,
-                       struct raw_sample_event *raw)
-{
-    uint64_t *addresses = arena_alloc(&batch->arena, record->depth * sizeof *addresses);
-    raw->addresses = addresses;
-    uint64_t context = 0;
-    for (size_t i = 0; i < record->depth && i < STACK_DEPTH_LIMIT; i++) {
-        uint64_t word = record->chain[i];
-        if (word >= (uint64_t)PERF_CONTEXT_MAX) {
-            /* Code without frame pointers can leave any word at all in the user's part. */
-            if (context == (uint64_t)PERF_CONTEXT_USER)
-                break;
-            context = word;
-        } else if (context == (uint64_t)PERF_CONTEXT_KERNEL) {
-            addresses[raw->kernel_depth++] = word;
-        } else if (context == (uint64_t)PERF_CONTEXT_USER) {
-            addresses[raw->kernel_depth + raw->user_depth++] = word;
-        }
-    }
-}
-
-static void add_sample(struct perf_decoder *decoder, const struct sample_record *record, int cpu,
-                       struct batch *batch)
+static void add_sample(struct perf_decoder *decoder, const struct sample_record *record,
+                       const struct ring *ring, struct batch *batch)
 {
     struct record_stamp stamp = record->stamp;
-    if (!is_wanted(decoder, stamp.pid))
+    int cpu = ring->cpu;
+    /* A rate divides by the time covered, and a loss on one CPU leaves that time uncovered. */
+    if (!is_wanted(decoder, stamp.pid) ||
+        (stamp.time_ns > decoder->lost.start_ns && stamp.time_ns < decoder->lost.end_ns))
         return;
     if (decoder->may_have_duplicates && stamp.tid > 0 &&
         !perf_threads_accepts(&decoder->threads, stamp.tid, cpu, stamp.counter))
         return;
-    struct raw_sample_event *raw = &batch_add(batch, EVENT_RAW_SAMPLE, stamp.time_ns, 0)->raw;
-    raw->tick.weight = record->period < SAMPLE_WEIGHT_LIMIT ? record->period : SAMPLE_WEIGHT_LIMIT;
-    raw->tick.count = 1;
-    raw->tick.cpu = (int16_t)(cpu < CPU_LIMIT ? cpu : CPU_UNKNOWN);
-    raw->pid = stamp.pid > 0 ? stamp.pid : PID_UNKNOWN;
-    raw->tid = stamp.tid > 0 ? stamp.tid : 0;
-    copy_chain(record, batch, raw);
+    struct raw_sample_event raw = record_read_sample(record, decoder->depth_limit, &decoder->stack);
+    raw.tick = (struct tick){.weight = record->period < SAMPLE_WEIGHT_LIMIT ? record->period
+                                                                            : SAMPLE_WEIGHT_LIMIT,
+                             .count = 1,
+                             .cpu = (int16_t)(cpu < CPU_LIMIT ? cpu : CPU_UNKNOWN)};
+    if (stamp.tid < 0 && stamp.pid > 0)
+        raw.tid = (uint64_t)ring->exited_tid;
+    decoder->sampled_weight += raw.tick.weight;
+    batch_add_raw(batch, (struct range){stamp.time_ns, stamp.time_ns}, &raw);
 }
 
 static void add_mapping(const struct mmap_record *record, int64_t time_ns, struct batch *batch)
@@ -85,11 +73,19 @@ static void add_mapping(const struct mmap_record *record, int64_t time_ns, struc
     batch_add(batch, EVENT_MAP, time_ns, 0)->mapping = mapping;
 }
 
-static void add_name(const struct comm_record *record, int64_t time_ns, struct batch *batch)
+static void add_name(struct perf_decoder *decoder, const struct comm_record *record,
+                     int64_t time_ns, struct batch *batch)
 {
+    bool is_exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (is_exec && record->pid == decoder->only_pid)
+        decoder->awaits_exec = false;
+    if (!is_wanted(decoder, record->pid))
+        return;
     struct task_event task = {
         .pid = record->pid, .tid = record->tid, .name = batch_text(batch, record->name)};
-    if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
+    if (is_exec && decoder->switches)
+        perf_switches_exec(decoder->switches, record->pid, time_ns, batch);
+    if (is_exec)
         batch_add(batch, EVENT_EXEC, time_ns, 0)->task = task;
     batch_add(batch, EVENT_THREAD_NAME, time_ns, 0)->task = task;
 }
@@ -97,43 +93,57 @@ static void add_name(const struct comm_record *record, int64_t time_ns, struct b
 static void add_fork(struct perf_decoder *decoder, const struct task_record *record,
                      int64_t time_ns, struct batch *batch)
 {
+    if (record->tid <= 0 ||
+        !is_wanted(decoder, decoder->with_descendants ? record->parent_pid : record->pid))
+        return;
     perf_threads_add(&decoder->threads, record->tid);
     if (record->pid == record->tid)
         batch_add(batch, EVENT_FORK, time_ns, 0)->task = (struct task_event){
             .pid = record->pid, .parent_pid = record->parent_pid, .tid = record->tid};
+    if (decoder->switches)
+        perf_switches_fork(decoder->switches, record->pid, record->tid, time_ns, batch);
+}
+
+static void add_exit(struct perf_decoder *decoder, const struct task_record *record,
+                     int64_t time_ns, struct batch *batch)
+{
+    if (record->tid <= 0 || !is_wanted(decoder, record->pid))
+        return;
+    perf_threads_note_exit(&decoder->threads, record->pid, record->tid);
+    if (decoder->switches)
+        perf_switches_exit(decoder->switches, record->tid, time_ns, batch);
 }
 
 static void add_record(struct perf_decoder *decoder, const struct pending_record *pending,
                        struct batch *batch)
 {
     const void *record = pending->header;
-    const struct task_record *task = record;
-    int64_t time_ns = pending->time_ns;
-    int64_t before_ns = pending->ring->last_record_ns;
-    pending->ring->last_record_ns = time_ns;
+    struct ring *ring = pending->ring;
+    int64_t time_ns = pending->time_ns, before_ns = ring->last_record_ns;
+    ring->last_record_ns = time_ns;
 
     switch (pending->header->type) {
     case PERF_RECORD_SAMPLE:
-        add_sample(decoder, record, pending->ring->cpu, batch);
+        add_sample(decoder, record, ring, batch);
         break;
     case PERF_RECORD_MMAP2:
         if (is_wanted(decoder, ((const struct mmap_record *)record)->pid))
             add_mapping(record, time_ns, batch);
         break;
     case PERF_RECORD_COMM:
-        if (is_wanted(decoder, ((const struct comm_record *)record)->pid))
-            add_name(record, time_ns, batch);
+        add_name(decoder, record, time_ns, batch);
         break;
     case PERF_RECORD_FORK:
-        if (is_wanted(decoder, task->pid) && task->tid > 0)
-            add_fork(decoder, task, time_ns, batch);
+        add_fork(decoder, record, time_ns, batch);
         break;
     case PERF_RECORD_EXIT:
-        if (is_wanted(decoder, task->pid) && task->tid > 0)
-            perf_threads_note_exit(&decoder->threads, task->pid, task->tid);
+        ring->exited_tid = ((const struct task_record *)record)->tid;
+        add_exit(decoder, record, time_ns, batch);
         break;
     case PERF_RECORD_LOST:
-        batch_add(batch, EVENT_LOSS, before_ns, time_ns - before_ns);
+        if (before_ns > ring->lost_until_ns || !ring->lost_until_ns)
+            batch_add(batch, EVENT_LOSS, before_ns, time_ns - before_ns);
+        ring->lost_until_ns = 0;
         break;
     case PERF_RECORD_THROTTLE:
         if (is_wanted(decoder, stamp_of(record)->pid))
@@ -144,6 +154,25 @@ static void add_record(struct perf_decoder *decoder, const struct pending_record
     }
 }
 
+static void add_scheduler_record(struct perf_decoder *decoder, const struct pending_record *pending,
+                                 struct batch *batch)
+{
+    const struct perf_event_header *header = pending->header;
+    const struct record_stamp *stamp = stamp_of(header);
+    struct perf_switches *switches = decoder->switches;
+    bool is_switch =
+        header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    if (header->type == PERF_RECORD_LOST && pending->ring->kind == RING_SWITCHES)
+        perf_switches_lose(switches, pending->ring->last_record_ns);
+    else if (header->type == PERF_RECORD_SAMPLE && pending->ring->kind == RING_WAKEUPS)
+        perf_switches_wake(switches, header, batch);
+    else if (header->type == PERF_RECORD_SAMPLE)
+        perf_switches_name(switches, (const void *)header, decoder->depth_limit, &decoder->stack);
+    else if (is_switch)
+        perf_switches_take(switches, stamp, header->misc, batch);
+    pending->ring->last_record_ns = pending->time_ns;
+}
+
 static int compare_pending(const void *first, const void *second)
 {
     const struct pending_record *a = first, *b = second;
@@ -152,35 +181,63 @@ static int compare_pending(const void *first, const void *second)
     return a->arrival < b->arrival ? -1 : 1;
 }
 
+/*
+ * The kernel tells of a loss only with the next record that fits, and none may ever come. So a ring
+ * that is full has lost all since its last record.
+ */
+static void note_full_ring(struct perf_decoder *decoder, struct ring *ring, int64_t last_ns,
+                           int64_t until_ns, struct range *lost)
+{
+    if (ring->kind == RING_SWITCHES)
+        perf_switches_lose(decoder->switches, last_ns);
+    if (ring->kind != RING_TICKS)
+        return;
+    ring->lost_until_ns = until_ns;
+    *lost = range_length(*lost) ? range_union(*lost, (struct range){last_ns, until_ns})
+                                : (struct range){last_ns, until_ns};
+}
+
 /* Appends to the `count` pending records, and returns how many there are then. */
 static size_t collect(struct perf_decoder *decoder, size_t count, struct ring *ring,
-                      int64_t until_ns)
+                      int64_t until_ns, struct range *lost)
 {
     ring_begin(ring);
+    bool is_full = ring_is_full(ring);
+    int64_t last_ns = ring->last_record_ns;
     const struct perf_event_header *header;
     while ((header = ring_peek(ring)) && stamp_of(header)->time_ns < until_ns) {
         decoder->pending = xreserve(decoder->pending, &decoder->pending_capacity, count + 1,
                                     sizeof *decoder->pending);
-        decoder->pending[count] =
-            (struct pending_record){stamp_of(header)->time_ns, count, header, ring};
+        last_ns = stamp_of(header)->time_ns;
+        decoder->pending[count] = (struct pending_record){last_ns, count, header, ring};
         count++;
         ring_skip(ring, header);
     }
+    if (is_full && (!header || ring->kind == RING_SWITCHES))
+        note_full_ring(decoder, ring, last_ns, until_ns, lost);
     return count;
 }
 
-void perf_decoder_drain(struct perf_decoder *decoder, struct ring *rings, size_t ring_count,
+void perf_decoder_drain(struct perf_decoder *decoder, const struct ring_set *sets, size_t set_count,
                         int64_t until_ns, struct batch *batch)
 {
     size_t count = 0;
-    for (size_t i = 0; i < ring_count; i++)
-        count = collect(decoder, count, &rings[i], until_ns);
+    struct range lost = {0};
+    for (const struct ring_set *set = sets; set < sets + set_count; set++)
+        for (size_t i = 0; i < set->count; i++)
+            count = collect(decoder, count, &set->rings[i], until_ns, &lost);
+    if (range_length(lost))
+        decoder->lost = lost;
     if (count > 1)
         qsort(decoder->pending, count, sizeof *decoder->pending, compare_pending);
     for (size_t i = 0; i < count; i++)
-        add_record(decoder, &decoder->pending[i], batch);
-    for (size_t i = 0; i < ring_count; i++)
-        ring_end(&rings[i]);
+        (decoder->pending[i].ring->kind == RING_TICKS ? add_record : add_scheduler_record)(
+            decoder, &decoder->pending[i], batch);
+    if (range_length(lost))
+        batch_add(batch, EVENT_LOSS, lost.start_ns, range_length(lost));
+    for (const struct ring_set *set = sets; set < sets + set_count; set++)
+        for (size_t i = 0; i < set->count; i++)
+            ring_end(&set->rings[i]);
 }
 
 void perf_decoder_release(struct perf_decoder *decoder)

@@ -11,6 +11,8 @@
 
 #include "collectors/perf/records.h"
 
+#define SCHED_WAKING "/sys/kernel/tracing/events/sched/sched_waking/"
+
 struct named_event {
     const char *name;
     uint32_t type;
@@ -46,6 +48,13 @@ int sampling_event_open(const struct perf_event_attr *attributes, int tid, int c
     return (int)syscall(SYS_perf_event_open, &copy, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+/* Enough for a dozen frames, and less where all CPUs together would copy over 16 MB a second. */
+static uint32_t stack_copy_size(unsigned rate_hz)
+{
+    uint64_t samples = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * rate_hz;
+    return !record_register_mask() ? 0 : samples <= 8000 ? 2048 : samples <= 16000 ? 1024 : 512;
+}
+
 static struct perf_event_attr describe(const struct named_event *event, unsigned rate_hz)
 {
     return (struct perf_event_attr){
@@ -54,7 +63,9 @@ static struct perf_event_attr describe(const struct named_event *event, unsigned
         .config = event->config,
         .freq = 1,
         .sample_freq = rate_hz,
-        .sample_type = RECORD_FIELDS,
+        .sample_type = RECORD_FIELDS | (record_register_mask() ? STACK_FIELDS : 0),
+        .sample_regs_user = record_register_mask(),
+        .sample_stack_user = stack_copy_size(rate_hz),
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
@@ -104,15 +115,59 @@ static int negotiate(struct sampling_event *chosen)
     return failure;
 }
 
-static unsigned long highest_rate(void)
+/* The number after `label` in the first line that has `key`; 0 if there is none. */
+static unsigned long read_number(const char *path, const char *key, const char *label)
 {
-    char line[32] = "";
-    FILE *file = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "re");
+    FILE *file = fopen(path, "re");
     if (!file)
         return 0;
-    unsigned long rate = fgets(line, sizeof line, file) ? strtoul(line, NULL, 10) : 0;
+    char line[256];
+    const char *found = NULL;
+    while (!found && fgets(line, sizeof line, file))
+        found = strstr(line, key) ? strstr(line, label) : NULL;
     fclose(file);
-    return rate;
+    return found ? strtoul(found + strlen(label), NULL, 10) : 0;
+}
+
+struct perf_event_attr sampling_event_switches(const struct sampling_event *ticks)
+{
+    const struct perf_event_attr *like = &ticks->attributes;
+    return (struct perf_event_attr){
+        .size = like->size,
+        .type = PERF_TYPE_SOFTWARE,
+        /* A switch happens in the kernel, so without the right to that there would be no sample. */
+        .config = like->exclude_kernel ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CONTEXT_SWITCHES,
+        .sample_period = 1,
+        .sample_type = like->exclude_kernel ? RECORD_FIELDS : like->sample_type,
+        .sample_regs_user = like->exclude_kernel ? 0 : like->sample_regs_user,
+        .sample_stack_user = like->exclude_kernel ? 0 : like->sample_stack_user,
+        .context_switch = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = like->clockid,
+        .disabled = 1,
+        .exclude_kernel = like->exclude_kernel,
+        .exclude_callchain_kernel = like->exclude_kernel,
+        .exclude_hv = 1,
+    };
+}
+
+bool sampling_event_wakeups(const struct sampling_event *ticks, struct perf_event_attr *attributes,
+                            unsigned *woken_at)
+{
+    *woken_at = (unsigned)read_number(SCHED_WAKING "format", " pid;", "offset:");
+    *attributes = (struct perf_event_attr){
+        .size = sizeof *attributes,
+        .type = PERF_TYPE_TRACEPOINT,
+        .config = read_number(SCHED_WAKING "id", "", ""),
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_RAW,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = ticks->attributes.clockid,
+        .disabled = 1,
+    };
+    return ticks->sees_machine && attributes->config && *woken_at;
 }
 
 static int explain(int failure, const struct named_event *event, unsigned rate_hz,
@@ -121,7 +176,7 @@ static int explain(int failure, const struct named_event *event, unsigned rate_h
     if (is_refusal(failure))
         return error_set(error, "this user may not use perf_event; " SAMPLING_EVENT_MORE_RIGHTS
                                 " (a container also needs --cap-add PERFMON)");
-    unsigned long highest = highest_rate();
+    unsigned long highest = read_number("/proc/sys/kernel/perf_event_max_sample_rate", "", "");
     if (highest && rate_hz > highest)
         return error_set(error,
                          "this kernel takes at most %lu samples a second; lower -F, or raise "
@@ -140,7 +195,10 @@ static int try_event(struct sampling_event *chosen, const struct named_event *ev
 {
     unsigned rate_hz = request->rate_hz ? request->rate_hz : DEFAULT_RATE_HZ;
     *chosen = (struct sampling_event){
-        .attributes = describe(event, rate_hz), .rate_hz = rate_hz, .unit = event->unit};
+        .attributes = describe(event, rate_hz),
+        .rate_hz = rate_hz,
+        .unit = event->unit,
+        .depth_limit = (unsigned)read_number("/proc/sys/kernel/perf_event_max_stack", "", "")};
     int failure = negotiate(chosen);
     return failure ? explain(failure, event, rate_hz, error) : 0;
 }

@@ -2,11 +2,19 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <stdint.h>
+
+#include "core/events/event.h"
 
 #define RECORD_FIELDS                                                           \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD | \
      PERF_SAMPLE_CALLCHAIN)
+
+/* With these too, a sample goes on with some registers and the top of the user's stack. */
+#define STACK_FIELDS (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+
+enum {
+    STACK_COPY_LIMIT = 8192,
+};
 
 /* It begins a sample, and ends every other record. */
 struct record_stamp {
@@ -54,3 +62,19 @@ struct task_record {
     int32_t tid, parent_tid;
     int64_t time_ns;
 };
+
+/* Room for the stack of one sample. */
+struct record_stack {
+    uint64_t addresses[STACK_DEPTH_LIMIT];
+    _Alignas(struct stack_copy) unsigned char copy[sizeof(struct stack_copy) + STACK_COPY_LIMIT];
+};
+
+/* The mask for sample_regs_user; 0 on a CPU whose stacks are not unwound. */
+uint64_t record_register_mask(void);
+
+/*
+ * A sample's stack and ids. It points into `room`. `depth_limit` is the kernel's, at which it cuts
+ * a chain without a word; 0 if unknown.
+ */
+struct raw_sample_event record_read_sample(const struct sample_record *record, unsigned depth_limit,
+                                           struct record_stack *room);

@@ -5,6 +5,11 @@ void ring_begin(struct ring *ring)
     ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
+bool ring_is_full(const struct ring *ring)
+{
+    return ring->size - (ring->head - ring->tail) < ring->largest_record;
+}
+
 const struct perf_event_header *ring_peek(struct ring *ring)
 {
     if (ring->tail == ring->head)

@@ -2,23 +2,38 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/base/buffer.h"
+
+/* Each has counters and rings of its own, so that a flood of switches costs no tick. */
+enum ring_kind {
+    RING_TICKS,
+    RING_SWITCHES,
+    RING_WAKEUPS,
+    RING_KIND_COUNT,
+};
 
 struct ring {
     struct perf_event_mmap_page *control;
     const char *data;
     size_t size; /* of the data: a power of two */
     int cpu;
+    enum ring_kind kind;
+    size_t largest_record; /* with less room than this, the kernel may be dropping records */
 
     uint64_t head, tail;
     struct buffer joined;   /* the record that runs over the end, in one piece */
     int64_t last_record_ns; /* for the decoder: where a loss begins */
+    int64_t lost_until_ns; /* and where the one ends that it has reported before the kernel could */
+    int exited_tid;        /* the latest on this CPU, whose last samples have no tid */
 };
 
 /* Begins a pass over what the kernel has written so far. */
 void ring_begin(struct ring *ring);
+
+bool ring_is_full(const struct ring *ring);
 
 /* The next record of the pass, or NULL. It is valid until ring_end(). */
 const struct perf_event_header *ring_peek(struct ring *ring);

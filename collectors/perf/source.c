@@ -9,15 +9,14 @@
 #include <unistd.h>
 
 #include "collectors/os/source_thread.h"
-#include "collectors/perf/target.h"
+#include "collectors/perf/waits.h"
 
 enum {
     FIRST_WAIT_MS = 30, /* the waits double from this, so that the first table comes soon */
     LONGEST_WAIT_MS = 250,
+    SETTLING_MS = 1, /* a record is stamped just before it is written */
 };
 
-/* A record is stamped just before it is written, so the newest may not all be in the rings yet. */
-#define SETTLING_NS NS_PER_MS
 #define REFRESH_PERIOD_NS (2 * NS_PER_S)
 
 struct perf_sampler {
@@ -27,19 +26,47 @@ struct perf_sampler {
     int stop_signal; /* an eventfd */
 
     struct perf_target target;
+    struct perf_waits waits; /* zeroed unless they are gathered */
     int64_t complete_ns;
     int64_t refreshed_ns;
 };
 
-static struct batch *drain(struct perf_sampler *sampler, int64_t until_ns)
+static size_t list_counters(struct perf_sampler *sampler, struct counters *list[RING_KIND_COUNT])
+{
+    list[RING_TICKS] = &sampler->target.counters;
+    list[RING_SWITCHES] = &sampler->waits.counters;
+    list[RING_WAKEUPS] = &sampler->waits.wakeups;
+    return list[RING_TICKS]->ring_count + list[RING_SWITCHES]->ring_count +
+           list[RING_WAKEUPS]->ring_count;
+}
+
+static bool has_loss(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->event_count; i++)
+        if (batch->events[i].kind == EVENT_LOSS && batch->events[i].duration_ns)
+            return true;
+    return false;
+}
+
+static struct batch *drain(struct perf_sampler *sampler, int64_t until_ns, bool is_last)
 {
     struct perf_target *target = &sampler->target;
+    struct counters *counters[RING_KIND_COUNT];
+    struct ring_set sets[RING_KIND_COUNT];
+    list_counters(sampler, counters);
+    for (size_t i = 0; i < RING_KIND_COUNT; i++)
+        sets[i] = (struct ring_set){counters[i]->rings, counters[i]->ring_count};
     struct batch *batch = batch_new();
     batch->origin = ADDRESSES_LINUX;
-    perf_decoder_drain(&target->decoder, target->counters.rings, target->counters.ring_count,
-                       until_ns, batch);
+    perf_decoder_drain(&target->decoder, sets, RING_KIND_COUNT, until_ns, batch);
+    if (has_loss(batch))
+        perf_target_note_loss(target);
+    if (sampler->request->gathers_waits)
+        perf_waits_update(&sampler->waits, until_ns, is_last, batch);
     perf_threads_sweep(&target->decoder.threads, until_ns, batch);
-    if (until_ns - sampler->refreshed_ns > REFRESH_PERIOD_NS) {
+    if (is_last) {
+        perf_target_check_cpu_time(target, batch);
+    } else if (until_ns - sampler->refreshed_ns > REFRESH_PERIOD_NS) {
         perf_target_refresh(target, batch);
         sampler->refreshed_ns = until_ns;
     }
@@ -51,18 +78,30 @@ static struct batch *drain(struct perf_sampler *sampler, int64_t until_ns)
     return batch;
 }
 
+/* Until a ring is half full, or it is time to stop. */
+static void await_records(struct perf_sampler *sampler, int wait_ms)
+{
+    struct counters *counters[RING_KIND_COUNT];
+    struct pollfd *all = xcalloc(list_counters(sampler, counters) + 1, sizeof *all), *next = all;
+    *next++ = (struct pollfd){.fd = sampler->stop_signal, .events = POLLIN};
+    for (size_t i = 0; i < RING_KIND_COUNT; i++)
+        for (size_t k = 0; k < counters[i]->ring_count; k++)
+            *next++ = counters[i]->owners[k];
+    poll(all, (nfds_t)(next - all), MIN(wait_ms, perf_waits_period_ms(&sampler->waits)));
+    free(all);
+}
+
 static void drain_until_stopped(struct perf_sampler *sampler, struct source_thread *source_thread)
 {
-    struct counters *counters = &sampler->target.counters;
-    counters->owners[counters->ring_count] =
-        (struct pollfd){.fd = sampler->stop_signal, .events = POLLIN};
     for (int wait_ms = FIRST_WAIT_MS;; wait_ms = MIN(2 * wait_ms, LONGEST_WAIT_MS)) {
-        poll(counters->owners, counters->ring_count + 1, wait_ms);
+        await_records(sampler, wait_ms);
         if (!source_thread_wait(source_thread, 0))
             break;
-        source_thread_post(source_thread, drain(sampler, os_now_ns() - SETTLING_NS));
+        int64_t until_ns = os_now_ns();
+        uv_sleep(SETTLING_MS);
+        source_thread_post(source_thread, drain(sampler, until_ns, false));
     }
-    source_thread_post(source_thread, drain(sampler, os_now_ns()));
+    source_thread_post(source_thread, drain(sampler, os_now_ns(), true));
 }
 
 static struct batch *facts_of(const struct perf_sampler *sampler)
@@ -87,11 +126,15 @@ static int sample(void *context, struct source_thread *source_thread, struct err
                                   sampler->subject.pid, first, error);
     if (result == 0) {
         sampler->complete_ns = sampler->refreshed_ns = os_now_ns();
+        if (sampler->request->gathers_waits)
+            perf_waits_open(&sampler->waits, &sampler->target, &sampler->event,
+                            sampler->request->keep_waiting, first);
         source_thread_post(source_thread, first);
         drain_until_stopped(sampler, source_thread);
     } else {
         batch_free(first);
     }
+    perf_waits_close(&sampler->waits);
     perf_target_close(&sampler->target);
     return result;
 }
@@ -120,17 +163,17 @@ static void *start(uv_loop_t *loop, const struct request *request, struct subjec
         error_set(error, "cannot start perf: %s", strerror(errno));
         return NULL;
     }
-    struct perf_sampler *sampler = xmalloc(sizeof *sampler);
-    *sampler = (struct perf_sampler){
-        .request = request, .subject = subject, .event = event, .stop_signal = stop_signal};
+    struct perf_sampler *sampler = xcalloc(1, sizeof *sampler);
+    sampler->request = request;
+    sampler->subject = subject;
+    sampler->event = event;
+    sampler->stop_signal = stop_signal;
     return source_thread_start(loop, sink,
                                &(struct source_thread_job){sampler, sample, release, wake});
 }
 
 static int probe(const struct request *request, struct error *error)
 {
-    if (request->keep_waiting)
-        return error_set(error, "perf sees only running threads; leave out --waiting");
     struct request asked = *request;
     if (asked.event && strcmp(asked.event, "list") == 0)
         asked.event = NULL;

@@ -1,126 +1,47 @@
 #include "collectors/perf/target.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectors/helpers.h"
+#include "collectors/perf/follow.h"
 
-enum {
-    /* Past this many counters for one process, it is cheaper to sample all and keep its part. */
-    FEEDER_LIMIT = 512,
-    /* A thread can start while others are attached to. Each pass finds fewer such. */
-    PASS_LIMIT = 4,
-};
+/* With less CPU time than this, or a smaller share missed, chance may explain it. */
+#define NOTABLE_CPU_NS (200 * NS_PER_MS)
+#define NOTABLE_MISS 0.15
 
-struct proc_path {
-    char text[64];
-};
-
-static struct proc_path proc_path(int pid, const char *file)
+/* Returns 0 if the target's first process is followed now, or else why not. */
+static int follow_target(struct perf_target *target)
 {
-    struct proc_path path;
-    snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, file);
-    return path;
-}
-
-/* The next number among the names in a folder of /proc, or 0 at its end, where it is closed. */
-static int next_id(DIR *folder)
-{
-    if (!folder)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        int id = (int)strtol(entry->d_name, NULL, 10);
-        if (id > 0)
-            return id;
+    struct perf_threads *threads = &target->decoder.threads;
+    size_t count;
+    int *pids = follow_list_processes(target->kind, target->pid, &count);
+    int outcome = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct os_process process;
+        if (target->kind == TARGET_MACHINE &&
+            (perf_threads_has(threads, pids[i]) || os_describe_process(pids[i], &process) < 0 ||
+             process.uid != geteuid()))
+            continue;
+        int failure = follow_process(&target->counters, threads, pids[i], target->is_held,
+                                     &target->missed_threads);
+        if (pids[i] == target->pid)
+            outcome = failure;
     }
-    closedir(folder);
-    return 0;
-}
-
-static size_t count_threads(int pid)
-{
-    size_t count = 0;
-    for (DIR *tasks = opendir(proc_path(pid, "task").text); next_id(tasks);)
-        count++;
-    return count;
-}
-
-/* Whether the process is still our launch helper, waiting to exec the command. */
-static bool is_held(int pid)
-{
-    FILE *file = fopen(proc_path(pid, "cmdline").text, "re");
-    if (!file)
-        return false;
-    char *argument = NULL;
-    size_t capacity = 0;
-    int count = 0;
-    while (count < 2 && getdelim(&argument, &capacity, '\0', file) > 0)
-        count++;
-    bool held = count == 2 && strcmp(argument, HELPER_LAUNCH) == 0;
-    free(argument);
-    fclose(file);
-    return held;
-}
-
-/* Returns 0 if some thread is followed now, or else why none is. */
-static int follow_process(struct perf_target *target, int pid, bool after_exec)
-{
-    int outcome = ESRCH;
-    bool found_more = true;
-    for (int pass = 0; pass < PASS_LIMIT && found_more; pass++) {
-        found_more = false;
-        DIR *tasks = opendir(proc_path(pid, "task").text);
-        for (int tid; (tid = next_id(tasks));) {
-            if (perf_threads_has(&target->decoder.threads, tid))
-                continue;
-            int failure = counters_follow(&target->counters, tid, after_exec);
-            if (failure != ESRCH && outcome != 0)
-                outcome = failure;
-            found_more |= failure == 0;
-            target->missed_threads += failure == EMFILE && pass == 0;
-            if (failure == 0)
-                perf_threads_add(&target->decoder.threads, tid);
-        }
-    }
+    free(pids);
     return outcome;
 }
 
-static bool descends_from(int pid, int ancestor)
+/* Sampling by CPU sees every process, and forks say which are the command's. */
+static void note_descendants(struct perf_target *target)
 {
-    struct os_process process;
-    while (pid > 1 && pid != ancestor && os_describe_process(pid, &process) == 0)
-        pid = process.parent_pid;
-    return pid == ancestor;
-}
-
-static int follow_command(struct perf_target *target, int pid)
-{
-    if (is_held(pid))
-        return follow_process(target, pid, true);
-
-    /* After a pause it is running already, and may have started others. */
-    int outcome = follow_process(target, pid, false);
-    DIR *processes = opendir("/proc");
-    for (int other; (other = next_id(processes));)
-        if (other != pid && descends_from(other, pid))
-            follow_process(target, other, false);
-    return outcome;
-}
-
-static void follow_own_processes(struct perf_target *target)
-{
-    DIR *processes = opendir("/proc");
-    for (int pid; (pid = next_id(processes));) {
-        struct stat status;
-        if (!perf_threads_has(&target->decoder.threads, pid) &&
-            stat(proc_path(pid, "task").text, &status) == 0 && status.st_uid == geteuid())
-            follow_process(target, pid, false);
-    }
+    size_t count;
+    int *pids = follow_list_processes(target->kind, target->pid, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!perf_threads_has(&target->decoder.threads, pids[i]))
+            perf_threads_add(&target->decoder.threads, pids[i]);
+    free(pids);
 }
 
 static void tell_of_missed(struct perf_target *target, struct batch *batch)
@@ -156,47 +77,78 @@ static int explain(int failure, int pid, struct error *error)
     return error_set(error, "cannot sample process %d: %s", pid, strerror(failure));
 }
 
-static bool is_best_sampled_by_cpu(const struct sampling_event *event, enum target_kind kind,
-                                   int pid)
+/*
+ * A thread's own timer starts afresh with it, so one that lives for less than a period is never
+ * sampled. A CPU's timer has no such bias. An event's period adapts to all that the counter sees,
+ * though, so other processes would thin a target's samples.
+ */
+static bool is_best_sampled_by_cpu(const struct sampling_event *event, enum target_kind kind)
 {
-    if (!event->sees_machine || kind == TARGET_COMMAND)
-        return false;
-    return kind == TARGET_MACHINE ||
-           count_threads(pid) * (size_t)sysconf(_SC_NPROCESSORS_CONF) > FEEDER_LIMIT;
+    return event->sees_machine && (kind == TARGET_MACHINE || event->unit == UNIT_NS);
 }
 
 int perf_target_open(struct perf_target *target, const struct sampling_event *event,
                      enum target_kind kind, int pid, struct batch *batch, struct error *error)
 {
-    bool by_cpu = is_best_sampled_by_cpu(event, kind, pid);
-    if (counters_open(&target->counters, event, by_cpu, error) < 0)
+    bool by_cpu = is_best_sampled_by_cpu(event, kind);
+    if (counters_open(&target->counters, &event->attributes, RING_TICKS, event->rate_hz, by_cpu,
+                      error) < 0)
         return -1;
-    target->decoder.only_pid = kind == TARGET_PROCESS ? pid : 0;
-    target->decoder.may_have_duplicates = !by_cpu;
+    struct perf_decoder *decoder = &target->decoder;
+    target->kind = kind;
+    target->pid = pid;
+    target->is_held = kind == TARGET_COMMAND && follow_is_held(pid);
     target->is_own_processes = !by_cpu && kind == TARGET_MACHINE;
+    target->checks_cpu_time = !by_cpu && event->unit == UNIT_NS;
+    decoder->only_pid = kind == TARGET_PROCESS || (kind == TARGET_COMMAND && by_cpu) ? pid : 0;
+    decoder->with_descendants = kind == TARGET_COMMAND && by_cpu;
+    decoder->awaits_exec = target->is_held && by_cpu;
+    decoder->may_have_duplicates = !by_cpu;
+    decoder->depth_limit = event->depth_limit;
+    if (decoder->with_descendants)
+        note_descendants(target);
 
-    int failure = 0;
-    if (target->is_own_processes)
-        follow_own_processes(target);
-    else if (kind == TARGET_COMMAND)
-        failure = follow_command(target, pid);
-    else if (!by_cpu)
-        failure = follow_process(target, pid, false);
     /* That the target has gone is no failure, and the session sees it for itself. */
+    int failure = by_cpu ? 0 : follow_target(target);
     if (failure && failure != ESRCH)
         return explain(failure, pid, error);
-
     tell_of_rights(target, batch);
     tell_of_missed(target, batch);
     return 0;
+}
+
+void perf_target_check_cpu_time(struct perf_target *target, struct batch *batch)
+{
+    if (!target->checks_cpu_time)
+        return;
+    int64_t cpu_ns = (int64_t)counters_read(&target->counters);
+    double missed = 1 - (double)target->decoder.sampled_weight / (double)(cpu_ns + 1);
+    if (cpu_ns < NOTABLE_CPU_NS || missed < NOTABLE_MISS || range_length(target->decoder.lost))
+        return;
+    target->checks_cpu_time = false;
+    batch_add_notice(
+        batch,
+        "the samples miss %.0f%% of the %s of CPU time that the kernel has counted: time %sin "
+        "threads that live for less than a period; for that, " SAMPLING_EVENT_MORE_RIGHTS,
+        missed * 100, label_duration(cpu_ns).text,
+        target->counters.attributes.exclude_kernel ? "in the kernel, and " : "");
+}
+
+void perf_target_note_loss(struct perf_target *target)
+{
+    if (!target->decoder.with_descendants)
+        return;
+    target->decoder.awaits_exec = follow_is_held(target->pid);
+    note_descendants(target);
 }
 
 void perf_target_refresh(struct perf_target *target, struct batch *batch)
 {
     counters_prune(&target->counters);
     if (target->is_own_processes)
-        follow_own_processes(target);
+        follow_target(target);
     tell_of_missed(target, batch);
+    perf_target_check_cpu_time(target, batch);
 }
 
 void perf_target_close(struct perf_target *target)

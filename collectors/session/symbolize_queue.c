@@ -123,8 +123,8 @@ static void discard_samples(struct batch *batch)
     size_t kept = 0;
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
-        if (event->kind == EVENT_SAMPLE || event->kind == EVENT_RAW_SAMPLE ||
-            event->kind == EVENT_COVERED)
+        if (event_has_stack(event) || event->kind == EVENT_RAW_SAMPLE ||
+            event->kind == EVENT_RAW_STATE || event->kind == EVENT_COVERED)
             widen(&lost, event);
         else
             batch->events[kept++] = *event;

@@ -43,6 +43,12 @@ static struct routine *routine_at(const struct address_cache *cache, uint32_t nu
     return (struct routine *)cache->routines.records + number;
 }
 
+const char *address_cache_name(const struct address_cache *cache,
+                               const struct cached_address *entry)
+{
+    return routine_at(cache, entry->routine)->name;
+}
+
 static bool is_kernel(const struct address_cache *cache, const struct binary *binary)
 {
     return binary == &cache->kernel->binary;

@@ -78,6 +78,10 @@ static inline uint32_t address_cache_frame(struct address_cache *cache,
     return entry->batch_index;
 }
 
+/* It lasts until the cache is cleared. */
+const char *address_cache_name(const struct address_cache *cache,
+                               const struct cached_address *entry);
+
 void address_cache_clear(struct address_cache *cache);
 size_t address_cache_bytes(const struct address_cache *cache);
 void address_cache_release(struct address_cache *cache);

@@ -3,6 +3,7 @@
 
 #include "collectors/request.h"
 #include "collectors/symbols/symtab.h"
+#include "collectors/symbols/unwind_table.h"
 #include "core/events/batch.h"
 
 enum {
@@ -11,8 +12,9 @@ enum {
 
 struct binary {
     struct image image;
-    struct symtab *symtab; /* NULL if no file could be read */
-    uint64_t text_size;    /* of a Mach-O image; 0 if unknown */
+    struct symtab *symtab;             /* NULL if no file could be read */
+    struct unwind_table *unwind_table; /* of an ELF image; may be NULL */
+    uint64_t text_size;                /* of a Mach-O image; 0 if unknown */
     uint64_t file_size;
     uint64_t key;
     int64_t used_ns;

@@ -35,6 +35,7 @@ enum {
 static void free_binary(struct binary *binary)
 {
     symtab_release(binary->symtab);
+    unwind_table_free(binary->unwind_table);
     arena_release(&binary->text);
     free(binary);
 }
@@ -106,6 +107,8 @@ static struct binary *load_file(struct image_cache *images, struct mapping *mapp
         binary->text_size = identity.text_size;
         binary->file_size = file->bytes.size;
         binary->symtab = symtab_of_copy(images, binary);
+        if (images->origin == ADDRESSES_LINUX && !binary->unwind_table)
+            binary->unwind_table = unwind_table_load(file->bytes);
     }
     if (!binary->symtab)
         binary->symtab = format->load(file->bytes, source, images->request);
@@ -348,7 +351,7 @@ struct image_range image_cache_locate(struct image_cache *images, const struct p
 
 static size_t binary_bytes(const struct binary *binary)
 {
-    return sizeof *binary + binary->text.bytes +
+    return sizeof *binary + binary->text.bytes + unwind_table_bytes(binary->unwind_table) +
            (binary->symtab ? symtab_bytes(binary->symtab) : 0);
 }
 

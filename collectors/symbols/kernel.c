@@ -117,7 +117,8 @@ static bool becomes_notable(struct kernel *kernel, const struct batch *batch)
     count_samples(kernel, batch);
     bool has_share = kernel->kernel_samples >= FEWEST_FOR_A_SHARE &&
                      kernel->kernel_samples * 100 >= kernel->samples * NOTABLE_PERCENT;
-    kernel->is_postponed = !has_share && kernel->kernel_samples < NOTABLE_SAMPLES;
+    kernel->is_postponed =
+        !has_share && !kernel->is_needed && kernel->kernel_samples < NOTABLE_SAMPLES;
     return !kernel->is_postponed;
 }
 

@@ -12,6 +12,7 @@ struct kernel {
     int64_t timeout_ns;                /* for that, at the first sample in the kernel */
     bool is_loaded;
     bool is_postponed;              /* nothing has a name yet */
+    bool is_needed;                 /* the caller has a wait that only they can explain */
     size_t samples, kernel_samples; /* seen while it had no names */
 };
 

@@ -14,15 +14,18 @@ libxctop_a_SOURCES += \
 	%D%/macho/shared_cache.c %D%/macho/shared_cache.h \
 	%D%/process_info.h \
 	%D%/procfs.c \
+	%D%/sample_frames.c %D%/sample_frames.h \
 	%D%/slow_files.c %D%/slow_files.h \
 	%D%/symbolizer.c %D%/symbolizer.h \
 	%D%/symtab.c %D%/symtab.h \
-	%D%/tasks.c %D%/tasks.h
+	%D%/tasks.c %D%/tasks.h \
+	%D%/unwind.c %D%/unwind.h \
+	%D%/unwind_table.h
 
 if DARWIN
 libxctop_a_SOURCES += %D%/elf/elf_none.c
 else
-libxctop_a_SOURCES += %D%/elf/elf.c
+libxctop_a_SOURCES += %D%/elf/eh_frame.c %D%/elf/elf.c
 endif
 
 UNIT_TESTS += \
@@ -30,7 +33,8 @@ UNIT_TESTS += \
 	tests/unit/collectors/symbols/test_symbolizer \
 	tests/unit/collectors/symbols/test_symbolizer_elf \
 	tests/unit/collectors/symbols/test_symbolizer_exec \
-	tests/unit/collectors/symbols/test_symbolizer_macho
+	tests/unit/collectors/symbols/test_symbolizer_macho \
+	tests/unit/collectors/symbols/test_unwind
 
 FUZZERS += tests/fuzz/fuzz_macho tests/fuzz/fuzz_shared_cache
 tests_fuzz_fuzz_macho_LDADD = $(XCTOP_LIBS)

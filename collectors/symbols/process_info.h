@@ -24,7 +24,7 @@ struct process_info {
     /* Puts each thread's CPU time so far, in nanoseconds plus one, under its tid. */
     void (*thread_cpu_times)(const struct xnu *xnu, int pid, struct map *times);
 
-    /* Visits the executable mappings of files. */
+    /* Visits the executable mappings of files, and on Linux those of generated code. */
     void (*scan)(const struct xnu *xnu, int pid, mapping_visitor *visit, void *context);
 
     /*

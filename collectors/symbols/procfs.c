@@ -40,8 +40,9 @@ static bool parse_mapping(char *line, struct mapping_event *mapping)
                &end, rights, &mapping->file_offset, &mapping->inode, &path_at) < 5)
         return false;
     mapping->size = end - mapping->start;
-    mapping->path = line + path_at;
-    return strchr(rights, 'x') && path_at > 0 && *mapping->path;
+    /* Generated code has no file, and perf's own records call it this. */
+    mapping->path = path_at > 0 && line[path_at] ? line + path_at : "//anon";
+    return strchr(rights, 'x');
 }
 
 /* Returns false if the thread lists nothing, as one that has exited does. */

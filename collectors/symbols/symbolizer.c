@@ -3,35 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/symbols/address_cache.h"
-#include "collectors/symbols/image_cache.h"
+#include "collectors/symbols/sample_frames.h"
 #include "core/base/text.h"
 
 enum {
     DEFAULT_BUDGET = 16 << 20,
-    RECENT_RANGE_COUNT = 2048,
-    RECENT_RANGE_GRAIN = 1 << 17, /* addresses this close together share a slot */
 };
 
 #define TRIM_INTERVAL_NS NS_PER_S
-
-/* An entry of a direct-mapped cache in front of image_cache_locate(). */
-struct recent_range {
-    struct image_range range;
-    uint32_t generation; /* of the process */
-};
-
-struct symbolizer {
-    const struct request *request;
-    size_t budget;
-    struct tasks tasks;
-    struct image_cache images;
-    struct kernel kernel;
-    struct address_cache address_cache;
-    struct demangler *demangler;
-    int64_t trimmed_ns;
-    struct recent_range recent_ranges[RECENT_RANGE_COUNT];
-};
 
 struct symbolizer *symbolizer_new(const struct request *request)
 {
@@ -57,150 +36,6 @@ void symbolizer_free(struct symbolizer *symbolizer)
     tasks_release(&symbolizer->tasks);
     demangler_free(symbolizer->demangler);
     free(symbolizer);
-}
-
-static struct cached_address *locate_user_address(struct symbolizer *symbolizer,
-                                                  struct process *process, uint64_t address,
-                                                  struct recent_range *recent)
-{
-    struct image_range range = image_cache_locate(&symbolizer->images, process, address);
-    if ((!image_range_holds(&range, address) || range.is_guess) &&
-        tasks_rescan(&symbolizer->tasks, process))
-        range = image_cache_locate(&symbolizer->images, process, address);
-    if (!image_range_holds(&range, address))
-        return address_cache_get(&symbolizer->address_cache, NULL, address);
-    if (!range.is_guess)
-        *recent = (struct recent_range){range, process->generation};
-    return address_cache_get(&symbolizer->address_cache, range.binary, address - range.bias);
-}
-
-static inline struct cached_address *user_address(struct symbolizer *symbolizer,
-                                                  struct process *process, uint64_t address)
-{
-    uint64_t slot =
-        (address / RECENT_RANGE_GRAIN + hash_pair(process->generation, 0)) % RECENT_RANGE_COUNT;
-    struct recent_range *recent = &symbolizer->recent_ranges[slot];
-    if (recent->generation != process->generation || !image_range_holds(&recent->range, address))
-        return locate_user_address(symbolizer, process, address, recent);
-    return address_cache_get(&symbolizer->address_cache, recent->range.binary,
-                             address - recent->range.bias);
-}
-
-/* A call may be a function's last instruction, so a return address is looked up a byte early. */
-static uint64_t inside_instruction(const uint64_t *addresses, size_t index)
-{
-    return addresses[index] - (index > 0 && addresses[index] > 0);
-}
-
-static uint32_t *add_kernel_frames(struct symbolizer *symbolizer,
-                                   const struct raw_sample_event *raw, uint32_t *next)
-{
-    struct address_cache *cache = &symbolizer->address_cache;
-    struct binary *kernel = &symbolizer->kernel.binary;
-    bool after_unnamed = false;
-    for (size_t i = 0; i < raw->kernel_depth; i++) {
-        struct cached_address *entry =
-            address_cache_get(cache, kernel, inside_instruction(raw->addresses, i));
-        bool unnamed = !entry->in_function;
-        if (!unnamed)
-            *next++ = address_cache_frame(cache, entry);
-        else if (!after_unnamed)
-            *next++ = address_cache_frame(cache, address_cache_get(cache, kernel, OFFSET_UNKNOWN));
-        after_unnamed = unnamed;
-    }
-    return next;
-}
-
-/*
- * A leaf that has made no frame leaves its caller out of the chain of frame pointers. kperf adds
- * the word that would then name that caller: the link register on arm64, and the top of the stack
- * on x86_64. At other times the word repeats the chain, points into the leaf, or is no address.
- */
-static uint32_t *add_skipped_caller(struct symbolizer *symbolizer, struct process *process,
-                                    const struct raw_sample_event *raw, struct cached_address leaf,
-                                    uint32_t *next)
-{
-    const uint64_t *addresses = raw->addresses + raw->kernel_depth;
-    if (!raw->link || !leaf.in_function || (raw->user_depth > 1 && raw->link == addresses[1]))
-        return next;
-    /* Any value can be on top of an x86_64 stack, except in the stubs of system calls. */
-    const struct image *image = &leaf.binary->image;
-    if (!image->arch || (strncmp(image->arch, "arm64", 5) != 0 &&
-                         strcmp(image->name, "libsystem_kernel.dylib") != 0))
-        return next;
-    struct cached_address *caller = user_address(symbolizer, process, raw->link - 1);
-    if (caller->in_function && caller->routine != leaf.routine)
-        *next++ = address_cache_frame(&symbolizer->address_cache, caller);
-    return next;
-}
-
-static uint32_t *add_user_frames(struct symbolizer *symbolizer, struct process *process,
-                                 const struct raw_sample_event *raw, uint32_t *next)
-{
-    struct address_cache *cache = &symbolizer->address_cache;
-    const uint64_t *addresses = raw->addresses + raw->kernel_depth;
-    /* Under Rosetta the callers are in the real images, but the pc is in the code made of them. */
-    struct cached_address *leaf = raw->translated || process->is_translated
-                                      ? address_cache_get(cache, NULL, OFFSET_UNKNOWN)
-                                      : user_address(symbolizer, process, addresses[0]);
-    *next++ = address_cache_frame(cache, leaf);
-    next = add_skipped_caller(symbolizer, process, raw, *leaf, next);
-    for (size_t i = 1; i < raw->user_depth; i++)
-        *next++ = address_cache_frame(
-            cache, user_address(symbolizer, process, inside_instruction(addresses, i)));
-    return next;
-}
-
-/* Other threads run on for a moment after an exec, in images that have been forgotten. */
-static uint32_t *add_bare_frames(struct symbolizer *symbolizer, const struct raw_sample_event *raw,
-                                 uint32_t *next)
-{
-    struct address_cache *cache = &symbolizer->address_cache;
-    const uint64_t *addresses = raw->addresses + raw->kernel_depth;
-    for (size_t i = 0; i < raw->user_depth; i++)
-        *next++ = address_cache_frame(
-            cache, address_cache_get(cache, NULL, inside_instruction(addresses, i)));
-    return next;
-}
-
-static uint32_t thread_index(struct symbolizer *symbolizer, struct batch *batch,
-                             struct process *process, uint64_t tid)
-{
-    struct task_thread *thread = tasks_sampled_thread(&symbolizer->tasks, process, tid);
-    if (thread->batch_stamp != symbolizer->address_cache.batch_stamp ||
-        thread->generation != process->generation) {
-        thread->batch_stamp = symbolizer->address_cache.batch_stamp;
-        thread->generation = process->generation;
-        thread->batch_index =
-            batch_add_thread(batch, &(struct thread){.pid = process->pid,
-                                                     .tid = tid,
-                                                     .process_name = process->name,
-                                                     .name = thread->name,
-                                                     .is_main = tid && tid == process->main_tid});
-    }
-    return thread->batch_index;
-}
-
-static void name_sample(struct symbolizer *symbolizer, struct batch *batch, struct event *event)
-{
-    const struct raw_sample_event raw = event->raw;
-    struct process *process = tasks_sampled_process(&symbolizer->tasks, raw.pid, raw.tid);
-    uint32_t *frames =
-        arena_alloc(&batch->arena, (raw.kernel_depth + raw.user_depth + 1) * sizeof *frames);
-    uint32_t *end = add_kernel_frames(symbolizer, &raw, frames);
-    if (raw.tid < process->exec_tid)
-        end = add_bare_frames(symbolizer, &raw, end);
-    else if (raw.user_depth > 0)
-        end = add_user_frames(symbolizer, process, &raw, end);
-    uint32_t depth =
-        end - frames < STACK_DEPTH_LIMIT ? (uint32_t)(end - frames) : STACK_DEPTH_LIMIT;
-    event->kind = raw.state ? EVENT_STATE : EVENT_SAMPLE;
-    event->sample =
-        (struct sample_event){.tick = raw.tick,
-                              .thread = thread_index(symbolizer, batch, process, raw.tid),
-                              .depth = depth,
-                              .frames = frames,
-                              .state = raw.state};
 }
 
 static bool is_unnamed(const struct batch_frame *frame, const struct image *image)
@@ -291,7 +126,7 @@ static void follow_events(struct symbolizer *symbolizer, struct batch *batch)
             symbolizer->tasks.now_ns = symbolizer->images.now_ns =
                 symbolizer->address_cache.now_ns = event->time_ns;
         if (event->kind == EVENT_RAW_SAMPLE || event->kind == EVENT_RAW_STATE)
-            name_sample(symbolizer, batch, event);
+            sample_frames_name(symbolizer, batch, event);
         else if (!is_cached_image(symbolizer, event))
             tasks_follow(&symbolizer->tasks, event);
         if (!is_for_symbolizer(event))
@@ -330,6 +165,8 @@ void symbolizer_name_batch(struct symbolizer *symbolizer, struct batch *batch)
         address_cache_clear(&symbolizer->address_cache);
     address_cache_begin_batch(&symbolizer->address_cache, batch);
     follow_events(symbolizer, batch);
+    map_release(&symbolizer->placeholders);
+    map_release(&symbolizer->wait_kinds);
     if (symbolizer->images.notice.size > 0)
         batch_add_notice(batch, "%s", symbolizer->images.notice.data);
     buffer_release(&symbolizer->images.notice);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "collectors/os/process.h"
+#include "collectors/os/procfs.h"
 #include "collectors/target/target.h"
 #include "core/base/text.h"
 
@@ -174,7 +175,8 @@ static int attach_by_pid(struct attachment *attachment, const char *digits, stru
 {
     struct os_process process;
     long long pid = strtoll(digits, NULL, 10);
-    if (pid > INT_MAX || !process_find_live((int)pid, &process))
+    /* On Linux, top and gdb show the ids of threads, and those pass for pids. */
+    if (pid > INT_MAX || !process_find_live(procfs_process_of((int)pid), &process))
         return error_set(error, "no process has the pid %s; -p NAME waits for one to start",
                          digits);
     adopt(attachment, &process);

@@ -102,6 +102,21 @@ uint32_t batch_add_thread(struct batch *batch, const struct thread *thread)
     return (uint32_t)batch->thread_count++;
 }
 
+void batch_add_raw(struct batch *batch, struct range range, const struct raw_sample_event *raw)
+{
+    struct raw_sample_event copy = *raw;
+    size_t size = (raw->kernel_depth + raw->user_depth) * sizeof *raw->addresses;
+    copy.addresses = size ? arena_copy(&batch->arena, raw->addresses, size) : NULL;
+    copy.leaf_name = batch_text(batch, raw->leaf_name);
+    if (raw->state)
+        copy.state = batch_state(batch, raw->state);
+    if (raw->stack)
+        copy.stack = arena_copy(&batch->arena, raw->stack, sizeof *raw->stack + raw->stack->size);
+    batch_add(batch, raw->state ? EVENT_RAW_STATE : EVENT_RAW_SAMPLE, range.start_ns,
+              range_length(range))
+        ->raw = copy;
+}
+
 size_t batch_bytes(const struct batch *batch)
 {
     return sizeof *batch + batch->arena.bytes + batch->event_capacity * sizeof *batch->events +

@@ -16,7 +16,10 @@
 #define NAME_KERNEL "[kernel]"
 #define NAME_SHORT_WAITS "[short waits]" /* those too brief to have been given a stack */
 
-/* The roots of stacks that are not whole. */
+#define NAME_NO_STACK_YET \
+    "[no stack yet]" /* a wait that has not ended, and that nothing has seen */
+
+/* These stand where a stack lacks callers. */
 #define NAME_TRUNCATED "[truncated]" /* the kernel cut it at its depth limit */
 #define NAME_BROKEN "[broken stack]" /* its chain of frame pointers turned to junk */
 
@@ -98,6 +101,9 @@ uint32_t batch_add_thread(struct batch *batch, const struct thread *thread);
 /* Copies that live as long as the batch. NULL stays NULL. */
 const char *batch_text(struct batch *batch, const char *text);
 struct thread_state *batch_state(struct batch *batch, const struct thread_state *state);
+
+/* Adds a raw sample or state, with copies of all that it points to. */
+void batch_add_raw(struct batch *batch, struct range range, const struct raw_sample_event *raw);
 
 /* Roughly the memory that the batch takes, for queues that bound themselves. */
 size_t batch_bytes(const struct batch *batch);

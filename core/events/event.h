@@ -74,7 +74,7 @@ enum fact_key {
     FACT_START = 0,         /* number: when the run began. Without it, the earliest event's time */
     FACT_END = 1,           /* number: when it ended. Without it, the end of the latest event */
     FACT_WALL_CLOCK = 2,    /* number: FACT_START in nanoseconds since 1970 */
-    FACT_SOURCE = 3,        /* text: "kperf", "xctrace", "sample", "perf" or "powermetrics" */
+    FACT_SOURCE = 3,        /* text: "kperf", "xctrace", "sample", "perf" and so on */
     FACT_UNIT = 4,          /* number: enum unit */
     FACT_RATE = 5,          /* number: samples a second on a busy core */
     FACT_EVENT = 6,         /* text: the hardware event that triggers a sample */
@@ -180,6 +180,8 @@ struct raw_sample_event {
     const uint64_t *addresses; /* kernel, then user; each part is a pc, then return addresses */
     const struct thread_state *state; /* NULL in an EVENT_RAW_SAMPLE */
     const struct stack_copy *stack;   /* may be NULL */
+    const char
+        *leaf_name; /* a frame that has no address: a placeholder, or Linux's wchan; or NULL */
 };
 
 /* A level: among the known kinds, a higher one is less reliable. */

@@ -141,6 +141,9 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t fr
         stack.image_recurs =
             stack_holds_image(catalog, caller, catalog_symbol(catalog, stack.symbol)->image_key);
         stack.recursive = stack.image_recurs && stack_holds(catalog, caller, stack.symbol);
+        const char *name = catalog_symbol(catalog, stack.symbol)->name;
+        stack.is_broken = catalog_stack(catalog, caller)->is_broken ||
+                          (*name == '[' && strcmp(name, NAME_BROKEN) == 0);
         ((struct stack *)catalog->stacks.records)[id] = stack;
     }
     return id;

@@ -48,6 +48,7 @@ struct stack {
     uint32_t symbol;   /* the frame's, kept here because every query needs it */
     bool recursive;    /* the symbol is among its callers too */
     bool image_recurs; /* its image is */
+    bool is_broken;    /* it or one of its callers is NAME_BROKEN */
 };
 
 /* A thread of a process under one name: after an exec, it is another. */

@@ -198,6 +198,15 @@ double profile_forgotten_share(const struct profile *profile)
     return profile_share(profile, weight);
 }
 
+double profile_broken_share(const struct profile *profile)
+{
+    uint64_t weight = 0;
+    for (size_t i = 0; i < profile->stack_total_count; i++)
+        if (catalog_stack(profile->catalog, profile->stack_totals[i].stack)->is_broken)
+            weight += profile->stack_totals[i].tally.weight;
+    return profile_share(profile, weight);
+}
+
 double profile_cores_busy(const struct profile *profile, uint64_t weight)
 {
     if (profile->unit != UNIT_NS || profile->covered_ns <= 0)

@@ -139,6 +139,9 @@ double profile_share(const struct profile *profile, uint64_t weight);
 /* 0 to 1: the share of the weight whose callers history has forgotten. */
 double profile_forgotten_share(const struct profile *profile);
 
+/* 0 to 1: the share of the weight whose stacks lack callers for want of frame pointers. */
+double profile_broken_share(const struct profile *profile);
+
 /* How many cores this weight kept busy on average; NAN unless the unit is time. */
 double profile_cores_busy(const struct profile *profile, uint64_t weight);
 

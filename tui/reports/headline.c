@@ -5,9 +5,11 @@
 #include <stdio.h>
 
 #include "core/base/label.h"
+#include "core/base/text.h"
 #include "core/profile/thread_times.h"
 #include "core/profile/wait_text.h"
 
+#define NOTABLE_BROKEN_SHARE 0.05
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
 
 /* A wait for less than this part of the range is not why a program stands still. */
@@ -157,6 +159,26 @@ static bool add_waiting(struct phrases *phrases, const struct run *run,
     return true;
 }
 
+static bool has_rust(const struct catalog *catalog)
+{
+    for (uint32_t id = 0; id < catalog->symbols.count; id++) {
+        const char *name = catalog_symbol(catalog, id)->name;
+        if (text_starts_with(name, "core::") || text_starts_with(name, "<core::") ||
+            text_starts_with(name, "std::rt::"))
+            return true;
+    }
+    return false;
+}
+
+static void add_broken_stacks(struct phrases *phrases, const struct profile *profile)
+{
+    double share = profile_broken_share(profile);
+    if (share >= NOTABLE_BROKEN_SHARE)
+        phrases_add(phrases, 3, true, "%.0f%% of stacks broken: build with %s", share * 100,
+                    has_rust(profile->catalog) ? "-C force-frame-pointers=yes"
+                                               : "-fno-omit-frame-pointer");
+}
+
 void headline_add_caveats(struct phrases *phrases, const struct run *run,
                           const struct time_selection *time_selection,
                           const struct profile *profile)
@@ -181,6 +203,7 @@ void headline_add_caveats(struct phrases *phrases, const struct run *run,
     if (forgotten > 0)
         phrases_add(phrases, 1, true, "callers forgotten for %s (--history)",
                     label_percent(forgotten).text);
+    add_broken_stacks(phrases, profile);
     if (detail_losses[profile->detail_loss])
         phrases_add(phrases, 4, true, "%s (--history)", detail_losses[profile->detail_loss]);
 }

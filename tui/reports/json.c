@@ -128,6 +128,7 @@ static json_t *object_of(const struct report *report)
     json_object_set_new(object, "weight", count_of(profile->tally.weight));
     json_object_set_new(object, "lost", count_of(profile->losses));
     json_object_set_new(object, "forgotten", real_or_null(profile_forgotten_share(profile)));
+    json_object_set_new(object, "broken", real_or_null(profile_broken_share(profile)));
     json_object_set_new(object, "thin",
                         json_boolean(headline_is_thin(report->time_selection, profile)));
     json_object_set_new(object, "estimate", json_boolean(facts[FACT_ESTIMATE].number));

@@ -102,7 +102,8 @@ static const struct event *drain(struct machine *machine, int64_t until_ns, size
 {
     batch_free(machine->batch);
     machine->batch = batch_new();
-    perf_decoder_drain(&machine->decoder, machine->rings, 2, until_ns, machine->batch);
+    perf_decoder_drain(&machine->decoder, &(struct ring_set){machine->rings, 2}, 1, until_ns,
+                       machine->batch);
     perf_threads_sweep(&machine->decoder.threads, until_ns, machine->batch);
     assert_int_equal(machine->batch->event_count, event_count);
     return machine->batch->events;

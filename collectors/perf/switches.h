@@ -1,0 +1,31 @@
+/* Takes the scheduler's records to the tracker. It knows only the threads that were added to that.
+ */
+#pragma once
+
+#include "collectors/perf/records.h"
+#include "collectors/waits/tracker.h"
+
+struct perf_switches {
+    struct tracker tracker;
+    bool is_polled;    /* there are no records of switches, so a birth says nothing of a state */
+    int64_t lost_ns;   /* records are missing from this time on, and the rest are ignored; or 0 */
+    uint64_t count;    /* of switches away from a thread */
+    unsigned woken_at; /* the offset of `pid` in the data of sched_waking */
+};
+
+void perf_switches_fork(struct perf_switches *switches, int pid, int tid, int64_t time_ns,
+                        struct batch *batch);
+void perf_switches_exec(struct perf_switches *switches, int pid, int64_t time_ns,
+                        struct batch *batch);
+void perf_switches_exit(struct perf_switches *switches, int tid, int64_t time_ns,
+                        struct batch *batch);
+
+/* A switch, the sample that comes just before a switch away, and a sample of sched_waking. */
+void perf_switches_take(struct perf_switches *switches, const struct record_stamp *stamp,
+                        uint16_t misc, struct batch *batch);
+void perf_switches_name(struct perf_switches *switches, const struct sample_record *record,
+                        unsigned depth_limit, struct record_stack *room);
+void perf_switches_wake(struct perf_switches *switches, const struct perf_event_header *record,
+                        struct batch *batch);
+
+void perf_switches_lose(struct perf_switches *switches, int64_t time_ns);

@@ -1,0 +1,148 @@
+#include "collectors/perf/waiter.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "collectors/os/procfs.h"
+#include "collectors/perf/records.h"
+
+enum {
+    CALL_WORDS = 9, /* the call's number, six arguments, the stack pointer and the pc */
+    PAGE = 4096,
+    FEW_THREADS = 64,
+    SMALL_COPY = 2048, /* among more threads than that */
+    MUTEX_CONTENDED = 2,
+};
+
+/* The start of glibc's pthread_mutex_t. */
+struct mutex {
+    int32_t word;
+    uint32_t count;
+    int32_t owner;
+};
+
+struct system_call {
+    int64_t number; /* -1 in a page fault */
+    uint64_t arguments[6];
+    uint64_t sp, pc;
+};
+
+bool waiter_read_totals(const struct tracked_thread *thread, struct thread_totals *totals)
+{
+    char text[96], *rest = text;
+    if (!procfs_read(thread->pid, thread->tid, "schedstat", text, sizeof text))
+        return false;
+    totals->running_ns = strtoll(rest, &rest, 10);
+    totals->runnable_ns = strtoll(rest, &rest, 10);
+    totals->switches = strtoull(rest, &rest, 10);
+    return true;
+}
+
+bool waiter_read_state(const struct tracked_thread *thread, enum run_state *state)
+{
+    char text[128];
+    procfs_read(thread->pid, thread->tid, "stat", text, sizeof text);
+    const char *name_end = strrchr(text, ')');
+    if (!name_end || !name_end[1] || strchr("ZX", name_end[2]))
+        return false;
+    *state = name_end[2] == 'R' ? STATE_RUNNING : STATE_BLOCKED;
+    return true;
+}
+
+/* False if it is running by now, or is not ours to ask. */
+static bool read_call(const struct tracked_thread *thread, struct system_call *call)
+{
+    char text[256], *rest = text;
+    uint64_t words[CALL_WORDS];
+    size_t count = 0;
+    procfs_read(thread->pid, thread->tid, "syscall", text, sizeof text);
+    for (char *end; count < CALL_WORDS; rest = end, count++) {
+        words[count] = strtoull(rest, &end, 0);
+        if (end == rest)
+            break;
+    }
+    if (count < 3)
+        return false;
+    *call = (struct system_call){
+        .number = (int64_t)words[0], .sp = words[count - 2], .pc = words[count - 1]};
+    memcpy(call->arguments, words + 1, (count - 3) * sizeof *words);
+    return true;
+}
+
+/* Returns how much there was. The kernel reads a piece whole or not at all, so each is a page's. */
+static size_t read_memory(const struct tracked_thread *thread, uint64_t address, void *bytes,
+                          size_t size)
+{
+    struct iovec here = {bytes, size}, there[STACK_COPY_LIMIT / PAGE + 1];
+    size_t count = 0;
+    for (size_t done = 0, length; done < size; done += length) {
+        length = PAGE - (address + done) % PAGE;
+        length = length < size - done ? length : size - done;
+        there[count++] = (struct iovec){(void *)(uintptr_t)(address + done), length};
+    }
+    ssize_t read = process_vm_readv((pid_t)thread->tid, &here, 1, there, count, 0);
+    return read > 0 ? (size_t)read : 0;
+}
+
+static void name_wait(const struct tracker *tracker, struct tracked_thread *thread,
+                      const struct system_call *call)
+{
+    char wchan[128];
+    struct stack_copy *copy = xmalloc(sizeof *copy + STACK_COPY_LIMIT);
+    size_t size = tracker->threads.count <= FEW_THREADS ? STACK_COPY_LIMIT : SMALL_COPY;
+    *copy = (struct stack_copy){.sp = call->sp};
+    copy->size = call->pc ? (uint32_t)read_memory(thread, call->sp, copy->bytes, size) : 0;
+    bool has_wchan = procfs_read(thread->pid, thread->tid, "wchan", wchan, sizeof wchan) > 1;
+    tracker_name(thread, &(struct raw_sample_event){.user_depth = call->pc != 0,
+                                                    .addresses = &call->pc,
+                                                    .stack = copy,
+                                                    .leaf_name = has_wchan ? wchan : NULL});
+    free(copy);
+}
+
+/* Any word may look like a tid, so it must be that of a live thread in the same process. */
+static bool take_owner(const struct tracker *tracker, struct tracked_thread *thread, uint64_t tid,
+                       enum wait_class wait_class)
+{
+    const struct tracked_thread *owner = tracker_find(tracker, tid);
+    if (!owner || owner->pid != thread->pid)
+        return false;
+    thread->wait.owner_tid = tid;
+    thread->wait.wait_class = wait_class;
+    return true;
+}
+
+/* A mutex holds its owner's tid. pthread_join() waits on a word that holds the other thread's. */
+static void find_owner(const struct tracker *tracker, struct tracked_thread *thread,
+                       const struct system_call *call)
+{
+    struct mutex mutex;
+    int operation = (int)call->arguments[1] & FUTEX_CMD_MASK;
+    uint32_t expected = (uint32_t)call->arguments[2];
+    bool is_shared = !(call->arguments[1] & FUTEX_PRIVATE_FLAG);
+    bool is_wait = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    if (is_wait && is_shared && expected != thread->tid &&
+        take_owner(tracker, thread, expected, WAIT_CONDITION))
+        return;
+    if (read_memory(thread, call->arguments[0], &mutex, sizeof mutex) < sizeof mutex)
+        return;
+    if (operation == FUTEX_LOCK_PI || (is_wait && expected & FUTEX_WAITERS))
+        take_owner(tracker, thread, (uint32_t)mutex.word & FUTEX_TID_MASK, WAIT_LOCK);
+    else if (is_wait && expected == MUTEX_CONTENDED && mutex.word == MUTEX_CONTENDED &&
+             mutex.owner > 0)
+        take_owner(tracker, thread, (uint64_t)mutex.owner, WAIT_LOCK);
+}
+
+void waiter_examine(const struct tracker *tracker, struct tracked_thread *thread)
+{
+    struct system_call call;
+    if (!read_call(thread, &call))
+        return;
+    if (!thread->is_named)
+        name_wait(tracker, thread, &call);
+    if (call.number == SYS_futex)
+        find_owner(tracker, thread, &call);
+}

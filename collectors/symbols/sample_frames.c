@@ -1,0 +1,278 @@
+#include "collectors/symbols/sample_frames.h"
+
+#include <string.h>
+
+#include "core/base/text.h"
+#include "core/events/wait_class.h"
+
+enum {
+    RECENT_RANGE_GRAIN = 1 << 17, /* addresses this close together share a slot */
+    EXTRA_FRAMES = 3,             /* a named leaf, a skipped caller, and the mark of a cut */
+    FIRST_CODE_ADDRESS = 0x1000,
+};
+
+static struct image_range locate_range(struct symbolizer *symbolizer, struct process *process,
+                                       uint64_t address, struct recent_range *recent)
+{
+    struct image_range range = image_cache_locate(&symbolizer->images, process, address);
+    if ((!image_range_holds(&range, address) || range.is_guess) &&
+        tasks_rescan(&symbolizer->tasks, process))
+        range = image_cache_locate(&symbolizer->images, process, address);
+    if (image_range_holds(&range, address) && !range.is_guess)
+        *recent = (struct recent_range){range, process->generation};
+    return range;
+}
+
+/* As image_cache_locate(). */
+static inline struct image_range find_range(struct symbolizer *symbolizer, struct process *process,
+                                            uint64_t address)
+{
+    uint64_t slot =
+        (address / RECENT_RANGE_GRAIN + hash_pair(process->generation, 0)) % RECENT_RANGE_COUNT;
+    struct recent_range *recent = &symbolizer->recent_ranges[slot];
+    if (recent->generation != process->generation || !image_range_holds(&recent->range, address))
+        return locate_range(symbolizer, process, address, recent);
+    return recent->range;
+}
+
+static inline struct cached_address *user_address(struct symbolizer *symbolizer,
+                                                  struct process *process, uint64_t address)
+{
+    struct image_range range = find_range(symbolizer, process, address);
+    return image_range_holds(&range, address)
+               ? address_cache_get(&symbolizer->address_cache, range.binary, address - range.bias)
+               : address_cache_get(&symbolizer->address_cache, NULL, address);
+}
+
+/* A call may be a function's last instruction, so a return address is looked up a byte early. */
+static uint64_t inside_instruction(const uint64_t *addresses, size_t index)
+{
+    return addresses[index] - (index > 0 && addresses[index] > 0);
+}
+
+static uint32_t *add_kernel_frames(struct symbolizer *symbolizer,
+                                   const struct raw_sample_event *raw, uint32_t *next)
+{
+    struct address_cache *cache = &symbolizer->address_cache;
+    struct binary *kernel = &symbolizer->kernel.binary;
+    bool after_unnamed = false;
+    for (size_t i = 0; i < raw->kernel_depth; i++) {
+        struct cached_address *entry =
+            address_cache_get(cache, kernel, inside_instruction(raw->addresses, i));
+        bool unnamed = !entry->in_function;
+        if (!unnamed)
+            *next++ = address_cache_frame(cache, entry);
+        else if (!after_unnamed)
+            *next++ = address_cache_frame(cache, address_cache_get(cache, kernel, OFFSET_UNKNOWN));
+        after_unnamed = unnamed;
+    }
+    return next;
+}
+
+/*
+ * A leaf that has made no frame leaves its caller out of the chain of frame pointers. kperf adds
+ * the word that would then name that caller: the link register on arm64, and the top of the stack
+ * on x86_64. At other times the word repeats the chain, points into the leaf, or is no address.
+ */
+static uint32_t *add_skipped_caller(struct symbolizer *symbolizer, struct process *process,
+                                    const struct raw_sample_event *raw, struct cached_address leaf,
+                                    uint32_t *next)
+{
+    const uint64_t *addresses = raw->addresses + raw->kernel_depth;
+    if (!raw->link || !leaf.in_function || (raw->user_depth > 1 && raw->link == addresses[1]))
+        return next;
+    /* Any value can be on top of an x86_64 stack, except in the stubs of system calls. */
+    const struct image *image = &leaf.binary->image;
+    if (!image->arch || (strncmp(image->arch, "arm64", 5) != 0 &&
+                         strcmp(image->name, "libsystem_kernel.dylib") != 0))
+        return next;
+    struct cached_address *caller = user_address(symbolizer, process, raw->link - 1);
+    if (caller->in_function && caller->routine != leaf.routine)
+        *next++ = address_cache_frame(&symbolizer->address_cache, caller);
+    return next;
+}
+
+static uint32_t *add_user_frames(struct symbolizer *symbolizer, struct process *process,
+                                 const struct raw_sample_event *raw, uint32_t *next)
+{
+    struct address_cache *cache = &symbolizer->address_cache;
+    const uint64_t *addresses = raw->addresses + raw->kernel_depth;
+    /* Under Rosetta the callers are in the real images, but the pc is in the code made of them. */
+    struct cached_address *leaf = raw->translated || process->is_translated
+                                      ? address_cache_get(cache, NULL, OFFSET_UNKNOWN)
+                                      : user_address(symbolizer, process, addresses[0]);
+    *next++ = address_cache_frame(cache, leaf);
+    next = add_skipped_caller(symbolizer, process, raw, *leaf, next);
+    for (size_t i = 1; i < raw->user_depth; i++)
+        *next++ = address_cache_frame(
+            cache, user_address(symbolizer, process, inside_instruction(addresses, i)));
+    return next;
+}
+
+/* Other threads run on for a moment after an exec, in images that have been forgotten. */
+static uint32_t *add_bare_frames(struct symbolizer *symbolizer, const struct raw_sample_event *raw,
+                                 uint32_t *next)
+{
+    struct address_cache *cache = &symbolizer->address_cache;
+    const uint64_t *addresses = raw->addresses + raw->kernel_depth;
+    for (size_t i = 0; i < raw->user_depth; i++)
+        *next++ = address_cache_frame(
+            cache, address_cache_get(cache, NULL, inside_instruction(addresses, i)));
+    return next;
+}
+
+static uint32_t thread_index(struct symbolizer *symbolizer, struct batch *batch,
+                             struct process *process, uint64_t tid)
+{
+    struct task_thread *thread = tasks_sampled_thread(&symbolizer->tasks, process, tid);
+    if (thread->batch_stamp != symbolizer->address_cache.batch_stamp ||
+        thread->generation != process->generation) {
+        thread->batch_stamp = symbolizer->address_cache.batch_stamp;
+        thread->generation = process->generation;
+        thread->batch_index =
+            batch_add_thread(batch, &(struct thread){.pid = process->pid,
+                                                     .tid = tid,
+                                                     .process_name = process->name,
+                                                     .name = thread->name,
+                                                     .is_main = tid && tid == process->main_tid});
+    }
+    return thread->batch_index;
+}
+
+/* A frame with no address. In brackets it is a placeholder, and else a function of the kernel. */
+static uint32_t named_frame(struct symbolizer *symbolizer, struct batch *batch, const char *name)
+{
+    uint64_t key = hash_text(name);
+    if (!map_get(&symbolizer->placeholders, key)) {
+        struct batch_frame frame = {.name = name, .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+        if (*name != '[')
+            frame.image = batch_add_image(batch, &symbolizer->kernel.binary.image);
+        map_put(&symbolizer->placeholders, key, batch_add_frame(batch, &frame) + 1);
+    }
+    return (uint32_t)map_get(&symbolizer->placeholders, key) - 1;
+}
+
+struct unwinding {
+    struct symbolizer *symbolizer;
+    struct process *process;
+};
+
+/* A static program has the C library in itself. */
+static bool starts_threads(const struct address_cache *cache, const struct cached_address *entry)
+{
+    const char *image = entry->binary->image.name, *name = address_cache_name(cache, entry);
+    if (entry->binary->image.owner == CODE_SYSTEM)
+        return text_starts_with(image, "libc.so") || text_starts_with(image, "libc-") ||
+               text_starts_with(image, "libpthread") || text_starts_with(image, "ld-musl");
+    return text_starts_with(name, "__libc_start_") || strcmp(name, "start_thread") == 0;
+}
+
+static struct code_place describe_place(void *context, uint64_t address)
+{
+    const struct unwinding *unwinding = context;
+    struct symbolizer *symbolizer = unwinding->symbolizer;
+    const struct address_space *space = &unwinding->process->space;
+    struct image_range range = address < FIRST_CODE_ADDRESS
+                                   ? (struct image_range){0}
+                                   : find_range(symbolizer, unwinding->process, address);
+    if (!image_range_holds(&range, address)) {
+        /* Of a process that was gone before it could be asked, nothing can be ruled out. */
+        const struct region *region = address_space_find(space, address);
+        return (struct code_place){.is_code = space->count ? region && address < region->end
+                                                           : address >= FIRST_CODE_ADDRESS};
+    }
+    const struct cached_address *entry =
+        address_cache_get(&symbolizer->address_cache, range.binary, address - range.bias);
+    return (struct code_place){
+        .is_code = true,
+        .starts_threads = starts_threads(&symbolizer->address_cache, entry),
+        .function = entry->in_function ? entry->routine + 1 : 0,
+        .rule = unwind_table_find(range.binary->unwind_table, entry->offset),
+    };
+}
+
+static uint32_t *add_unwound_frames(struct symbolizer *symbolizer, struct process *process,
+                                    struct batch *batch, uint32_t *next)
+{
+    const struct unwound_stack *stack = &symbolizer->unwound;
+    for (size_t i = 0; i < stack->depth; i++)
+        *next++ = stack->addresses[i] == UNWIND_GAP
+                      ? named_frame(symbolizer, batch, NAME_BROKEN)
+                      : address_cache_frame(&symbolizer->address_cache,
+                                            user_address(symbolizer, process,
+                                                         inside_instruction(stack->addresses, i)));
+    return next;
+}
+
+static struct named_stack name_stack(struct symbolizer *symbolizer, struct process *process,
+                                     struct batch *batch, const struct raw_sample_event *raw)
+{
+    bool unwinds = batch->origin == ADDRESSES_LINUX && raw->user_depth > 0;
+    if (unwinds)
+        unwind(&(struct unwinder){describe_place, &(struct unwinding){symbolizer, process}}, raw,
+               &symbolizer->unwound);
+    size_t most =
+        raw->kernel_depth + (unwinds ? symbolizer->unwound.depth : raw->user_depth) + EXTRA_FRAMES;
+    uint32_t *frames = arena_alloc(&batch->arena, most * sizeof *frames), *end = frames;
+    if (raw->leaf_name)
+        *end++ = named_frame(symbolizer, batch, raw->leaf_name);
+    end = add_kernel_frames(symbolizer, raw, end);
+    if (unwinds)
+        end = add_unwound_frames(symbolizer, process, batch, end);
+    else if (raw->tid < process->exec_tid)
+        end = add_bare_frames(symbolizer, raw, end);
+    else if (raw->user_depth > 0)
+        end = add_user_frames(symbolizer, process, raw, end);
+    if (unwinds ? symbolizer->unwound.is_truncated : raw->is_truncated)
+        *end++ = named_frame(symbolizer, batch, NAME_TRUNCATED);
+    return (struct named_stack){batch, frames,
+                                end - frames < STACK_DEPTH_LIMIT ? (uint32_t)(end - frames)
+                                                                 : STACK_DEPTH_LIMIT};
+}
+
+static struct wait_kind classify(struct symbolizer *symbolizer, struct named_stack stack)
+{
+    uint64_t key = hash_bytes(stack.frames, stack.depth * sizeof *stack.frames);
+    struct wait_kind *kind = map_get_pointer(&symbolizer->wait_kinds, key);
+    if (kind)
+        return *kind;
+    bool is_linux = stack.batch->origin == ADDRESSES_LINUX;
+    symbolizer->kernel.is_needed |= is_linux && wait_needs_kernel_names(stack);
+    kind = arena_alloc(&symbolizer->address_cache.batch->arena, sizeof *kind);
+    *kind = is_linux ? wait_classify_linux(stack) : wait_classify_darwin(stack);
+    map_put_pointer(&symbolizer->wait_kinds, key, kind);
+    return *kind;
+}
+
+/* What the source has from the kernel itself goes before what the names suggest. */
+static const struct thread_state *with_class(struct symbolizer *symbolizer, struct batch *batch,
+                                             const struct raw_sample_event *raw,
+                                             struct named_stack stack)
+{
+    if (!raw->state || raw->state->state != STATE_BLOCKED || !stack.depth ||
+        (raw->leaf_name && *raw->leaf_name == '['))
+        return raw->state;
+    struct thread_state state = *raw->state;
+    /* The kernel's own threads wait for work. */
+    bool is_kernel_thread = batch->origin == ADDRESSES_LINUX ? !raw->user_depth : raw->pid == 0;
+    struct wait_kind kind =
+        is_kernel_thread ? (struct wait_kind){.is_idle = true} : classify(symbolizer, stack);
+    if (state.wait_class == WAIT_OTHER)
+        state.wait_class = kind.wait_class;
+    state.is_idle |= kind.is_idle && state.wait_class == kind.wait_class;
+    return batch_state(batch, &state);
+}
+
+void sample_frames_name(struct symbolizer *symbolizer, struct batch *batch, struct event *event)
+{
+    const struct raw_sample_event raw = event->raw;
+    struct process *process = tasks_sampled_process(&symbolizer->tasks, raw.pid, raw.tid);
+    struct named_stack stack = name_stack(symbolizer, process, batch, &raw);
+    event->kind = raw.state ? EVENT_STATE : EVENT_SAMPLE;
+    event->sample =
+        (struct sample_event){.tick = raw.tick,
+                              .thread = thread_index(symbolizer, batch, process, raw.tid),
+                              .depth = stack.depth,
+                              .frames = stack.frames,
+                              .state = with_class(symbolizer, batch, &raw, stack)};
+}

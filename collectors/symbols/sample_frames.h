@@ -1,0 +1,36 @@
+/* The symbolizer's inside: its state, and how one raw sample or state becomes a named one. */
+#pragma once
+
+#include "collectors/symbols/address_cache.h"
+#include "collectors/symbols/image_cache.h"
+#include "collectors/symbols/unwind.h"
+
+enum {
+    RECENT_RANGE_COUNT = 2048,
+};
+
+/* An entry of a direct-mapped cache in front of image_cache_locate(). */
+struct recent_range {
+    struct image_range range;
+    uint32_t generation; /* of the process */
+};
+
+struct symbolizer {
+    const struct request *request;
+    size_t budget;
+    struct tasks tasks;
+    struct image_cache images;
+    struct kernel kernel;
+    struct address_cache address_cache;
+    struct demangler *demangler;
+    int64_t trimmed_ns;
+    struct recent_range recent_ranges[RECENT_RANGE_COUNT];
+    struct unwound_stack unwound;
+
+    /* For the present batch. */
+    struct map placeholders; /* a frame's index plus one, by its name's hash */
+    struct map wait_kinds;   /* a struct wait_kind, by the hash of a stack's frames */
+};
+
+/* Rewrites the event in place. */
+void sample_frames_name(struct symbolizer *symbolizer, struct batch *batch, struct event *event);

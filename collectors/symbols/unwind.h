@@ -1,0 +1,35 @@
+/*
+ * Mends a Linux stack. The kernel follows frame pointers, which most libraries do not keep, so its
+ * chain skips callers or runs into junk. The unwind tables are followed for as long as the copy of
+ * the stack reaches, and the kernel's chain from there on, as far as it is code.
+ */
+#pragma once
+
+#include "collectors/symbols/unwind_table.h"
+#include "core/events/event.h"
+
+/* In the result, in place of an address: callers are missing here. */
+#define UNWIND_GAP UINT64_MAX
+
+/* What is known of an instruction. */
+struct code_place {
+    bool is_code;
+    bool starts_threads; /* it is in the C library, which calls main() and each thread's function */
+    uint64_t function;   /* equal for the addresses of one function; 0 if unknown */
+    struct unwind_rule rule;
+};
+
+struct unwinder {
+    struct code_place (*describe)(void *context, uint64_t address);
+    void *context;
+};
+
+struct unwound_stack {
+    uint64_t addresses[STACK_DEPTH_LIMIT]; /* the pc, then return addresses */
+    size_t depth;
+    bool is_truncated; /* it ends where the kernel's depth limit cut the chain */
+};
+
+/* Of the user part of a sample that has one. */
+void unwind(const struct unwinder *unwinder, const struct raw_sample_event *raw,
+            struct unwound_stack *out);

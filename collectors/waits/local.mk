@@ -1,0 +1,3 @@
+libxctop_a_SOURCES += %D%/tracker.c %D%/tracker.h
+
+UNIT_TESTS += tests/unit/collectors/waits/test_tracker

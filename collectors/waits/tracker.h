@@ -1,0 +1,126 @@
+/*
+ * Follows each thread through running, runnable and blocked, and reports its time as raw states,
+ * so that the three add up to its life. kperf and perf both feed it: with the scheduler's switches
+ * where they have them, and else with the kernel's totals for a thread.
+ *
+ * A long wait is one event, or slices while it lasts. Short ones are summed, and each millisecond
+ * of the sum goes to the stack of the wait that completed it, which samples them as a timer would.
+ */
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/base/map.h"
+#include "core/events/batch.h"
+
+/* The states that take time, which index arrays here. */
+enum {
+    TIMED_STATE_COUNT = STATE_BLOCKED + 1,
+};
+
+struct state_sum {
+    struct range range;
+    int64_t ns;
+    uint32_t count;
+};
+
+/* A wait that is over, with all but its stack. */
+struct ended_wait {
+    struct range range;
+    struct thread_state state;
+};
+
+/* A source reads all of it, and sets only `wait`'s class, idleness, owner and waker, and `mark_ns`.
+ */
+struct tracked_thread {
+    int32_t pid;
+    uint64_t tid;
+    bool is_known;            /* `wait.state` is what it has been in since `since_ns` */
+    struct thread_state wait; /* of the present state */
+    int64_t since_ns;         /* may lie before the run */
+    int64_t counted_ns;       /* all before this has been counted */
+    int64_t mark_ns;          /* the source's own; zeroed by each change of state */
+
+    bool is_named;                 /* `stack` is that of the present wait, and not an earlier one */
+    struct raw_sample_event stack; /* it points into `storage` */
+    struct buffer storage;
+    char *peer;
+
+    struct state_sum sums[TIMED_STATE_COUNT];
+    struct ended_wait ended[2]; /* blocked, then runnable; an empty range is none */
+
+    /* For tracker_owed(): the time since `origin_ns` that has been counted, and the kernel's totals
+     * then. */
+    bool has_origin;
+    int64_t origin_ns, credited[TIMED_STATE_COUNT], base[TIMED_STATE_COUNT];
+};
+
+/* Zero it, and set the first four. */
+struct tracker {
+    int64_t long_ns;     /* a wait of this length is its own event */
+    int64_t patience_ns; /* for the stack of an open wait, before it is reported without one */
+    bool names_late;     /* a wait's stack comes after its end: see tracker_take_ended() */
+    bool lends_stacks;   /* only polling finds stacks, so one stands for the waits that it missed */
+
+    struct map threads; /* by tid */
+};
+
+struct tracked_thread *tracker_find(const struct tracker *tracker, uint64_t tid);
+
+/* Finds or adds a thread, whose state is unknown. Its time is counted from `now_ns` at the
+ * earliest. */
+struct tracked_thread *tracker_thread(struct tracker *tracker, int32_t pid, uint64_t tid,
+                                      int64_t now_ns);
+
+/* For a thread that has just been made, so that its totals are all zero. */
+void tracker_note_birth(struct tracked_thread *thread, int64_t now_ns);
+
+/* Ends its present state. A wait's stack stays for the time that it is then runnable. */
+void tracker_enter(struct tracker *tracker, struct tracked_thread *thread, enum run_state state,
+                   int64_t time_ns, struct batch *batch);
+
+/* Ends its present state, and counts nothing until the next tracker_enter(). */
+void tracker_suspend(struct tracker *tracker, struct tracked_thread *thread, int64_t time_ns,
+                     struct batch *batch);
+
+/* Reports all that it has done, and forgets its stack: for an exec, which changes what that means.
+ */
+void tracker_settle(struct tracker *tracker, struct tracked_thread *thread, int64_t time_ns,
+                    struct batch *batch);
+
+/* Frees the thread. */
+void tracker_exit(struct tracker *tracker, struct tracked_thread *thread, int64_t time_ns,
+                  struct batch *batch);
+
+/* These copy what they are given. A running thread's stack is for the wait that follows. */
+void tracker_name(struct tracked_thread *thread, const struct raw_sample_event *stack);
+void tracker_set_peer(struct tracked_thread *thread, const char *peer);
+
+/* With `names_late`: the waits that ended as the thread came onto a core, for the caller to report.
+ */
+size_t tracker_take_ended(struct tracked_thread *thread, struct ended_wait ended[2]);
+
+struct state_times {
+    int64_t ns[TIMED_STATE_COUNT];
+};
+
+/*
+ * Takes the kernel's totals of running and runnable time, and returns how the time that has not
+ * been counted divides. The first call for an old thread only notes them.
+ */
+struct state_times tracker_owed(struct tracked_thread *thread, int64_t time_ns, int64_t running_ns,
+                                int64_t runnable_ns);
+
+/* Counts time that lay somewhere before `end_ns`, for a thread whose state is unknown. */
+void tracker_add(struct tracked_thread *thread, enum run_state state, int64_t ns, int64_t end_ns);
+
+/* Reports the sum of a state now, with the thread's latest stack. */
+void tracker_report_sum(struct tracked_thread *thread, enum run_state state, struct batch *batch);
+
+/* Reports the sums, and a slice of each open wait. After the last, nothing is held back. */
+void tracker_flush(struct tracker *tracker, int64_t now_ns, bool is_last, struct batch *batch);
+
+/* The threads, in an array that ends in NULL and that the caller frees. */
+struct tracked_thread **tracker_list(const struct tracker *tracker);
+
+/* Forgets all threads, without a report. It may then be used again. */
+void tracker_release(struct tracker *tracker);
