@@ -3,6 +3,7 @@
 import json
 import os
 import pathlib
+import random
 import re
 import shlex
 import shutil
@@ -152,6 +153,30 @@ class Case(unittest.TestCase):
         self.need("cc")
         subprocess.run(["cc", *flags, "-o", self.folder / name, FIXTURES / "programs" / source], check=True)
         return self.folder / name
+
+    def compile_waiters(self):
+        self.need_perf()
+        return self.compile("waiters", "waiters.c", "-O2", "-pthread")
+
+    def start_until_ready(self, *argv):
+        """Starts a program that prints "ready", for as long as the test lasts, and returns its pid."""
+        process = subprocess.Popen(argv, stdout=subprocess.PIPE)
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.kill)
+        self.assertEqual(process.stdout.readline(), b"ready\n")
+        return process.pid
+
+    def need_ordinary_user(self):
+        """Returns the words that run a command as one. That user can run ./xctop."""
+        self.need_root()
+        self.need("setpriv", "prlimit")
+        if int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+            self.skipTest("this needs the kernel's default, perf_event_paranoid = 2")
+        self.folder.chmod(0o755)
+        shutil.copy(XCTOP, self.folder)
+        # Each test has a user of its own, since locked memory is counted by user.
+        user = str(random.randrange(100_000, 1_000_000))
+        return ["setpriv", "--reuid", user, "--regid", user, "--clear-groups"]
 
     def need_root(self):
         if os.geteuid() != 0:

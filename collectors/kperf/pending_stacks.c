@@ -49,6 +49,7 @@ static void add_sample(const struct pending_tick *tick, const struct user_stack 
             addresses[sample.kernel_depth] = tick->user_pc;
         sample.user_depth = user->depth;
         sample.translated = user->translated;
+        sample.is_truncated = user->is_truncated;
         sample.link = user->link_needs_syscall && !sample.kernel_depth ? 0 : user->link;
     }
     sample.addresses = addresses;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 enum {
+    STACK_TRUNCATED = 0x10,
     STACK_TRANSLATED = 0x80,
     STACK_HAS_ASYNC = 0x200,
     FIRST_CODE_ADDRESS = 0x1000,
@@ -88,6 +89,7 @@ struct user_stack stack_finish_user(struct stack_words *stack, bool is_arm, bool
     uint32_t depth = clean_chain(stack->words, stack->physical - 1);
     uint64_t caller = depth > 1 ? stack->words[1] : 0;
     user.depth = (uint16_t)splice_async(stack, depth);
+    user.is_truncated = depth > 0 && stack->flags & STACK_TRUNCATED;
     user.translated = depth > 0 && (translated || stack->flags & STACK_TRANSLATED);
 
     /*

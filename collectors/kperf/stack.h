@@ -25,6 +25,7 @@ struct user_stack {
     const uint64_t *addresses; /* the pc, then return addresses */
     uint16_t depth;
     bool translated;
+    bool is_truncated;       /* at the kernel's depth limit */
     uint64_t link;           /* the fix-up word, or 0 if it cannot name a caller */
     bool link_needs_syscall; /* it can only if the thread was in the kernel */
 };

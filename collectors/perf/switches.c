@@ -63,14 +63,19 @@ void perf_switches_exit(struct perf_switches *switches, int tid, int64_t time_ns
         tracker_exit(&switches->tracker, thread, time_ns, batch);
 }
 
-/* /proc was read at `mark_ns`. If the wait ended before that, it showed a later one. */
+/*
+ * /proc was read at `mark_ns`. If the wait ended before that, it showed a later one. That is still
+ * a fair sample of short waits, but no name for a long one.
+ */
 static void end_wait(struct perf_switches *switches, struct tracked_thread *thread,
                      enum run_state next, int64_t time_ns, struct batch *batch)
 {
+    const struct tracker *tracker = &switches->tracker;
     if (time_ns < thread->mark_ns) {
         thread->wait.owner_tid = 0;
         thread->wait.wait_class = WAIT_OTHER;
-        thread->is_named = thread->is_named && !switches->tracker.lends_stacks;
+        if (tracker->lends_stacks && time_ns - thread->since_ns >= tracker->long_ns)
+            thread->is_named = false;
     }
     tracker_enter(&switches->tracker, thread, next, time_ns, batch);
 }

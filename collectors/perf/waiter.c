@@ -15,6 +15,7 @@ enum {
     FEW_THREADS = 64,
     SMALL_COPY = 2048, /* among more threads than that */
     MUTEX_CONTENDED = 2,
+    CALL_HIDDEN = -2,
 };
 
 /* The start of glibc's pthread_mutex_t. */
@@ -52,7 +53,7 @@ bool waiter_read_state(const struct tracked_thread *thread, enum run_state *stat
     return true;
 }
 
-/* False if it is running by now, or is not ours to ask. */
+/* False if it is running by now. Where Yama hides the call, it is all 0 but for the number. */
 static bool read_call(const struct tracked_thread *thread, struct system_call *call)
 {
     char text[256], *rest = text;
@@ -64,8 +65,9 @@ static bool read_call(const struct tracked_thread *thread, struct system_call *c
         if (end == rest)
             break;
     }
+    *call = (struct system_call){.number = CALL_HIDDEN};
     if (count < 3)
-        return false;
+        return !text[0];
     *call = (struct system_call){
         .number = (int64_t)words[0], .sp = words[count - 2], .pc = words[count - 1]};
     memcpy(call->arguments, words + 1, (count - 3) * sizeof *words);
@@ -96,10 +98,13 @@ static void name_wait(const struct tracker *tracker, struct tracked_thread *thre
     *copy = (struct stack_copy){.sp = call->sp};
     copy->size = call->pc ? (uint32_t)read_memory(thread, call->sp, copy->bytes, size) : 0;
     bool has_wchan = procfs_read(thread->pid, thread->tid, "wchan", wchan, sizeof wchan) > 1;
-    tracker_name(thread, &(struct raw_sample_event){.user_depth = call->pc != 0,
-                                                    .addresses = &call->pc,
-                                                    .stack = copy,
-                                                    .leaf_name = has_wchan ? wchan : NULL});
+    /* Only the kernel's own threads have no user pc, and they wait for work. */
+    thread->wait.is_idle = !call->pc && call->number != CALL_HIDDEN;
+    if (call->pc || has_wchan)
+        tracker_name(thread, &(struct raw_sample_event){.user_depth = call->pc != 0,
+                                                        .addresses = &call->pc,
+                                                        .stack = copy,
+                                                        .leaf_name = has_wchan ? wchan : NULL});
     free(copy);
 }
 

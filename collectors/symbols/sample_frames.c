@@ -254,7 +254,8 @@ static const struct thread_state *with_class(struct symbolizer *symbolizer, stru
         return raw->state;
     struct thread_state state = *raw->state;
     /* The kernel's own threads wait for work. */
-    bool is_kernel_thread = batch->origin == ADDRESSES_LINUX ? !raw->user_depth : raw->pid == 0;
+    bool is_kernel_thread =
+        batch->origin == ADDRESSES_LINUX ? raw->kernel_depth && !raw->user_depth : raw->pid == 0;
     struct wait_kind kind =
         is_kernel_thread ? (struct wait_kind){.is_idle = true} : classify(symbolizer, stack);
     if (state.wait_class == WAIT_OTHER)
@@ -263,16 +264,36 @@ static const struct thread_state *with_class(struct symbolizer *symbolizer, stru
     return batch_state(batch, &state);
 }
 
+/*
+ * Where the class says all that the kernel's frames would, they go, so that Self names the call
+ * that waits and not the scheduler. In I/O and page faults they tell what the kernel is waiting
+ * for.
+ */
+static struct named_stack trim_wait(struct named_stack stack, const struct thread_state *state)
+{
+    enum wait_class wait_class = state ? state->wait_class : WAIT_OTHER;
+    if (wait_class == WAIT_OTHER || wait_class == WAIT_IO || wait_class == WAIT_PAGE_FAULT)
+        return stack;
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        uint32_t image = stack.batch->frames[stack.frames[i]].image;
+        if (image == IMAGE_NONE || stack.batch->images[image].owner != CODE_KERNEL)
+            return (struct named_stack){stack.batch, stack.frames + i, stack.depth - i};
+    }
+    return stack;
+}
+
 void sample_frames_name(struct symbolizer *symbolizer, struct batch *batch, struct event *event)
 {
     const struct raw_sample_event raw = event->raw;
     struct process *process = tasks_sampled_process(&symbolizer->tasks, raw.pid, raw.tid);
     struct named_stack stack = name_stack(symbolizer, process, batch, &raw);
+    const struct thread_state *state = with_class(symbolizer, batch, &raw, stack);
+    stack = trim_wait(stack, state);
     event->kind = raw.state ? EVENT_STATE : EVENT_SAMPLE;
     event->sample =
         (struct sample_event){.tick = raw.tick,
                               .thread = thread_index(symbolizer, batch, process, raw.tid),
                               .depth = stack.depth,
                               .frames = stack.frames,
-                              .state = with_class(symbolizer, batch, &raw, stack)};
+                              .state = state};
 }

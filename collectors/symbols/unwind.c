@@ -89,10 +89,26 @@ static uint64_t find_frame(const struct walk *walk)
     return first;
 }
 
+/* glibc leaves clone()'s system call out of its table, since two threads return from it. */
+static bool is_in_clone(const struct walk *walk)
+{
+    return walk->copy && walk->out->depth == 1 && walk->place.starts_threads &&
+           walk->place.rule.base == BASE_UNKNOWN;
+}
+
+static struct unwind_rule rule_of(const struct walk *walk)
+{
+    if (is_in_clone(walk))
+        return walk->lr
+                   ? (struct unwind_rule){.base = BASE_SP}
+                   : (struct unwind_rule){.base = BASE_SP, .size = WORD, .return_offset = -WORD};
+    return walk->place.rule.base == BASE_UNKNOWN ? usual_rule : walk->place.rule;
+}
+
 /* Returns false where the copy, or what the table can tell, is at its end. */
 static bool step(struct walk *walk)
 {
-    struct unwind_rule rule = walk->place.rule.base == BASE_UNKNOWN ? usual_rule : walk->place.rule;
+    struct unwind_rule rule = rule_of(walk);
     if (rule.base == BASE_OUTERMOST || !walk->copy)
         return false;
     if (rule.base == BASE_FP && !walk->fp && !walk->copy->fp)
@@ -161,6 +177,8 @@ void unwind(const struct unwinder *unwinder, const struct raw_sample_event *raw,
     push(&walk, chain[0], unwinder->describe(unwinder->context, chain[0]));
     while (out->depth < DEPTH_LIMIT && step(&walk))
         continue;
+    if (is_in_clone(&walk))
+        walk.place.rule.base = BASE_OUTERMOST; /* the new thread, whose chain is its parent's */
     bool is_on_chain = walk.fp == walk.chain_fp && walk.place.rule.base != BASE_OUTERMOST;
     bool is_sound = is_on_chain && follow_chain(&walk);
     out->is_truncated = is_sound && raw->is_truncated;

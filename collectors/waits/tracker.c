@@ -152,7 +152,8 @@ static void end_wait(const struct tracker *tracker, struct tracked_thread *threa
 {
     enum run_state state = wait.state.state;
     bool is_long = wait.state.age_ns || range_length(wait.range) >= tracker->long_ns;
-    bool follows_unnamed = state == STATE_RUNNABLE && range_length(thread->ended[0].range);
+    bool follows_unnamed = state == STATE_RUNNABLE && range_length(thread->ended[0].range) &&
+                           !range_length(thread->ended[1].range);
     if (tracker->names_late && !thread->is_named && (state == STATE_BLOCKED || follows_unnamed)) {
         wait.state.peer = NULL;
         thread->ended[state == STATE_RUNNABLE] = wait;

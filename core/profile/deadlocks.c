@@ -68,7 +68,7 @@ static const struct waiter *walk_from(const struct waiters *waiters, size_t inde
 static void add_cycle(struct deadlocks *deadlocks, const struct profile *profile,
                       const struct waiters *waiters, const struct waiter *first)
 {
-    struct wait *waits = deadlocks->waits + deadlocks->wait_count;
+    struct wait_total *waits = deadlocks->waits + deadlocks->wait_count;
     struct range together = {INT64_MIN, INT64_MAX};
     size_t count = 0;
     for (const struct waiter *waiter = first; count == 0 || waiter != first;

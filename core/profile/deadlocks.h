@@ -6,7 +6,7 @@
 /* Each wait's owner is the thread of the next, and the last one's is the first's, the lowest tid.
  */
 struct deadlock {
-    const struct wait *waits; /* only one, if a thread waits for itself */
+    const struct wait_total *waits; /* only one, if a thread waits for itself */
     size_t count;
     int64_t age_ns; /* for how long all of them have been waiting */
 };
@@ -15,7 +15,7 @@ struct deadlock {
 struct deadlocks {
     struct deadlock *items; /* by their lowest tid */
     size_t count;
-    struct wait *waits; /* of all of them together */
+    struct wait_total *waits; /* of all of them together */
     size_t wait_count;
 };
 

@@ -87,7 +87,7 @@ static void mark_replaced(struct thread_times *times, const struct catalog *cata
         if (replaced) {
             replaced->is_replaced = true;
             replaced->state = STATE_EXITED;
-            replaced->wait = (struct wait){0};
+            replaced->wait = (struct wait_total){0};
         }
     }
     map_release(&living);

@@ -11,8 +11,8 @@ struct thread_time {
     /* False without waits, and for old threads that were folded by name: it then says running. */
     bool is_state_known;
     bool is_replaced; /* by an exec, after which the same tid is another thread of the catalog */
-    enum run_state state; /* a replaced thread has exited */
-    struct wait wait;     /* the current one, if the state is blocked or runnable */
+    enum run_state state;   /* a replaced thread has exited */
+    struct wait_total wait; /* the current one, if the state is blocked or runnable */
     /* By the scheduler, or else by samples; TIME_UNKNOWN if those do not measure time. */
     int64_t running_ns;
     int64_t runnable_ns; /* these three are TIME_UNKNOWN unless waits were gathered */

@@ -38,7 +38,7 @@ static void add_other_party(struct buffer *out, const struct catalog *catalog,
     }
 }
 
-void wait_add_text(struct buffer *out, const struct profile *profile, const struct wait *wait)
+void wait_add_text(struct buffer *out, const struct profile *profile, const struct wait_total *wait)
 {
     const struct thread_state *state = &wait->state;
     const char *function = wait_function(wait);

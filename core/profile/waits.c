@@ -81,9 +81,9 @@ static enum wait_class class_of(const struct thread_state *state)
     return state->state == STATE_RUNNABLE ? WAIT_RUNNABLE : state->wait_class;
 }
 
-struct wait wait_describe(const struct profile *profile, const struct state_total *total)
+struct wait_total wait_describe(const struct profile *profile, const struct state_total *total)
 {
-    struct wait wait = {
+    struct wait_total wait = {
         .thread = total->thread,
         .stack = total->stack,
         .state = total->state,
@@ -97,7 +97,7 @@ struct wait wait_describe(const struct profile *profile, const struct state_tota
     return wait;
 }
 
-const char *wait_function(const struct wait *wait)
+const char *wait_function(const struct wait_total *wait)
 {
     return wait->top ? wait->top : wait->call;
 }
@@ -117,7 +117,7 @@ const char *wait_class_label(enum wait_class wait_class)
     return labels[wait_class];
 }
 
-static uint64_t group_key(const struct catalog *catalog, const struct wait *wait,
+static uint64_t group_key(const struct catalog *catalog, const struct wait_total *wait,
                           enum wait_group group)
 {
     uint64_t key = wait->state.wait_class;
@@ -134,7 +134,7 @@ static uint64_t group_key(const struct catalog *catalog, const struct wait *wait
 
 static int longest_first(const void *first, const void *second)
 {
-    const struct wait *a = first, *b = second;
+    const struct wait_total *a = first, *b = second;
     if (a->wait_ns != b->wait_ns)
         return a->wait_ns > b->wait_ns ? -1 : 1;
     if (a->thread != b->thread)
@@ -155,7 +155,7 @@ static struct waits ungrouped_waits(const struct profile *profile)
 }
 
 /* `more` is no heavier than the first wait of the group was. */
-static void join_group(struct wait *group, const struct wait *more)
+static void join_group(struct wait_total *group, const struct wait_total *more)
 {
     group->wait_ns += more->wait_ns;
     group->count += more->count;
@@ -171,7 +171,7 @@ struct waits waits_build(const struct profile *profile, enum wait_group group)
     struct map groups = {0}, members = {0};
     size_t count = 0;
     for (size_t i = 0; i < waits.count; i++) {
-        struct wait wait = waits.items[i];
+        struct wait_total wait = waits.items[i];
         uint64_t key = group_key(profile->catalog, &wait, group);
         uint64_t member = hash_pair(key, wait.thread);
         size_t number = map_get(&groups, key);
@@ -198,7 +198,7 @@ void waits_release(struct waits *waits)
 }
 
 /* Not every source knows whom a thread joins, so the names of the calls count too. */
-static bool is_join(const struct catalog *catalog, const struct wait *wait)
+static bool is_join(const struct catalog *catalog, const struct wait_total *wait)
 {
     static const char *const calls[] = {"pthread_join", "clockjoin", "::join", "wait4",
                                         "waitpid",      "waitid",    "do_wait"};
@@ -212,12 +212,12 @@ static bool is_join(const struct catalog *catalog, const struct wait *wait)
     return wait->state.owner_tid != 0;
 }
 
-bool waits_find_cause(const struct profile *profile, struct wait *cause)
+bool waits_find_cause(const struct profile *profile, struct wait_total *cause)
 {
     struct waits waits = waits_build(profile, WAITS_BY_FUNCTION);
     uint64_t heaviest = 0;
     for (size_t i = 0; i < waits.count && waits.items[i].wait_ns > heaviest; i++) {
-        const struct wait *wait = &waits.items[i];
+        const struct wait_total *wait = &waits.items[i];
         uint64_t weight = wait->wait_ns / (is_join(profile->catalog, wait) ? JOIN_DISCOUNT : 1);
         if (i == 0 || weight > heaviest) {
             heaviest = weight;

@@ -4,7 +4,7 @@
 #include "core/profile/profile.h"
 
 /* Its strings belong to the profile's catalog, and its ids are in that. */
-struct wait {
+struct wait_total {
     uint32_t thread; /* of several, the one with the heaviest stack */
     uint32_t stack;  /* whole, whatever the filter hides; of several, the heaviest */
     /* A runnable thread's class is always WAIT_RUNNABLE. `age_ns` is that of an open wait. */
@@ -17,10 +17,10 @@ struct wait {
 };
 
 /* `total` is one of the profile's states, and is blocked or runnable. */
-struct wait wait_describe(const struct profile *profile, const struct state_total *total);
+struct wait_total wait_describe(const struct profile *profile, const struct state_total *total);
 
 /* The function to name a wait by: `top`, or else `call`. Never NULL. */
-const char *wait_function(const struct wait *wait);
+const char *wait_function(const struct wait_total *wait);
 
 /* For people: "lock", "I/O", "page fault". */
 const char *wait_class_label(enum wait_class wait_class);
@@ -35,7 +35,7 @@ enum wait_group {
 
 /* Valid while its profile is. */
 struct waits {
-    struct wait *items; /* longest first */
+    struct wait_total *items; /* longest first */
     size_t count;
 };
 
@@ -47,4 +47,4 @@ void waits_release(struct waits *waits);
  * The wait that best explains the time off the CPU, by function; false if all are idle. That is
  * the heaviest, except that joining a thread or a child only mirrors what that one does.
  */
-bool waits_find_cause(const struct profile *profile, struct wait *cause);
+bool waits_find_cause(const struct profile *profile, struct wait_total *cause);

@@ -119,6 +119,24 @@ def slowdown(options):
                                          f"perf top: {min(theirs):.1f} to {max(theirs):.1f}%")
 
 
+def switches(options):
+    """two threads that only hand a byte back and forth, against their speed alone"""
+    need_linux()
+    need("cc")
+    program = options.folder / "waiters"
+    subprocess.run(["cc", "-O2", "-pthread", "-o", program, BENCH.parent / "data/programs/waiters.c"], check=True)
+
+    def volleys(*prefix):
+        # On one core, since the scheduler's choice of cores changes the speed tenfold.
+        done = subprocess.run([*prefix, "taskset", "-c", "0", program, "volley", "4000"], stdout=subprocess.PIPE,
+                              stderr=subprocess.STDOUT, encoding="utf-8", check=True)
+        return int(done.stdout.split("volleys ")[1].split()[0])
+
+    kept = [volleys(options.xctop, "--summary", "--") / volleys() for _ in range(3 * options.rounds)]
+    row("speed that is kept", f"{statistics.median(kept):.0%}", f"rounds: {min(kept):.0%} to {max(kept):.0%}",
+        "at least 90%", statistics.median(kept) >= 0.9)
+
+
 def read_export(options, path):
     return measure.run([options.xctop, "-i", path, "--json"])
 
@@ -270,7 +288,7 @@ def programs(options):
             print("    " + line, flush=True)
 
 
-PARTS = {part.__name__: part for part in (live, slowdown, kperf, export, keys, scale, programs, make)}
+PARTS = {part.__name__: part for part in (live, slowdown, switches, kperf, export, keys, scale, programs, make)}
 
 
 def main():

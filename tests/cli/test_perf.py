@@ -2,11 +2,17 @@
 
 import json
 import os
-import random
-import shutil
+import pathlib
+import re
+import signal
 import subprocess
 
-from harness import XCTOP, Case
+from harness import XCTOP, Case, wait_until
+
+
+def cpu_seconds(pid):
+    fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 class PerfCase(Case):
@@ -16,11 +22,7 @@ class PerfCase(Case):
         self.spenders = self.compile("spenders", "spenders.c", "-O0", "-pthread")
 
     def start_threads(self, sleepers, prefix=()):
-        process = subprocess.Popen([*prefix, self.spenders, "threads", str(sleepers)], stdout=subprocess.PIPE)
-        self.addCleanup(process.communicate)
-        self.addCleanup(process.kill)
-        self.assertEqual(process.stdout.readline(), b"ready\n")
-        return process.pid
+        return self.start_until_ready(*prefix, self.spenders, "threads", str(sleepers))
 
     def total(self, report, name):
         return sum(symbol["total"] for symbol in report["symbols"] if symbol["name"] == name)
@@ -73,27 +75,53 @@ class Sampling(PerfCase):
 
     def test_refusals_name_the_fix(self):
         for arguments, words in [(["-e", "nonsense"], "`-e list`"), (["--hitches"], "--hitches needs xctrace"),
-                                 (["--waiting"], "leave out --waiting"), (["--template", "Leaks"], "--template needs")]:
+                                 (["--template", "Leaks"], "--template needs")]:
             self.assertIn(words, self.xctop("--source", "perf", *arguments, "--", "true", status=1).stderr)
+
+    def test_threads_that_are_shorter_than_a_tick_are_counted(self):
+        self.need_root()
+        done = self.xctop("--json", "--summary", "--", self.compile_waiters(), "flicker", 3000)
+        report, cpu_ns = json.loads(done.stdout), int(re.search(r"^cpu (\d+)", done.stderr, re.M)[1])
+        self.assertAlmostEqual(report["weight"] / cpu_ns, 1, delta=0.2)
+        self.assertLess(report["broken"], 0.05)
+
+    def test_a_process_whose_main_thread_has_gone_has_names_by_pid_and_by_tid(self):
+        pid = self.start_until_ready(self.compile_waiters(), "outlive", "0")
+        wait_until(lambda: ") Z" in pathlib.Path(f"/proc/{pid}/stat").read_text(), "the main thread's exit")
+        for target in os.listdir(f"/proc/{pid}/task"):
+            self.assertGreater(self.total(self.report("-p", target, "--duration", 0.5), "outlive"), 0)
+
+    def test_a_stack_past_the_kernel_s_limit_is_marked_as_cut(self):
+        limit = int(pathlib.Path("/proc/sys/kernel/perf_event_max_stack").read_text())
+        for depth, is_cut in (20, False), (limit + 1500, True):
+            report = self.report("--", self.spenders, "deep", depth)
+            self.assertEqual(self.total(report, "[truncated]") > report["weight"] / 2, is_cut)
+
+    def test_a_ring_that_overflows_while_xctop_is_stopped_is_a_loss(self):
+        pid = self.start_until_ready(self.compile_waiters(), "outlive", "0")
+        with subprocess.Popen([XCTOP, "--json", "-F", "20000", "-d", "0.2", "-p", str(pid), "-o", "run.xctop"],
+                              cwd=self.folder, stdout=subprocess.PIPE) as xctop:
+            xctop.stdout.readline()
+            xctop.send_signal(signal.SIGSTOP)
+            until = cpu_seconds(pid) + 4
+            wait_until(lambda: cpu_seconds(pid) > until, "the target to fill the ring")
+            xctop.send_signal(signal.SIGCONT)
+            xctop.stdout.readline()
+            xctop.terminate()
+            xctop.stdout.read()
+        report = self.report("-i", "run.xctop")
+        self.assertGreater(report["lost"], 0)
+        self.assertLess(report["covered_ns"], report["end_ns"] - report["start_ns"] - 0.5e9)
 
 
 class OrdinaryUser(PerfCase):
     def setUp(self):
         super().setUp()
-        self.need_root()
-        self.need("setpriv", "prlimit")
-        with open("/proc/sys/kernel/perf_event_paranoid") as setting:
-            if int(setting.read()) != 2:
-                self.skipTest("this needs the kernel's default, perf_event_paranoid = 2")
-        self.folder.chmod(0o755)
-        shutil.copy(XCTOP, self.folder)
-        # Each test has a user of its own, since locked memory is counted by user.
-        user = str(random.randrange(100_000, 1_000_000))
-        self.as_user = ["setpriv", "--reuid", user, "--regid", user, "--clear-groups"]
+        self.as_user = self.need_ordinary_user()
 
-    def run_as_user(self, *arguments, descriptors="1024:1024", status=0):
+    def run_as_user(self, *arguments, descriptors="1024:1024", duration=1, status=0):
         done = self.xctop(f"--nofile={descriptors}", "--memlock=65536", *self.as_user, "./xctop", "--json",
-                          "--summary", "-E", 0, "--duration", 1, *arguments, program="prlimit", status=status)
+                          "--summary", "-E", 0, "--duration", duration, *arguments, program="prlimit", status=status)
         return json.loads(done.stdout or "null"), done.stderr
 
     def test_the_whole_machine_becomes_the_own_processes(self):
@@ -109,6 +137,10 @@ class OrdinaryUser(PerfCase):
         report, said = self.run_as_user("--", self.spenders, "briefly", 100)
         self.assertEqual(report["symbols"][0]["name"], "briefly")
         self.assertIn("time in the kernel is not sampled", said)
+
+    def test_cpu_time_that_the_samples_miss_is_told_of(self):
+        _, said = self.run_as_user("--", self.compile_waiters(), "flicker", 1500, duration=600)
+        self.assertRegex(said, r"samples miss \d+%")
 
     def test_hundreds_of_threads_fit_in_small_limits(self):
         pid = self.start_threads(300, self.as_user)

@@ -131,7 +131,8 @@ const struct option_spec option_table[] = {
     {'p', "pid", "PID|NAME", store_text, AT(request.process),
      "a running process; a name is waited for and followed"},
     {'i', "input", "FILE", store_text, AT(request.input),
-     "a recording, xctrace export, .trace, sample text, .kdebug or powermetrics plist; - is "
+     "a recording, xctrace export, .trace, sample or spindump text, .kdebug or powermetrics plist; "
+     "- is "
      "standard input"},
     {0, "run", "N", store_count, AT(request.run), "which run of a .trace or an export (its first)"},
     {0, "demo", NULL, store_flag, AT(request.demo), "a small built-in workload"},

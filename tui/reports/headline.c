@@ -9,6 +9,7 @@
 #include "core/profile/thread_times.h"
 #include "core/profile/wait_text.h"
 
+#define NOTABLE_BROKEN_SAMPLES 10
 #define NOTABLE_BROKEN_SHARE 0.05
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
 
@@ -144,7 +145,7 @@ static bool add_waiting(struct phrases *phrases, const struct run *run,
     struct thread_times times = thread_times_build(profile);
     bool is_off_cpu = thread_times_mostly_off_cpu(&times, profile);
     thread_times_release(&times);
-    struct wait cause;
+    struct wait_total cause;
     if (!is_off_cpu)
         return false;
     if (!waits_find_cause(profile, &cause) ||
@@ -173,7 +174,8 @@ static bool has_rust(const struct catalog *catalog)
 static void add_broken_stacks(struct phrases *phrases, const struct profile *profile)
 {
     double share = profile_broken_share(profile);
-    if (share >= NOTABLE_BROKEN_SHARE)
+    if (share >= NOTABLE_BROKEN_SHARE &&
+        share * (double)profile->tally.samples >= NOTABLE_BROKEN_SAMPLES)
         phrases_add(phrases, 3, true, "%.0f%% of stacks broken: build with %s", share * 100,
                     has_rust(profile->catalog) ? "-C force-frame-pointers=yes"
                                                : "-fno-omit-frame-pointer");

@@ -33,7 +33,7 @@ static json_t *threads_of(const struct profile *profile)
     return threads;
 }
 
-static json_t *wait_of(const struct profile *profile, const struct wait *wait)
+static json_t *wait_of(const struct profile *profile, const struct wait_total *wait)
 {
     static const char *const classes[WAIT_CLASS_COUNT] = {
         [WAIT_OTHER] = "other",

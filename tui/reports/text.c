@@ -153,7 +153,7 @@ static void add_waits(struct buffer *out, const struct report *report)
     bool names_programs = waits.count && run_has_many_programs(report->run, profile);
     for (size_t i = 0; i < waits.count && i < LISTED_WAITS && waits.items[i].wait_ns >= least_ns;
          i++) {
-        const struct wait *wait = &waits.items[i];
+        const struct wait_total *wait = &waits.items[i];
         struct buffer text = {0};
         buffer_printf(&text, "%8s  ", label_weight(wait->wait_ns, UNIT_NS).text);
         if (names_programs)

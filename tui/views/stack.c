@@ -11,7 +11,7 @@ struct stack_page {
     struct thread_rows rows;
     uint64_t thread_key; /* the one that the cursor was placed for */
     bool has_wait, is_present;
-    struct wait wait;
+    struct wait_total wait;
     uint32_t frames[STACK_DEPTH_LIMIT]; /* leaf first */
     size_t depth;
     struct cursor cursor;
@@ -42,7 +42,7 @@ static void find_wait(struct stack_page *page, const struct profile *profile, ui
     }
     page->has_wait = best != NULL;
     page->is_present = best && best->is_current;
-    page->wait = best ? wait_describe(profile, best) : (struct wait){.stack = STACK_ROOT};
+    page->wait = best ? wait_describe(profile, best) : (struct wait_total){.stack = STACK_ROOT};
 }
 
 static const struct symbol *symbol_at(const struct stack_page *page,

@@ -90,6 +90,13 @@ static void touch_pages(int count)
     }
 }
 
+static int descend(int depth)
+{
+    if (depth == 0)
+        briefly(200000);
+    return depth ? descend(depth - 1) + 1 : 0;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
@@ -101,6 +108,8 @@ int main(int argc, char **argv)
         threads(number);
     else if (strcmp(argv[1], "pages") == 0)
         touch_pages(number);
+    else if (strcmp(argv[1], "deep") == 0)
+        return descend(number) != number;
     else
         briefly(number * 1000LL);
     return 0;

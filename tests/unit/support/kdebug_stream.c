@@ -119,6 +119,8 @@ static void say_sample(struct buffer *out, const struct raw_sample_event *raw)
         buffer_printf(out, " link=%" PRIx64, raw->link);
     if (raw->translated)
         buffer_add_text(out, " translated");
+    if (raw->is_truncated)
+        buffer_add_text(out, " truncated");
     if (raw->tick.cycles)
         buffer_printf(out, " %u/%u", raw->tick.instructions, raw->tick.cycles);
     if (raw->tick.weight != NS_PER_MS)

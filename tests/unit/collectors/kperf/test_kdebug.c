@@ -112,6 +112,13 @@ TEST(rosetta_shows_in_a_flag_or_in_dyld_events)
     assert_decodes("sample 50/500 cpu0 1000 translated; sample 60/600 cpu0 1000 translated; ");
 }
 
+TEST(a_stack_that_the_kernel_cut_is_marked)
+{
+    tick(NO_WORDS);
+    async_half(0x55, 0, 0, WORDS(0x1000, 0x2000, 0x2000));
+    assert_decodes("sample 50/500 cpu0 1000 2000 truncated; ");
+}
+
 TEST(a_failed_walk_leaves_no_stack)
 {
     sample(NO_WORDS);
@@ -413,6 +420,7 @@ int main(void)
         CASE(on_intel_the_fix_up_word_needs_a_system_call),
         CASE(async_callers_replace_the_executor),
         CASE(rosetta_shows_in_a_flag_or_in_dyld_events),
+        CASE(a_stack_that_the_kernel_cut_is_marked),
         CASE(a_failed_walk_leaves_no_stack),
         CASE(counts_are_differences_that_span_no_loss),
         CASE(a_tick_weighs_the_period_of_its_timer),

@@ -70,7 +70,7 @@ static void a_running_process_is_scanned(void **state)
     struct loaded images = load("plain.so", "true");
     assert_string_equal(
         rig_stack(rig, getpid(), STACK(images.hidden, images.shown, images.shown + 1, 1)),
-        "hidden;hidden;shown;0x0");
+        "hidden;hidden;shown;[broken stack]");
     assert_string_equal(rig_image(rig, 0)->path, scratch_path("plain.so"));
     assert_int_equal(strlen(rig_image(rig, 0)->id), 40);
     assert_int_equal(rig_frame(rig, 0)->offset, images.hidden - images.base);

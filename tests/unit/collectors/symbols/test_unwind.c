@@ -1,4 +1,135 @@
+#include "tests/unit/support/support.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collectors/symbols/unwind.h"
+
+#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
+
+/* Each function has 0x100 bytes. The first two digits say what kind it is. */
+enum {
+    FRAMELESS = 0x1100, /* it has pushed one word */
+    CHAINED = 0x2100,
+    OUTER = 0x2200,
+    START_THREAD = 0x3100,
+    CLONE = 0x4100,
+    JUNK = 0xa3132,
+    SP = 0x7000,
+};
+
+static struct code_place describe(void *context, uint64_t address)
+{
+    static const struct unwind_rule rules[] = {
+        [1] = {.base = BASE_SP, .size = 16, .return_offset = -8},
+        [2] = {.base = BASE_FP,
+               .size = 16,
+               .return_offset = -8,
+               .fp_offset = -16,
+               .is_chained = true},
+        [3] = {.base = BASE_SP, .size = 8, .return_offset = -8},
+        [4] = {.base = BASE_UNKNOWN},
+    };
+    (void)context;
+    uint64_t kind = address >> 12;
+    if (kind == 0 || kind >= COUNT_OF(rules))
+        return (struct code_place){0};
+    return (struct code_place){.is_code = true,
+                               .starts_threads = kind >= 3,
+                               .function = address >> 8,
+                               .rule = rules[kind]};
+}
+
+static void assert_unwinds(const char *wanted, uint64_t fp, bool is_truncated,
+                           const uint64_t *chain, size_t depth, const uint64_t *stack, size_t count)
+{
+    struct stack_copy *copy = xmalloc(sizeof *copy + count * sizeof *stack);
+    *copy = (struct stack_copy){.sp = SP, .fp = fp, .size = (uint32_t)(count * sizeof *stack)};
+    memcpy(copy->bytes, stack, copy->size);
+    struct unwound_stack *out = xmalloc(sizeof *out);
+    unwind(&(struct unwinder){.describe = describe},
+           &(struct raw_sample_event){.addresses = chain,
+                                      .user_depth = (uint16_t)depth,
+                                      .stack = copy,
+                                      .is_truncated = is_truncated},
+           out);
+    struct buffer said = {0};
+    for (size_t i = 0; i < out->depth; i++)
+        if (out->addresses[i] == UNWIND_GAP)
+            buffer_add_text(&said, "gap ");
+        else
+            buffer_printf(&said, "%" PRIx64 " ", out->addresses[i]);
+    buffer_add_text(&said, out->is_truncated ? "cut" : "end");
+    assert_string_equal(said.data, wanted);
+    buffer_release(&said);
+    free(out);
+    free(copy);
+}
+
+static void the_caller_of_a_frameless_leaf_is_recovered(void **state)
+{
+    (void)state;
+    assert_unwinds("1100 2110 2210 3110 end", SP + 16, false,
+                   WORDS(FRAMELESS, OUTER + 16, START_THREAD + 16),
+                   WORDS(7, CHAINED + 16, SP + 32, OUTER + 16, 0, START_THREAD + 16));
+}
+
+static void the_chain_goes_on_where_the_copy_ends(void **state)
+{
+    (void)state;
+    assert_unwinds("1100 2110 2210 3110 end", SP + 16, false,
+                   WORDS(FRAMELESS, OUTER + 16, START_THREAD + 16), WORDS(7, CHAINED + 16));
+}
+
+static void junk_ends_a_chain_and_leaves_a_gap(void **state)
+{
+    (void)state;
+    assert_unwinds("2100 2210 gap end", SP + 64, false,
+                   WORDS(CHAINED, OUTER + 16, JUNK, OUTER + 16), WORDS(7));
+    assert_unwinds("2100 2210 gap end", SP + 64, true, WORDS(CHAINED, OUTER + 16, 0, 0), WORDS(7));
+}
+
+static void a_skipped_caller_past_the_copy_is_a_gap(void **state)
+{
+    (void)state;
+    assert_unwinds("2100 1110 gap 2210 3110 end", SP + 64, false,
+                   WORDS(CHAINED, FRAMELESS + 16, OUTER + 16, START_THREAD + 16), WORDS(7));
+}
+
+static void a_chain_at_the_depth_limit_is_cut_and_not_broken(void **state)
+{
+    (void)state;
+    assert_unwinds("2100 2110 2110 cut", SP + 64, true, WORDS(CHAINED, CHAINED + 16, CHAINED + 16),
+                   WORDS(7));
+}
+
+/* The first link is left over from a call that has returned: it leads back into this function. */
+static void a_frame_is_found_without_a_frame_pointer(void **state)
+{
+    (void)state;
+    assert_unwinds("2100 2210 3110 end", 0, false, WORDS(CHAINED),
+                   WORDS(7, SP + 32, CHAINED + 16, 7, SP + 48, OUTER + 16, 0, START_THREAD + 16));
+}
+
+static void both_threads_come_out_of_clone_whole(void **state)
+{
+    (void)state;
+    assert_unwinds("4100 2110 3110 end", SP + 8, false, WORDS(CLONE, START_THREAD + 16),
+                   WORDS(CHAINED + 16, 0, START_THREAD + 16));
+    assert_unwinds("4100 end", 0x9000, false, WORDS(CLONE, OUTER + 16), WORDS(0, 0));
+}
+
 int main(void)
 {
-    return 0;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_caller_of_a_frameless_leaf_is_recovered),
+        cmocka_unit_test(the_chain_goes_on_where_the_copy_ends),
+        cmocka_unit_test(junk_ends_a_chain_and_leaves_a_gap),
+        cmocka_unit_test(a_skipped_caller_past_the_copy_is_a_gap),
+        cmocka_unit_test(a_chain_at_the_depth_limit_is_cut_and_not_broken),
+        cmocka_unit_test(a_frame_is_found_without_a_frame_pointer),
+        cmocka_unit_test(both_threads_come_out_of_clone_whole),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

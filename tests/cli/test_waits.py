@@ -1,0 +1,107 @@
+"""Waits under the Linux sampler, against what a real program measures of itself."""
+
+import json
+import pathlib
+import re
+
+from harness import XCTOP, Case, wait_until
+
+CLASSES = {"nap": "sleep", "take_turn": "lock", "hear": "ipc", "await_news": "condition"}
+
+
+class Waits(Case):
+    def setUp(self):
+        super().setUp()
+        self.waiters = self.compile_waiters()
+        self.prefix = self.choose_user()
+        self.argv = [*self.prefix, "./xctop" if self.prefix else XCTOP]
+
+    def choose_user(self):
+        return []
+
+    def watch(self, *arguments):
+        """Returns the report, each thread's own (life, wait) by name, and what was said."""
+        done = self.xctop(*self.argv[1:], "--json", "--summary", "-E", 0, *arguments, program=self.argv[0])
+        own = {name: (int(life), int(wait)) for name, life, wait in re.findall(r"^(\w+) (\d+) (\d+)$", done.stderr, re.M)}
+        return json.loads(done.stdout), own, done.stderr
+
+    def thread(self, report, name):
+        (thread,) = (thread for thread in report["threads"] if thread["name"] == name)
+        return thread
+
+    def waits_of(self, report, name):
+        return [wait for wait in report["waits"] if wait["tid"] == self.thread(report, name)["tid"]]
+
+    def assert_adds_up(self, report, name, life_ns):
+        """A thread cannot measure its wait for its first turn on a core, nor its exit."""
+        thread = self.thread(report, name)
+        self.assertGreater(thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"], life_ns * 0.98)
+        self.assertLess(thread["cpu_ns"] + thread["blocked_ns"], life_ns * 1.02)
+
+    def test_each_way_to_wait_has_its_class_function_and_time(self):
+        report, own, _ = self.watch("--", self.waiters, "all", 2000)
+        for name, wait_class in CLASSES.items():
+            self.assert_adds_up(report, name, own[name][0])
+            wait = self.waits_of(report, name)[0]
+            self.assertEqual((wait["class"], wait["top"]), (wait_class, name))
+            self.assertAlmostEqual(wait["wait_ns"] / own[name][1], 1, delta=0.05)
+        self.assertEqual(self.waits_of(report, "take_turn")[0]["owner_tid"], report["processes"][0]["pid"])
+        self.assertEqual(report["deadlocks"], [])
+
+    def test_a_cpu_profile_has_no_wait_and_a_wall_clock_one_has_them_all(self):
+        cpu, _, _ = self.watch("--", self.waiters, "all", 500)
+        wall, own, _ = self.watch("--waiting", "--", self.waiters, "all", 500)
+        self.assertEqual((cpu["metric"], wall["metric"]), ("cpu", "wall"))
+        self.assertLess(cpu["weight"], 0.3e9)
+        totals = {symbol["name"]: symbol["total"] for symbol in wall["symbols"]}
+        self.assertNotEqual(wall["symbols"][0]["image"], "kernel")
+        for name in CLASSES:
+            self.assertAlmostEqual(totals[name] / own[name][1], 1, delta=0.1)
+
+    def test_waits_of_microseconds_have_their_function(self):
+        report, own, _ = self.watch("--", self.waiters, "doze", 4000)
+        self.assert_adds_up(report, "doze", own["doze"][0])
+        wait = next(wait for wait in self.waits_of(report, "doze") if wait["class"] != "runnable")
+        self.assertEqual((wait["class"], wait["top"]), ("sleep", "doze"))
+
+    def test_a_deadlock_from_before_the_start_is_named(self):
+        pid = self.start_until_ready(*self.prefix, self.waiters, "deadlock", "0")
+        tasks = list(pathlib.Path(f"/proc/{pid}/task").iterdir())
+        wait_until(lambda: all("futex" in (task / "wchan").read_text() for task in tasks), "the deadlock")
+        report, _, _ = self.watch("-p", pid, "--duration", 2)
+        deposit, audit = (self.thread(report, name)["tid"] for name in ("deposit", "audit"))
+        self.assertEqual(report["samples"], 0)
+        self.assertEqual([sorted(cycle) for cycle in report["deadlocks"]], [sorted([deposit, audit])])
+        (wait,) = self.waits_of(report, "deposit")
+        self.assertEqual((wait["class"], wait["owner_tid"], wait["open"]), ("lock", audit, True))
+        self.assertIn("deposit", wait["stack"])
+
+    def test_a_storm_of_switches_is_sampled_and_still_adds_up(self):
+        report, own, said = self.watch("--", self.waiters, "volley", 4000)
+        self.assertTrue("waits are sampled while that lasts" in said or own["volleys"][0] < 60_000, said)
+        for name in "serve", "volley":
+            thread = self.thread(report, name)
+            self.assertAlmostEqual((thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"]) / own[name][0], 1,
+                                   delta=0.05)
+
+
+class WaitsOfAnOrdinaryUser(Waits):
+    def choose_user(self):
+        return self.need_ordinary_user()
+
+
+class Reports(Case):
+    def test_a_program_that_mostly_waits_is_told_so_and_replays_the_same(self):
+        live = self.xctop("-b", "--summary", "-o", "run.xctop", "--", self.compile_waiters(), "doze", 3000).stdout
+        self.assertIn("mostly off the CPU: sleep in doze", live)
+        self.assertNotIn("--repeat", live)
+        self.assertEqual(re.findall(r".* in doze", self.xctop("-b", "--summary", "-i", "run.xctop").stdout),
+                         re.findall(r".* in doze", live))
+
+    def test_the_whole_machine_has_waits_only_when_asked(self):
+        self.need_root()
+        pid = self.start_until_ready(self.compile_waiters(), "deadlock", "0")
+        self.assertIsNone(self.report("--duration", 0.3)["waits"])
+        tids = {int(task.name) for task in pathlib.Path(f"/proc/{pid}/task").iterdir()}
+        cycles = self.report("--waiting", "--duration", 2.5)["deadlocks"]
+        self.assertIn(tids - {pid}, [set(cycle) for cycle in cycles])
