@@ -127,8 +127,8 @@ static int refuse_unknown(const struct input_detector *detector, struct error *e
     return -1;
 }
 
-static int open_reader(struct input_detector *detector, const struct reader_type *type,
-                       struct error *error)
+static int start_reader(struct input_detector *detector, const struct reader_type *type,
+                        const char *head, size_t size, struct error *error)
 {
     const struct reader_options *options = &detector->options;
     if (options->run > 1 && !type->takes_run)
@@ -139,7 +139,7 @@ static int open_reader(struct input_detector *detector, const struct reader_type
                          options->name, type->description);
     detector->type = type;
     detector->reader = type->open(options);
-    return 0;
+    return feed_reader(detector, head, size, error);
 }
 
 static const struct reader_type *find_reader(const char *head, size_t size, bool only_text)
@@ -167,8 +167,7 @@ static int pick_reader(struct input_detector *detector, bool at_end, struct erro
         return 0;
     shown = size < READER_TEXT_SIZE ? size : READER_TEXT_SIZE;
     if (type || (type = find_reader(head, shown, true)))
-        return open_reader(detector, type, error) < 0 ? -1
-                                                      : feed_reader(detector, head, size, error);
+        return start_reader(detector, type, head, size, error);
     if (foreign_format_check(head, shown, detector->options.name, false, error) < 0)
         return -1;
     buffer_consume(&detector->head, mark);

@@ -32,7 +32,8 @@ class Reports(Case):
         text = (REPORTS / "ok-plain.txt").read_text()
         graph = text[:text.index("Total number")]
         for variant in (text.replace("\n", "\r"), text.replace("\n", "\n\n"), "Look:\n> " + text.replace("\n", "\n> "),
-                        text.replace("\n", "\n    "), graph + "Any idea?\n", graph.rstrip(), "word " * 40000 + "\n" + text):
+                        text.replace("\n", "\n    "), graph + "Any idea?\n", graph.rstrip(),
+                        "word " * 40000 + "\n" + text):
             (self.folder / "pasted").write_bytes(variant.encode())
             self.assertEqual(self.selves("pasted"), PLAIN)
 

@@ -89,7 +89,8 @@ class Stalled(Case):
 
     def test_a_slow_reader_gets_all_of_a_commands_output(self):
         reader, writer = self.pipe(False)
-        process = self.start(*self.need_sampler(), "--summary", "--", "head", "-c", "3000000", "/dev/zero", stderr=writer)
+        process = self.start(*self.need_sampler(), "--summary", "--", "head", "-c", "3000000", "/dev/zero",
+                             stderr=writer)
         wait_until(lambda: unread(reader) >= 8192, "a full pipe")
         zeros = 0
         while zeros < 3000000:

@@ -22,7 +22,8 @@ class Waits(Case):
     def watch(self, *arguments):
         """Returns the report, each thread's own (life, wait) by name, and what was said."""
         done = self.xctop(*self.argv[1:], "--json", "--summary", "-E", 0, *arguments, program=self.argv[0])
-        own = {name: (int(life), int(wait)) for name, life, wait in re.findall(r"^(\w+) (\d+) (\d+)$", done.stderr, re.M)}
+        own = {name: (int(life), int(wait))
+               for name, life, wait in re.findall(r"^(\w+) (\d+) (\d+)$", done.stderr, re.M)}
         return json.loads(done.stdout), own, done.stderr
 
     def thread(self, report, name):

@@ -101,7 +101,8 @@ class Repeats(Case):
         stopped = [*self.need_sampler(), "--duration", "1", "--", program, "briefly", 600000]
         self.xctop("-o", "whole.xctop", *whole)
         self.xctop("-o", "stopped.xctop", *stopped)
-        for baseline, now, basis in (("whole", whole, "run"), ("stopped", whole, "second"), ("whole", stopped, "second")):
+        for baseline, now, basis in (("whole", whole, "run"), ("stopped", whole, "second"),
+                                     ("whole", stopped, "second")):
             done = self.xctop("--json", "--summary", "--baseline", baseline + ".xctop", *now)
             self.assertEqual(json.loads(done.stdout)["change_per"], basis)
 
