@@ -114,31 +114,39 @@ static int feed_reader(struct input_detector *detector, const char *bytes, size_
     return 0;
 }
 
-static int refuse_unknown(const struct input_detector *detector, struct error *error)
+static void refuse_unknown(const struct input_detector *detector, struct error *error)
 {
     const char *name = detector->options.name;
-    if (!detector->head.size)
-        return error_set(error, "%s is empty; check the command that wrote it", name);
+    if (!detector->head.size) {
+        error_set(error, "%s is empty; check the command that wrote it", name);
+        return;
+    }
 
     error_set(error, "%s is not a kind of file that xctop reads; -i takes a .trace bundle", name);
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         error_set(error, "%s%s %s", error->text, i + 1 < COUNT_OF(readers) ? "," : " or",
                   readers[i]->description);
-    return -1;
 }
 
-static int start_reader(struct input_detector *detector, const struct reader_type *type,
-                        const char *head, size_t size, struct error *error)
+static int check_options(const struct reader_options *options, const struct reader_type *type,
+                         struct error *error)
 {
-    const struct reader_options *options = &detector->options;
     if (options->run > 1 && !type->takes_run)
         return error_set(error, "%s is %s, which has only one run; leave out --run", options->name,
                          type->description);
     if (options->fps > 0 && !type->takes_fps)
         return error_set(error, "%s is %s, which has no frames left to judge; leave out --fps",
                          options->name, type->description);
+    return 0;
+}
+
+static int start_reader(struct input_detector *detector, const struct reader_type *type,
+                        const char *head, size_t size, struct error *error)
+{
+    if (check_options(&detector->options, type, error) < 0)
+        return -1;
     detector->type = type;
-    detector->reader = type->open(options);
+    detector->reader = type->open(&detector->options);
     return feed_reader(detector, head, size, error);
 }
 
@@ -171,7 +179,8 @@ static int pick_reader(struct input_detector *detector, bool at_end, struct erro
     if (foreign_format_check(head, shown, detector->options.name, false, error) < 0)
         return -1;
     buffer_consume(&detector->head, mark);
-    return refuse_unknown(detector, error);
+    refuse_unknown(detector, error);
+    return -1;
 }
 
 static int feed_plain(struct input_detector *detector, const char *bytes, size_t size,

@@ -219,7 +219,7 @@ static struct named_stack name_stack(struct symbolizer *symbolizer, struct proce
     end = add_kernel_frames(symbolizer, raw, end);
     if (unwinds)
         end = add_unwound_frames(symbolizer, process, batch, end);
-    else if (raw->tid < process->exec_tid)
+    else if (raw->user_depth > 0 && raw->tid < process->exec_tid)
         end = add_bare_frames(symbolizer, raw, end);
     else if (raw->user_depth > 0)
         end = add_user_frames(symbolizer, process, raw, end);

@@ -195,6 +195,9 @@ static bool may_record(const struct schedule *schedule)
     /* Only its export tells whether a bundle is the one to keep. */
     if (schedule->request->xctrace.keep_path && schedule->export_command)
         return false;
+    /* On a slow disk, windows would pile up faster than they are removed. */
+    if (schedule->cleanup.waiting)
+        return false;
     return !schedule->is_ending && !schedule->record_command.tool && !schedule->device_search &&
            os_now_ns() >= schedule->resume_ns;
 }

@@ -1,7 +1,7 @@
 # Written by build-aux/manual.py.
 
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -s p -l pid -x -a '(__fish_complete_pids)' -d 'a running process; a name is waited for and followed'
-complete -c xctop -n 'not contains -- -- (commandline -opc)' -s i -l input -r -d 'a recording, xctrace export, .trace, sample text, .kdebug or powermetrics plist; - is standard input'
+complete -c xctop -n 'not contains -- -- (commandline -opc)' -s i -l input -r -d 'a recording, xctrace export, .trace, sample or spindump text, .kdebug or powermetrics plist; - is standard input'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -l run -x -d 'which run of a .trace or an export (its first)'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -l demo -d 'a small built-in workload'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -l source -x -a 'auto kperf xctrace sample perf' -d 'the sampler (the first that can do what was asked)'
