@@ -141,9 +141,8 @@ static void add_record(struct perf_decoder *decoder, const struct pending_record
         add_exit(decoder, record, time_ns, batch);
         break;
     case PERF_RECORD_LOST:
-        if (before_ns > ring->lost_until_ns || !ring->lost_until_ns)
+        if (before_ns != ring->lost_from_ns)
             batch_add(batch, EVENT_LOSS, before_ns, time_ns - before_ns);
-        ring->lost_until_ns = 0;
         break;
     case PERF_RECORD_THROTTLE:
         if (is_wanted(decoder, stamp_of(record)->pid))
@@ -192,7 +191,7 @@ static void note_full_ring(struct perf_decoder *decoder, struct ring *ring, int6
         perf_switches_lose(decoder->switches, last_ns);
     if (ring->kind != RING_TICKS)
         return;
-    ring->lost_until_ns = until_ns;
+    ring->lost_from_ns = last_ns;
     *lost = range_length(*lost) ? range_union(*lost, (struct range){last_ns, until_ns})
                                 : (struct range){last_ns, until_ns};
 }

@@ -26,8 +26,8 @@ struct ring {
     uint64_t head, tail;
     struct buffer joined;   /* the record that runs over the end, in one piece */
     int64_t last_record_ns; /* for the decoder: where a loss begins */
-    int64_t lost_until_ns; /* and where the one ends that it has reported before the kernel could */
-    int exited_tid;        /* the latest on this CPU, whose last samples have no tid */
+    int64_t lost_from_ns;   /* and where one began that it has reported before the kernel could */
+    int exited_tid;         /* the latest on this CPU, whose last samples have no tid */
 };
 
 /* Begins a pass over what the kernel has written so far. */

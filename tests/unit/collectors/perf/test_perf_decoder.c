@@ -208,6 +208,21 @@ static void a_loss_reaches_back_to_the_record_before(void **state)
     assert_int_equal(loss->duration_ns, 60);
 }
 
+/* The kernel's word of one loss lies in a ring that has filled up again, and then of that one. */
+static void each_loss_is_told_once_even_if_the_ring_stays_full(void **state)
+{
+    struct machine *machine = *state;
+    uint64_t lost[] = {1, 500};
+    machine->rings[0].largest_record = RING_SIZE - 64;
+    put_sample(machine, 0, (struct record_stamp){7, 7, 10, 1}, NULL, 0);
+    put_record(machine, 0, PERF_RECORD_LOST, 0, 70, lost, COUNT_OF(lost));
+    const struct event *losses = &drain(machine, 100, 3)[1];
+    assert_int_equal(losses[0].duration_ns, 60);
+    assert_int_equal(losses[1].duration_ns, 30);
+    put_record(machine, 0, PERF_RECORD_LOST, 0, 101, lost, COUNT_OF(lost));
+    drain(machine, 200, 0);
+}
+
 static void an_exit_is_told_only_when_the_process_has_vanished(void **state)
 {
     struct machine *machine = *state;
@@ -232,6 +247,7 @@ int main(void)
         TEST(idle_cpus_and_other_processes_are_left_out),
         TEST(a_thread_with_two_counters_counts_once),
         TEST(a_loss_reaches_back_to_the_record_before),
+        TEST(each_loss_is_told_once_even_if_the_ring_stays_full),
         TEST(an_exit_is_told_only_when_the_process_has_vanished),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
