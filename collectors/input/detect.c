@@ -114,18 +114,17 @@ static int feed_reader(struct input_detector *detector, const char *bytes, size_
     return 0;
 }
 
-static void refuse_unknown(const struct input_detector *detector, struct error *error)
+static int refuse_unknown(const struct input_detector *detector, struct error *error)
 {
     const char *name = detector->options.name;
-    if (!detector->head.size) {
-        error_set(error, "%s is empty; check the command that wrote it", name);
-        return;
-    }
+    if (!detector->head.size)
+        return error_set(error, "%s is empty; check the command that wrote it", name);
 
     error_set(error, "%s is not a kind of file that xctop reads; -i takes a .trace bundle", name);
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         error_set(error, "%s%s %s", error->text, i + 1 < COUNT_OF(readers) ? "," : " or",
                   readers[i]->description);
+    return -1;
 }
 
 static int check_options(const struct reader_options *options, const struct reader_type *type,
@@ -179,8 +178,7 @@ static int pick_reader(struct input_detector *detector, bool at_end, struct erro
     if (foreign_format_check(head, shown, detector->options.name, false, error) < 0)
         return -1;
     buffer_consume(&detector->head, mark);
-    refuse_unknown(detector, error);
-    return -1;
+    return refuse_unknown(detector, error);
 }
 
 static int feed_plain(struct input_detector *detector, const char *bytes, size_t size,

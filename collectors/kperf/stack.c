@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "core/events/event.h"
+
 enum {
     STACK_TRUNCATED = 0x10,
     STACK_TRANSLATED = 0x80,
     STACK_HAS_ASYNC = 0x200,
-    FIRST_CODE_ADDRESS = 0x1000,
 };
 
 void stack_clear(struct stack_words *stack)

@@ -132,15 +132,12 @@ static unsigned long read_number(const char *path, const char *key, const char *
 struct perf_event_attr sampling_event_switches(const struct sampling_event *ticks)
 {
     const struct perf_event_attr *like = &ticks->attributes;
-    return (struct perf_event_attr){
+    struct perf_event_attr attributes = {
         .size = like->size,
         .type = PERF_TYPE_SOFTWARE,
-        /* A switch happens in the kernel, so without the right to that there would be no sample. */
-        .config = like->exclude_kernel ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CONTEXT_SWITCHES,
+        .config = PERF_COUNT_SW_DUMMY,
         .sample_period = 1,
-        .sample_type = like->exclude_kernel ? RECORD_FIELDS : like->sample_type,
-        .sample_regs_user = like->exclude_kernel ? 0 : like->sample_regs_user,
-        .sample_stack_user = like->exclude_kernel ? 0 : like->sample_stack_user,
+        .sample_type = RECORD_FIELDS,
         .context_switch = 1,
         .sample_id_all = 1,
         .use_clockid = 1,
@@ -150,6 +147,14 @@ struct perf_event_attr sampling_event_switches(const struct sampling_event *tick
         .exclude_callchain_kernel = like->exclude_kernel,
         .exclude_hv = 1,
     };
+    /* A switch happens in the kernel, so without the right to that there would be no sample. */
+    if (!like->exclude_kernel) {
+        attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+        attributes.sample_type = like->sample_type;
+        attributes.sample_regs_user = like->sample_regs_user;
+        attributes.sample_stack_user = like->sample_stack_user;
+    }
+    return attributes;
 }
 
 bool sampling_event_wakeups(const struct sampling_event *ticks, struct perf_event_attr *attributes,

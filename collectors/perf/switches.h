@@ -1,5 +1,4 @@
-/* Takes the scheduler's records to the tracker. It knows only the threads that were added to that.
- */
+/* Takes the scheduler's records to the tracker. Other threads' are ignored. */
 #pragma once
 
 #include "collectors/perf/records.h"

@@ -8,7 +8,6 @@
 enum {
     RECENT_RANGE_GRAIN = 1 << 17, /* addresses this close together share a slot */
     EXTRA_FRAMES = 3,             /* a named leaf, a skipped caller, and the mark of a cut */
-    FIRST_CODE_ADDRESS = 0x1000,
 };
 
 static struct image_range locate_range(struct symbolizer *symbolizer, struct process *process,

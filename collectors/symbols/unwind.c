@@ -58,8 +58,7 @@ static bool read_word(const struct walk *walk, uint64_t address, uint64_t *word)
     return true;
 }
 
-/* A link of the chain: a frame pointer further up, or the 0 that ends them, and a return address.
- */
+/* A link of the chain: a frame pointer further up or 0, and a return address. */
 static bool read_link(const struct walk *walk, uint64_t at, uint64_t *next,
                       struct code_place *caller)
 {
@@ -115,8 +114,7 @@ static bool step(struct walk *walk)
         walk->fp = find_frame(walk);
     uint64_t frame = (rule.base == BASE_FP ? walk->fp : walk->sp) + (uint64_t)rule.size;
     uint64_t fp = walk->fp, address = walk->lr, fp_at = frame + (uint64_t)(int64_t)rule.fp_offset;
-    /* In an epilogue the table may still say that the register is saved, below the stack pointer.
-     */
+    /* In an epilogue the table may still place the register below the stack pointer. */
     bool is_fp_saved = rule.fp_offset && fp_at >= walk->sp;
     if (frame < walk->sp ||
         (rule.return_offset &&

@@ -21,8 +21,7 @@ struct unwind_rule {
 
 struct unwind_table;
 
-/* Reads all that it needs, and keeps no hold on the file. NULL if there is no table, as on a Mac.
- */
+/* Reads all that it needs, and keeps no hold on the file. NULL if there is no table. */
 struct unwind_table *unwind_table_load(struct byte_range file);
 void unwind_table_free(struct unwind_table *table);
 

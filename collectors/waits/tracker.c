@@ -11,8 +11,7 @@
 /* A stack that comes late does so as soon as its thread is on a core. */
 #define LATE_NAME_NS (20 * NS_PER_MS)
 
-/* The kernel's totals trail by up to a time slice. A larger surplus of ours is a real difference.
- */
+/* The kernel's totals trail by up to a time slice. A larger surplus of ours is real. */
 #define TRAILING_LIMIT_NS (20 * NS_PER_MS)
 
 /* Each slice repeats its stack, so among many threads they are as rare as history allows. */

@@ -1,7 +1,7 @@
 /*
  * Follows each thread through running, runnable and blocked, and reports its time as raw states,
- * so that the three add up to its life. kperf and perf both feed it: with the scheduler's switches
- * where they have them, and else with the kernel's totals for a thread.
+ * so that the three add up to its life. A sampler feeds it the scheduler's switches
+ * where it has them, and else the kernel's totals for a thread.
  *
  * A long wait is one event, or slices while it lasts. Short ones are summed, and each millisecond
  * of the sum goes to the stack of the wait that completed it, which samples them as a timer would.
@@ -29,8 +29,7 @@ struct ended_wait {
     struct thread_state state;
 };
 
-/* A source reads all of it, and sets only `wait`'s class, idleness, owner and waker, and `mark_ns`.
- */
+/* A source sets only `mark_ns`, and `wait`'s class, idleness, owner and waker. */
 struct tracked_thread {
     int32_t pid;
     uint64_t tid;
@@ -82,8 +81,7 @@ void tracker_enter(struct tracker *tracker, struct tracked_thread *thread, enum 
 void tracker_suspend(struct tracker *tracker, struct tracked_thread *thread, int64_t time_ns,
                      struct batch *batch);
 
-/* Reports all that it has done, and forgets its stack: for an exec, which changes what that means.
- */
+/* Reports all that it has done, and forgets its stack, whose meaning an exec changes. */
 void tracker_settle(struct tracker *tracker, struct tracked_thread *thread, int64_t time_ns,
                     struct batch *batch);
 
@@ -95,8 +93,7 @@ void tracker_exit(struct tracker *tracker, struct tracked_thread *thread, int64_
 void tracker_name(struct tracked_thread *thread, const struct raw_sample_event *stack);
 void tracker_set_peer(struct tracked_thread *thread, const char *peer);
 
-/* With `names_late`: the waits that ended as the thread came onto a core, for the caller to report.
- */
+/* With `names_late`: the waits that have just ended, for the caller to report. */
 size_t tracker_take_ended(struct tracked_thread *thread, struct ended_wait ended[2]);
 
 struct state_times {

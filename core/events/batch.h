@@ -14,10 +14,8 @@
 
 #define NAME_NO_STACK "[no stack]"
 #define NAME_KERNEL "[kernel]"
-#define NAME_SHORT_WAITS "[short waits]" /* those too brief to have been given a stack */
-
-#define NAME_NO_STACK_YET \
-    "[no stack yet]" /* a wait that has not ended, and that nothing has seen */
+#define NAME_SHORT_WAITS "[short waits]"   /* those too brief to have been given a stack */
+#define NAME_NO_STACK_YET "[no stack yet]" /* an open wait whose stack is unknown */
 
 /* These stand where a stack lacks callers. */
 #define NAME_TRUNCATED "[truncated]" /* the kernel cut it at its depth limit */

@@ -16,6 +16,7 @@ enum {
     STACK_DEPTH_LIMIT = 4096,    /* readers refuse a deeper stack */
     NAME_LENGTH_LIMIT = 1 << 18, /* and a longer name, in bytes */
     CPU_LIMIT = 1024,            /* a CPU number from here up counts as unknown */
+    FIRST_CODE_ADDRESS = 0x1000, /* no system maps the page below */
     CPU_UNKNOWN = -1,
     PID_UNKNOWN = -1,
 };
@@ -180,8 +181,7 @@ struct raw_sample_event {
     const uint64_t *addresses; /* kernel, then user; each part is a pc, then return addresses */
     const struct thread_state *state; /* NULL in an EVENT_RAW_SAMPLE */
     const struct stack_copy *stack;   /* may be NULL */
-    const char
-        *leaf_name; /* a frame that has no address: a placeholder, or Linux's wchan; or NULL */
+    const char *leaf_name;            /* a placeholder or Linux's wchan; may be NULL */
 };
 
 /* A level: among the known kinds, a higher one is less reliable. */

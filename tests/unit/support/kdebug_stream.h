@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/kperf/decoder.h"
-#include "core/base/buffer.h"
+#include "tests/unit/support/support.h"
 
 enum {
     APP = 50,
@@ -13,7 +13,6 @@ enum {
     MS = 24000,
 };
 
-#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
 #define NO_WORDS NULL, 0
 
 /* Records under construction, and who logs the next one. */

@@ -6,7 +6,7 @@
 #include "tests/unit/support/support.h"
 
 /* Addresses, leaf first, as arguments for the functions below. */
-#define STACK(...) (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
+#define STACK(...) WORDS(__VA_ARGS__)
 
 struct rig {
     struct request request; /* may be changed until the first batch is named */

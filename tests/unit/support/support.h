@@ -19,6 +19,9 @@
 #define assert_in_range assert_uint_in_range
 #endif
 
+/* An array and its length, as two arguments. */
+#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
+
 #define assert_contains(text, part) support_assert_contains(text, part, __FILE__, __LINE__)
 #define assert_near(value, wanted, tolerance) \
     support_assert_near(value, wanted, tolerance, __FILE__, __LINE__)

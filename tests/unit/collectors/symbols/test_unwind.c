@@ -6,8 +6,6 @@
 
 #include "collectors/symbols/unwind.h"
 
-#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, COUNT_OF(((const uint64_t[]){__VA_ARGS__}))
-
 /* Each function has 0x100 bytes. The first two digits say what kind it is. */
 enum {
     FRAMELESS = 0x1100, /* it has pushed one word */
