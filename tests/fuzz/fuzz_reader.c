@@ -135,11 +135,19 @@ static struct buffer recording_of(const char *records, size_t size)
     return file;
 }
 
+static const struct export_format *pick_export(uint64_t chance)
+{
+    size_t count = 1;
+    while (export_format_name(count))
+        count++;
+    struct error error;
+    const struct export_format *format =
+        export_format_find("", export_format_name(chance % count), &error);
+    return format->write ? format : export_format_find("", "folded", &error);
+}
+
 static void show(const struct profile *profile, uint64_t chance)
 {
-    static void (*const exports[])(const struct export_subject *, FILE *) = {
-        export_folded, export_pprof, export_speedscope, export_callgrind, export_svg,
-    };
     struct table table = table_build(profile, GROUP_SYMBOL);
     table_sort(&table, ORDER_TOTAL);
     uint64_t weight = 0;
@@ -149,8 +157,8 @@ static void show(const struct profile *profile, uint64_t chance)
     table_release(&table);
 
     FILE *out = fopen("/dev/null", "w");
-    exports[chance % COUNT_OF(exports)](
-        &(struct export_subject){.profile = profile, .title = "input"}, out);
+    export_write(pick_export(chance),
+                 &(struct export_subject){.profile = profile, .title = "input"}, NULL, out);
     fclose(out);
 }
 
