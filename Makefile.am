@@ -27,6 +27,7 @@ include collectors/cpu/local.mk
 include collectors/frames/local.mk
 include collectors/input/local.mk
 include collectors/kperf/local.mk
+include collectors/kperf/waits/local.mk
 include collectors/os/local.mk
 include collectors/output/local.mk
 include collectors/perf/local.mk

@@ -29,19 +29,33 @@ static void add_bytes(struct capture *capture, const void *bytes, size_t size, s
         give_up(capture, batch);
 }
 
-void capture_open(struct capture *capture, const char *folder, uint64_t ticks_per_s,
-                  const struct kdebug_thread *map, size_t count, struct batch *batch)
+static void create(struct capture *capture, const char *folder, const char *name,
+                   struct batch *batch)
 {
     /* Root must not write through a planted symlink, so the file is always a new one. */
-    capture->path = xasprintf("%s/kperf.kdebug", folder);
+    capture->path = xasprintf("%s/%s", folder, name);
     unlink(capture->path);
     int descriptor = open(capture->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     capture->file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
-    if (!capture->file) {
+    if (capture->file)
+        user_give(descriptor);
+    else
         give_up(capture, batch);
-        return;
-    }
-    user_give(descriptor);
+}
+
+void capture_save(const char *folder, const char *name, const void *bytes, size_t size,
+                  struct batch *batch)
+{
+    struct capture capture;
+    create(&capture, folder, name, batch);
+    add_bytes(&capture, bytes, size, batch);
+    capture_close(&capture);
+}
+
+void capture_open(struct capture *capture, const char *folder, uint64_t ticks_per_s,
+                  const struct kdebug_thread *map, size_t count, struct batch *batch)
+{
+    create(capture, folder, "kperf.kdebug", batch);
     struct buffer front = {0};
     kdebug_file_begin(&front, ticks_per_s, map, count);
     add_bytes(capture, front.data, front.size, batch);

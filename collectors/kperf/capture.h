@@ -17,3 +17,7 @@ void capture_open(struct capture *capture, const char *folder, uint64_t ticks_pe
 void capture_add(struct capture *capture, const struct kdebug_record *records, size_t count,
                  struct batch *batch);
 void capture_close(struct capture *capture);
+
+/* Any other raw input, whole. */
+void capture_save(const char *folder, const char *name, const void *bytes, size_t size,
+                  struct batch *batch);

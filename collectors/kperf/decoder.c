@@ -9,6 +9,7 @@
 
 enum {
     SAMPLE_USER_DEFERRED = 0x1, /* among the flags of a bracket's start */
+    SAMPLE_NOT_IN_INTERRUPT = 0x10,
     THREAD_IS_IDLE = 0x40,
     NOT_COVERING = -1,
 };
@@ -23,6 +24,7 @@ enum {
 enum bracket {
     BRACKET_NONE,
     BRACKET_TICK,
+    BRACKET_WAIT,
     BRACKET_USER,
 };
 
@@ -34,6 +36,10 @@ struct cpu {
     uint64_t tid;
     uint64_t instructions; /* the thread's totals */
     uint64_t cycles;
+    struct kernel_totals totals;
+    bool has_totals;
+    uint64_t woken_tid; /* whose lazy sample comes next, with this length and `totals`; or 0 */
+    int64_t wait_ns;
     bool has_overflowed; /* so the next tick is the counter's and not the timer's */
     struct overflow overflow;
     struct overflow_load load;
@@ -58,6 +64,9 @@ struct kperf_decoder {
     struct kperf_tasks tasks;
     struct kperf_messages *messages;
     struct commits commits;
+    struct kperf_waits waits;
+    struct stackshot shot; /* from a time that the records have not reached, if it has one */
+    int32_t shot_pid;
 };
 
 struct kperf_decoder *kperf_decoder_new(const struct kperf_decoder_options *options)
@@ -71,6 +80,7 @@ struct kperf_decoder *kperf_decoder_new(const struct kperf_decoder_options *opti
                                           .with_descendants = options->with_descendants,
                                           .stacks = &decoder->stacks,
                                           .now_ns = &decoder->now_ns};
+    decoder->waits.tasks = &decoder->tasks;
     decoder->messages = kperf_messages_new();
     decoder->commits.frame_ns = options->frame_ns;
     return decoder;
@@ -84,6 +94,8 @@ void kperf_decoder_free(struct kperf_decoder *decoder)
         free(decoder->cpus[i]);
     pending_stacks_drop_all(&decoder->stacks);
     kperf_tasks_release(&decoder->tasks);
+    tracker_release(&decoder->waits.tracker);
+    stackshot_release(&decoder->shot);
     kperf_messages_free(decoder->messages);
     free(decoder);
 }
@@ -134,8 +146,7 @@ struct overflow_load kperf_decoder_take_load(struct kperf_decoder *decoder)
 
 static int64_t to_ns(const struct kperf_decoder *decoder, uint64_t ticks)
 {
-    __uint128_t ns = (__uint128_t)ticks * decoder->options.numerator / decoder->options.denominator;
-    return ns < TIME_LIMIT_NS ? (int64_t)ns : TIME_LIMIT_NS;
+    return timebase_ns(decoder->options.timebase, ticks);
 }
 
 static void move_to(struct kperf_decoder *decoder, int64_t time_ns)
@@ -151,6 +162,7 @@ static void cover_until(struct kperf_decoder *decoder, int64_t end_ns, struct ba
         return;
     batch_add(batch, EVENT_COVERED, range.start_ns, range_length(range));
     commits_cover(&decoder->commits, range, batch);
+    tracker_flush(&decoder->waits.tracker, end_ns, false, batch);
     decoder->covered_ns = end_ns;
 }
 
@@ -180,6 +192,7 @@ static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss
     int64_t start_ns = decoder->now_ns ? decoder->now_ns : time_ns;
     cover_until(decoder, start_ns, batch);
     move_to(decoder, time_ns);
+    kperf_waits_skip(&decoder->waits, (struct range){start_ns, decoder->now_ns}, batch);
     if (is_loss)
         batch_add(batch, EVENT_LOSS, start_ns, decoder->now_ns - start_ns);
     if (decoder->covered_ns != NOT_COVERING)
@@ -187,6 +200,7 @@ static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss
 
     for (uint32_t i = 0; i < decoder->cpu_count; i++) {
         decoder->cpus[i]->bracket = BRACKET_NONE;
+        decoder->cpus[i]->woken_tid = 0;
         decoder->cpus[i]->has_overflowed = false;
         decoder->cpus[i]->overflow.total = 0;
     }
@@ -243,6 +257,8 @@ static void end_tick(struct kperf_decoder *decoder, struct cpu *cpu, struct trac
                      const struct kdebug_record *record, struct batch *batch)
 {
     keep_up(decoder, record, batch);
+    kperf_waits_take_tick(&decoder->waits, thread->tid, cpu->has_totals ? &cpu->totals : NULL,
+                          decoder->now_ns, batch);
     struct overflow cause = cpu->has_overflowed ? cpu->overflow : (struct overflow){0};
     uint16_t kernel_depth = stack_finish_kernel(&cpu->stack);
     uint64_t weight = cpu->has_overflowed ? weigh_overflow(decoder, cpu)
@@ -266,6 +282,34 @@ static void end_tick(struct kperf_decoder *decoder, struct cpu *cpu, struct trac
         pending_stacks_finish(&decoder->stacks, sample.tid, NULL, batch);
 }
 
+static void end_wait(struct kperf_decoder *decoder, struct cpu *cpu,
+                     const struct traced_thread *thread, const struct kdebug_record *record,
+                     struct batch *batch)
+{
+    keep_up(decoder, record, batch);
+    if (!decoder->options.xnu && decoder->waits.level == WAITS_OFF)
+        kperf_decoder_gather_waits(decoder, WAITS_LAZY, batch);
+    struct lazy_sample sample = {
+        .length_ns = cpu->wait_ns,
+        .totals = cpu->totals,
+        .kernel = {.pid = thread->process->pid,
+                   .tid = thread->tid,
+                   .kernel_depth = stack_finish_kernel(&cpu->stack),
+                   .addresses = cpu->stack.words},
+    };
+    kperf_waits_take_lazy(&decoder->waits, &sample, decoder->now_ns, batch);
+}
+
+static void end_user_half(struct kperf_decoder *decoder, struct cpu *cpu,
+                          const struct traced_thread *thread, struct batch *batch)
+{
+    bool translated = kperf_tasks_is_translated(&decoder->tasks, thread->process);
+    struct user_stack user = stack_finish_user(&cpu->stack, decoder->options.is_arm, translated);
+    pending_stacks_finish(&decoder->stacks, thread->tid, &user,
+                          kperf_tasks_batch_for(&decoder->tasks, thread, batch));
+    kperf_waits_note_stack(&decoder->waits, thread, &user);
+}
+
 static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
                         const struct kdebug_record *record, struct batch *batch)
 {
@@ -276,23 +320,33 @@ static void end_bracket(struct kperf_decoder *decoder, struct cpu *cpu,
     struct traced_thread *thread = kperf_tasks_add_thread(&decoder->tasks, cpu->tid, cpu->pid);
     if (!thread || !thread->process->is_watched)
         return;
-    if (bracket == BRACKET_TICK) {
+    if (bracket == BRACKET_TICK)
         end_tick(decoder, cpu, thread, record, batch);
-        return;
-    }
-    bool translated = kperf_tasks_is_translated(&decoder->tasks, thread->process);
-    struct user_stack user = stack_finish_user(&cpu->stack, decoder->options.is_arm, translated);
-    pending_stacks_finish(&decoder->stacks, thread->tid, &user,
-                          kperf_tasks_batch_for(&decoder->tasks, thread, batch));
+    else if (bracket == BRACKET_WAIT)
+        end_wait(decoder, cpu, thread, record, batch);
+    else
+        end_user_half(decoder, cpu, thread, batch);
+}
+
+/*
+ * In another tool's trace the actions have other numbers, so those cannot tell a wait from a tick.
+ * It may also hold visits to blocked threads, and samples that a tracepoint set off.
+ */
+static enum bracket bracket_of(const struct cpu *cpu, const struct kdebug_record *record)
+{
+    uint64_t flags = record->args[3];
+    if (!(flags & SAMPLE_USER_DEFERRED))
+        return flags ? BRACKET_NONE : BRACKET_USER;
+    if (cpu->woken_tid && cpu->woken_tid == record->tid)
+        return BRACKET_WAIT;
+    return flags & SAMPLE_NOT_IN_INTERRUPT ? BRACKET_NONE : BRACKET_TICK;
 }
 
 static void begin_bracket(struct cpu *cpu, const struct kdebug_record *record)
 {
-    uint64_t flags = record->args[3];
-    /* Other flags mark the visits to blocked threads that another tool may have asked for. */
-    cpu->bracket = flags & SAMPLE_USER_DEFERRED ? BRACKET_TICK
-                   : flags                      ? BRACKET_NONE
-                                                : BRACKET_USER;
+    cpu->bracket = bracket_of(cpu, record);
+    cpu->woken_tid = 0;
+    cpu->has_totals = false;
     cpu->has_thread = false;
     cpu->instructions = cpu->cycles = 0;
     stack_clear(&cpu->stack);
@@ -330,10 +384,26 @@ static void take_overflow(struct kperf_decoder *decoder, struct cpu *cpu,
         decoder->weight = cpu->overflow.counted;
 }
 
-static void take_stack(struct kperf_decoder *decoder, struct cpu *cpu, enum bracket owner,
-                       bool is_header, const struct kdebug_record *record)
+static void take_totals(const struct kperf_decoder *decoder, struct cpu *cpu,
+                        const struct kdebug_record *record)
 {
-    if (cpu->bracket != owner)
+    const uint64_t *args = record->args;
+    if (kdebug_event(record) == KDEBUG_LAZY_WAIT) {
+        cpu->woken_tid = record->tid;
+        cpu->wait_ns = to_ns(decoder, args[0]);
+        cpu->totals = (struct kernel_totals){to_ns(decoder, args[2]), to_ns(decoder, args[1])};
+    } else if (kdebug_event(record) == KDEBUG_THREAD_TIMES) {
+        cpu->totals.running_ns = to_ns(decoder, args[0] + args[1]);
+    } else {
+        cpu->totals.unblocked_ns = to_ns(decoder, args[0]);
+        cpu->has_totals = true;
+    }
+}
+
+static void take_stack(struct kperf_decoder *decoder, struct cpu *cpu, bool is_user, bool is_header,
+                       const struct kdebug_record *record)
+{
+    if (cpu->bracket == BRACKET_NONE || is_user != (cpu->bracket == BRACKET_USER))
         return;
     if (!is_header)
         stack_add(&cpu->stack, record);
@@ -361,18 +431,24 @@ static void take_kperf(struct kperf_decoder *decoder, struct cpu *cpu,
         cpu->instructions = record->args[0];
         cpu->cycles = record->args[1];
         break;
+    case KDEBUG_THREAD_TIMES:
+    case KDEBUG_THREAD_UNBLOCKED:
+    case KDEBUG_LAZY_WAIT:
+        take_totals(decoder, cpu, record);
+        break;
     case KDEBUG_KERNEL_HEADER:
     case KDEBUG_KERNEL_WORDS:
-        take_stack(decoder, cpu, BRACKET_TICK, event == KDEBUG_KERNEL_HEADER, record);
+        take_stack(decoder, cpu, false, event == KDEBUG_KERNEL_HEADER, record);
         break;
     case KDEBUG_USER_HEADER:
     case KDEBUG_USER_WORDS:
-        take_stack(decoder, cpu, BRACKET_USER, event == KDEBUG_USER_HEADER, record);
+        take_stack(decoder, cpu, true, event == KDEBUG_USER_HEADER, record);
         break;
     case KDEBUG_TIMER:
         take_timer(decoder, record, batch);
         break;
     case KDEBUG_TIMER_ON_CPU:
+        cpu->woken_tid = 0;
         cpu->has_overflowed = false;
         break;
     case KDEBUG_OVERFLOW:
@@ -398,6 +474,37 @@ static void take_commit(struct kperf_decoder *decoder, const struct kdebug_recor
         commits_end(&decoder->commits, thread->process->pid, record->tid, time_ns, batch);
 }
 
+static void take_switch(struct kperf_decoder *decoder, const struct kdebug_record *record,
+                        struct batch *batch)
+{
+    int64_t time_ns = to_ns(decoder, record->time);
+    if (!decoder->options.xnu && decoder->waits.level != WAITS_SCHEDULED &&
+        kdebug_event(record) == KDEBUG_DISPATCH)
+        kperf_decoder_gather_waits(decoder, WAITS_SCHEDULED, batch);
+    if (decoder->waits.level == WAITS_SCHEDULED)
+        move_to(decoder, time_ns);
+    kperf_waits_take_switch(&decoder->waits, record, time_ns, batch);
+}
+
+static void take_message(struct kperf_decoder *decoder, const struct kdebug_record *record,
+                         struct batch *batch)
+{
+    move_to(decoder, to_ns(decoder, record->time));
+    struct tracked_thread *gone = kdebug_event(record) == KDEBUG_THREAD_GONE
+                                      ? tracker_find(&decoder->waits.tracker, record->args[0])
+                                      : NULL;
+    if (gone)
+        kperf_waits_close_totals(&decoder->waits, gone, STATE_RUNNING, decoder->now_ns, batch);
+    kperf_messages_take(decoder->messages, &decoder->tasks, record, batch);
+}
+
+static void apply_stackshot(struct kperf_decoder *decoder, struct batch *batch)
+{
+    kperf_waits_take_stackshot(&decoder->waits, &decoder->shot, decoder->shot_pid,
+                               decoder->options.timebase, batch);
+    stackshot_release(&decoder->shot);
+}
+
 static void take(struct kperf_decoder *decoder, const struct kdebug_record *record,
                  struct batch *batch)
 {
@@ -406,14 +513,15 @@ static void take(struct kperf_decoder *decoder, const struct kdebug_record *reco
         struct cpu *cpu = cpu_at(decoder, record->cpu);
         if (cpu)
             take_kperf(decoder, cpu, record, batch);
+    } else if (event >> 24 == KDEBUG_SWITCH >> 24) {
+        take_switch(decoder, record, batch);
     } else if (event == KDEBUG_LOST) {
         decoder->status.losses++;
         skip_to(decoder, to_ns(decoder, record->time), true, batch);
     } else if (event == KDEBUG_COMMIT) {
         take_commit(decoder, record, batch);
     } else if (event >> 24 == KDEBUG_LOST >> 24 || event >> 16 == KDEBUG_MAP >> 16) {
-        move_to(decoder, to_ns(decoder, record->time));
-        kperf_messages_take(decoder->messages, &decoder->tasks, record, batch);
+        take_message(decoder, record, batch);
     }
 }
 
@@ -423,9 +531,35 @@ void kperf_decoder_feed(struct kperf_decoder *decoder, const void *records, size
     for (size_t i = 0; i < count; i++) {
         struct kdebug_record record;
         memcpy(&record, (const char *)records + i * sizeof record, sizeof record);
+        if (decoder->shot.time_ticks && record.time > decoder->shot.time_ticks)
+            apply_stackshot(decoder, batch);
         take(decoder, &record, batch);
     }
     decoder->status.saw_too_many_threads = decoder->tasks.has_overflowed;
+}
+
+void kperf_decoder_gather_waits(struct kperf_decoder *decoder, enum wait_evidence_level level,
+                                struct batch *batch)
+{
+    kperf_waits_set_level(&decoder->waits, level, decoder->now_ns, batch);
+}
+
+struct stackshot_need kperf_decoder_need_stackshot(const struct kperf_decoder *decoder)
+{
+    return kperf_waits_need(&decoder->waits, decoder->now_ns);
+}
+
+void kperf_decoder_do_without_stackshot(struct kperf_decoder *decoder, struct batch *batch)
+{
+    kperf_waits_do_without(&decoder->waits, decoder->now_ns, batch);
+}
+
+void kperf_decoder_take_stackshot(struct kperf_decoder *decoder, struct stackshot *shot,
+                                  int32_t pid)
+{
+    stackshot_release(&decoder->shot);
+    decoder->shot = *shot;
+    decoder->shot_pid = pid;
 }
 
 void kperf_decoder_take_thread_map(struct kperf_decoder *decoder, const struct kdebug_thread *map,
@@ -444,6 +578,8 @@ void kperf_decoder_restart(struct kperf_decoder *decoder, int64_t time_ns, struc
 
 void kperf_decoder_advance(struct kperf_decoder *decoder, int64_t time_ns, struct batch *batch)
 {
+    if (decoder->shot.time_ticks && time_ns >= to_ns(decoder, decoder->shot.time_ticks))
+        apply_stackshot(decoder, batch);
     move_to(decoder, time_ns);
     expire(decoder, decoder->now_ns - USER_STACK_TIMEOUT_NS, batch);
     cover_until(decoder, decoder->now_ns, batch);
@@ -455,6 +591,7 @@ void kperf_decoder_finish(struct kperf_decoder *decoder, struct batch *batch)
     decoder->commits.open_count = 0;
     /* An interval does not include its end, and the last tick may lie right there. */
     cover_until(decoder, ++decoder->now_ns, batch);
+    kperf_waits_finish(&decoder->waits, decoder->now_ns, batch);
 }
 
 int64_t kperf_decoder_now_ns(const struct kperf_decoder *decoder)

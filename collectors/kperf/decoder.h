@@ -6,6 +6,7 @@
 
 #include "collectors/kperf/kdebug.h"
 #include "collectors/kperf/pace.h"
+#include "collectors/kperf/waits/threads.h"
 #include "collectors/os/os.h"
 #include "core/events/batch.h"
 
@@ -13,8 +14,7 @@ struct kperf_decoder;
 
 struct kperf_decoder_options {
     const struct xnu *xnu; /* NULL for a file */
-    uint64_t numerator;    /* nanoseconds = the records' ticks * numerator / denominator */
-    uint64_t denominator;
+    struct timebase timebase;
     bool is_arm;
     int32_t subject; /* the only process to watch, or PID_UNKNOWN */
     bool with_descendants;
@@ -54,6 +54,18 @@ void kperf_decoder_weigh_kernel(struct kperf_decoder *decoder, enum fixed_counte
 
 /* The overflows since the last call. */
 struct overflow_load kperf_decoder_take_load(struct kperf_decoder *decoder);
+
+/* Waits are off at first. In a file, they are as its records show. */
+void kperf_decoder_gather_waits(struct kperf_decoder *decoder, enum wait_evidence_level level,
+                                struct batch *batch);
+
+/* For a caller that has fed all records up to the present. */
+struct stackshot_need kperf_decoder_need_stackshot(const struct kperf_decoder *decoder);
+void kperf_decoder_do_without_stackshot(struct kperf_decoder *decoder, struct batch *batch);
+
+/* Takes the stackshot over, and applies it when the records reach its time. */
+void kperf_decoder_take_stackshot(struct kperf_decoder *decoder, struct stackshot *shot,
+                                  int32_t pid);
 
 void kperf_decoder_take_thread_map(struct kperf_decoder *decoder, const struct kdebug_thread *map,
                                    size_t count, struct batch *batch);

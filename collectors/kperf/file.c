@@ -122,8 +122,7 @@ static int read_front(struct file_reader *reader, struct input *input, struct ba
 
     /* Only Intel Macs count their ticks in nanoseconds. */
     reader->decoder = kperf_decoder_new(&(struct kperf_decoder_options){
-        .numerator = NS_PER_S,
-        .denominator = header.ticks_per_s,
+        .timebase = {NS_PER_S, header.ticks_per_s},
         .is_arm = header.ticks_per_s != NS_PER_S,
         .subject = PID_UNKNOWN,
         .frame_ns = reader->frame_ns,

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "core/base/clock.h"
+
 struct kdebug_record {
     uint64_t time; /* in the ticks of mach_absolute_time */
     uint64_t args[4];
@@ -36,6 +38,12 @@ enum fixed_counter {
 };
 
 enum kdebug_event {
+    KDEBUG_INTERRUPT = 0x01050000,
+    KDEBUG_SWITCH = 0x01400000,
+    KDEBUG_HANDOFF = 0x01400008,
+    KDEBUG_MAKE_RUNNABLE = 0x01400018,
+    KDEBUG_DISPATCH = 0x01400080,
+
     KDEBUG_NEW_THREAD = 0x07000004,
     KDEBUG_EXEC = 0x07000008,
     KDEBUG_THREAD_GONE = 0x0700000c,
@@ -57,6 +65,8 @@ enum kdebug_event {
     KDEBUG_SAMPLE = 0x25000000,
     KDEBUG_THREAD_INFO = 0x25010004,
     KDEBUG_THREAD_COUNTS = 0x25010044,
+    KDEBUG_THREAD_TIMES = 0x2501004c,
+    KDEBUG_THREAD_UNBLOCKED = 0x25010058,
     KDEBUG_KERNEL_WORDS = 0x2502000c,
     KDEBUG_USER_WORDS = 0x25020010,
     KDEBUG_KERNEL_HEADER = 0x25020014,
@@ -64,6 +74,7 @@ enum kdebug_event {
     KDEBUG_TIMER = 0x25030000,
     KDEBUG_TIMER_ON_CPU = 0x25030008,
     KDEBUG_OVERFLOW = 0x25060000,
+    KDEBUG_LAZY_WAIT = 0x25090004,
 
     KDEBUG_COMMIT = 0x31ca0004,
 };
@@ -71,4 +82,16 @@ enum kdebug_event {
 static inline uint32_t kdebug_event(const struct kdebug_record *record)
 {
     return record->id & ~(uint32_t)(KDEBUG_START | KDEBUG_END);
+}
+
+/* Nanoseconds = mach ticks * numerator / denominator. */
+struct timebase {
+    uint64_t numerator;
+    uint64_t denominator;
+};
+
+static inline int64_t timebase_ns(struct timebase timebase, uint64_t ticks)
+{
+    __uint128_t ns = (__uint128_t)ticks * timebase.numerator / timebase.denominator;
+    return ns < TIME_LIMIT_NS ? (int64_t)ns : TIME_LIMIT_NS;
 }

@@ -1,10 +1,10 @@
 #include "collectors/kperf/kpep.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "collectors/os/library.h"
 #include "core/base/text.h"
 
 #define FRAMEWORK "/System/Library/PrivateFrameworks/kperfdata.framework/kperfdata"
@@ -72,10 +72,7 @@ struct framework {
 #name, offsetof(struct framework, name) \
     }
 
-static const struct {
-    const char *name;
-    size_t offset;
-} calls[] = {
+static const struct library_call calls[] = {
     CALL(kpep_db_create),
     CALL(kpep_db_free),
     CALL(kpep_db_events_count),
@@ -100,16 +97,10 @@ struct database {
 
 static int load_framework(const struct xnu *xnu, struct framework *apple, struct error *error)
 {
-    void *library = xnu->open_library(FRAMEWORK);
-    if (!library)
+    const char *missing = library_bind(xnu, FRAMEWORK, calls, COUNT_OF(calls), apple);
+    if (missing)
         return error_set(error, "cannot load %s, which names the hardware events; leave out -e",
-                         FRAMEWORK);
-    for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        void *address = dlsym(library, calls[i].name);
-        if (!address)
-            return error_set(error, "%s has no %s; leave out -e", FRAMEWORK, calls[i].name);
-        memcpy((char *)apple + calls[i].offset, &address, sizeof address);
-    }
+                         missing);
     return 0;
 }
 

@@ -12,11 +12,13 @@
 enum {
     STATE_FOREGROUND = 1,
     ACTION = 1, /* actions count from 1, and timers from 0 */
+    WAIT_ACTION = 2,
     TIMER = 0,
 
     SAMPLER_THREAD = 0x1,
     SAMPLER_KERNEL_STACK = 0x4,
     SAMPLER_USER_STACK = 0x8,
+    SAMPLER_THREAD_TIMES = 0x100,
     SAMPLER_INSTRUCTIONS_AND_CYCLES = 0x1000,
 
     /* The buffer holds about two seconds of stacks that are 50 frames deep on every core. */
@@ -24,6 +26,7 @@ enum {
     BUFFERED_SECONDS = 2,
     SMALLEST_CAPACITY = 1 << 17,
     LARGEST_CAPACITY = 1 << 22,
+    SCHEDULER_CAPACITY = 1 << 20, /* two seconds of 50,000 switches a second */
 
     FILTER_SIZE = 8192,
     CPU_IS_COPROCESSOR = 1,
@@ -100,11 +103,13 @@ static int check(struct ktrace *ktrace, int failure, const char *step, struct er
                      step, strerror(failure));
 }
 
-static int wanted_capacity(const struct xnu *xnu, unsigned rate_hz)
+static int wanted_capacity(const struct xnu *xnu, const struct ktrace_plan *plan)
 {
     int32_t cpus = 16;
     sysctl_read(xnu, "hw.ncpu", &cpus, sizeof cpus);
-    int64_t capacity = (int64_t)cpus * rate_hz * RECORDS_PER_SAMPLE * BUFFERED_SECONDS;
+    int64_t capacity = (int64_t)cpus * plan->rate_hz * RECORDS_PER_SAMPLE * BUFFERED_SECONDS;
+    if (plan->with_scheduler)
+        capacity += SCHEDULER_CAPACITY;
     if (capacity < SMALLEST_CAPACITY)
         return SMALLEST_CAPACITY;
     return capacity < LARGEST_CAPACITY ? (int)capacity : LARGEST_CAPACITY;
@@ -133,7 +138,7 @@ static void allow_subclass(unsigned char *filter, uint32_t event)
 }
 
 /* The kernel's own trace class is always let through. */
-static int set_filter(const struct xnu *xnu, const struct ktrace_plan *plan)
+int ktrace_set_filter(struct ktrace *ktrace, const struct ktrace_plan *plan, struct error *error)
 {
     unsigned char filter[FILTER_SIZE] = {0};
     allow_subclass(filter, KDEBUG_SAMPLE);
@@ -146,24 +151,33 @@ static int set_filter(const struct xnu *xnu, const struct ktrace_plan *plan)
     allow_subclass(filter, KDEBUG_MAP);
     if (plan->with_commits)
         allow_subclass(filter, KDEBUG_COMMIT);
+    if (plan->wait_threshold)
+        allow_subclass(filter, KDEBUG_LAZY_WAIT);
+    if (plan->with_scheduler) {
+        allow_subclass(filter, KDEBUG_SWITCH);
+        allow_subclass(filter, KDEBUG_INTERRUPT);
+    }
     size_t size = sizeof filter;
-    return kdebug_transfer(xnu, KDEBUG_SET_FILTER, filter, &size);
+    int failure = kdebug_transfer(ktrace->xnu, KDEBUG_SET_FILTER, filter, &size);
+    return check(ktrace, failure, "filter its trace", error);
 }
 
-static int set_action(const struct xnu *xnu, const struct ktrace_plan *plan)
+/* Every action takes both stacks. */
+static int set_action(const struct xnu *xnu, const struct ktrace_plan *plan, int32_t action,
+                      unsigned more_samplers)
 {
-    /* The count can never be lowered, so writing 1 over a larger one fails. */
+    /* The count can never be lowered, so writing over a larger one fails. */
     int32_t count = 0;
     int failure = sysctl_read(xnu, "kperf.action.count", &count, sizeof count);
-    if (!failure && count == 0)
-        failure = sysctl_write_int(xnu, "kperf.action.count", 1);
+    if (!failure && count < action)
+        failure = sysctl_write_int(xnu, "kperf.action.count", action);
     if (!failure)
-        failure = sysctl_write_pair(xnu, "kperf.action.samplers", ACTION,
+        failure = sysctl_write_pair(xnu, "kperf.action.samplers", (uint64_t)action,
                                     SAMPLER_THREAD | SAMPLER_KERNEL_STACK | SAMPLER_USER_STACK |
-                                        SAMPLER_INSTRUCTIONS_AND_CYCLES);
+                                        more_samplers);
     if (!failure && plan->only_pid != PID_UNKNOWN)
-        failure =
-            sysctl_write_pair(xnu, "kperf.action.filter_by_pid", ACTION, (uint64_t)plan->only_pid);
+        failure = sysctl_write_pair(xnu, "kperf.action.filter_by_pid", (uint64_t)action,
+                                    (uint64_t)plan->only_pid);
     return failure;
 }
 
@@ -189,12 +203,14 @@ int ktrace_open(struct ktrace *ktrace, const struct ktrace_plan *plan, struct er
     note_change(ktrace, CHANGED_TRACING);
     if (check(ktrace, kdebug_command(xnu, KDEBUG_REMOVE, 0), "clear its trace buffer", error) < 0)
         return -1;
-    int failure = make_buffer(xnu, wanted_capacity(xnu, plan->rate_hz));
+    int failure = make_buffer(xnu, wanted_capacity(xnu, plan));
     if (check(ktrace, failure, "make a trace buffer", error) < 0)
         return -1;
     ktrace->was_ours = true;
-    if (check(ktrace, set_filter(xnu, plan), "filter its trace", error) < 0 ||
-        check(ktrace, set_action(xnu, plan), "set up kperf's action", error) < 0)
+    unsigned samplers =
+        SAMPLER_INSTRUCTIONS_AND_CYCLES | (plan->wait_threshold ? SAMPLER_THREAD_TIMES : 0);
+    if (ktrace_set_filter(ktrace, plan, error) < 0 ||
+        check(ktrace, set_action(xnu, plan, ACTION, samplers), "set up kperf's action", error) < 0)
         return -1;
     if (!plan->timer_period)
         return 0;
@@ -244,6 +260,19 @@ void ktrace_read_core_kinds(const struct ktrace *ktrace, char kinds[CPU_LIMIT])
     }
 }
 
+/* The threshold comes first, since without one nearly every wait would be sampled. */
+int ktrace_start_waits(struct ktrace *ktrace, const struct ktrace_plan *plan, struct error *error)
+{
+    const struct xnu *xnu = ktrace->xnu;
+    uint64_t threshold = plan->wait_threshold;
+    int failure = set_action(xnu, plan, WAIT_ACTION, 0);
+    if (!failure)
+        failure = sysctl_write(xnu, "kperf.lazy.wait_time_threshold", &threshold, sizeof threshold);
+    if (!failure)
+        failure = sysctl_write_int(xnu, "kperf.lazy.wait_action", WAIT_ACTION);
+    return failure ? error_set(error, "the kernel cannot sample waits: %s", strerror(failure)) : 0;
+}
+
 int ktrace_start_sampling(struct ktrace *ktrace, const struct ktrace_plan *plan,
                           struct error *error)
 {
@@ -256,9 +285,12 @@ int ktrace_start_sampling(struct ktrace *ktrace, const struct ktrace_plan *plan,
     return kpc_start(ktrace->xnu, plan->counter, plan->counter_period, ACTION, error);
 }
 
-int ktrace_stop_sampling(struct ktrace *ktrace, struct error *error)
+/* The lazy action does not depend on `kperf.sampling`. */
+int ktrace_stop_sampling(struct ktrace *ktrace, const struct ktrace_plan *plan, struct error *error)
 {
     int failure = sysctl_write_int(ktrace->xnu, "kperf.sampling", 0);
+    if (!failure && plan->wait_threshold)
+        failure = sysctl_write_int(ktrace->xnu, "kperf.lazy.wait_action", 0);
     return check(ktrace, failure, "stop sampling", error);
 }
 

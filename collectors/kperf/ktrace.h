@@ -19,6 +19,8 @@ struct ktrace_plan {
     unsigned rate_hz;
     int32_t only_pid; /* or PID_UNKNOWN */
     bool with_commits;
+    uint64_t wait_threshold; /* in ticks, for the lazy action; 0 for no waits */
+    bool with_scheduler;
     uint64_t timer_period;              /* in ticks; 0 for no timer */
     const struct counter_plan *counter; /* or NULL */
     uint64_t counter_period;            /* in its events */
@@ -50,7 +52,14 @@ void ktrace_read_core_kinds(const struct ktrace *ktrace, char kinds[CPU_LIMIT]);
 
 int ktrace_start_sampling(struct ktrace *ktrace, const struct ktrace_plan *plan,
                           struct error *error);
-int ktrace_stop_sampling(struct ktrace *ktrace, struct error *error);
+int ktrace_stop_sampling(struct ktrace *ktrace, const struct ktrace_plan *plan,
+                         struct error *error);
+
+/* Sets up the lazy action and starts it. Call it before sampling, since it may move all actions. */
+int ktrace_start_waits(struct ktrace *ktrace, const struct ktrace_plan *plan, struct error *error);
+
+/* Lets through what a changed plan asks for. It works while tracing is on. */
+int ktrace_set_filter(struct ktrace *ktrace, const struct ktrace_plan *plan, struct error *error);
 
 /*
  * `*count` is the room going in, and the number of records coming out. It never blocks, and may

@@ -15,16 +15,10 @@ libxctop_a_SOURCES += \
 	%D%/sampler.c %D%/sampler.h \
 	%D%/source.c \
 	%D%/stack.c %D%/stack.h \
-	%D%/stackshot.c %D%/stackshot.h \
 	%D%/sysctl.c %D%/sysctl.h \
 	%D%/tasks.c %D%/tasks.h
 
 UNIT_TESTS += \
 	tests/unit/collectors/kperf/test_kdebug \
 	tests/unit/collectors/kperf/test_kperf \
-	tests/unit/collectors/kperf/test_kperf_counters \
-	tests/unit/collectors/kperf/test_stackshot
-
-FUZZERS += tests/fuzz/fuzz_stackshot
-tests_fuzz_fuzz_stackshot_LDADD = $(XCTOP_LIBS)
-tests_fuzz_fuzz_stackshot_LDFLAGS = -fsanitize=fuzzer
+	tests/unit/collectors/kperf/test_kperf_counters

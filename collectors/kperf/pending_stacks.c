@@ -12,6 +12,8 @@ struct pending_tick {
     struct pending_tick *next; /* a ring of the thread's ticks: the newest points to the oldest */
     int64_t time_ns;
     uint64_t user_pc;
+    struct range range;
+    struct thread_state state; /* `sample` points to it if this is a wait */
     struct raw_sample_event sample;
     uint64_t kernel[];
 };
@@ -53,7 +55,10 @@ static void add_sample(const struct pending_tick *tick, const struct user_stack 
         sample.link = user->link_needs_syscall && !sample.kernel_depth ? 0 : user->link;
     }
     sample.addresses = addresses;
-    batch_add(batch, EVENT_RAW_SAMPLE, tick->time_ns, 0)->raw = sample;
+    sample.state = sample.state ? batch_state(batch, sample.state) : NULL;
+    batch_add(batch, sample.state ? EVENT_RAW_STATE : EVENT_RAW_SAMPLE, tick->range.start_ns,
+              range_length(tick->range))
+        ->raw = sample;
 }
 
 /* Returns false if the thread has no tick waiting. */
@@ -74,9 +79,8 @@ static bool finish_oldest(struct pending_stacks *pending, uint64_t tid,
     return true;
 }
 
-void pending_stacks_add(struct pending_stacks *pending, int64_t time_ns,
-                        const struct raw_sample_event *sample, uint64_t user_pc,
-                        struct batch *batch)
+static struct pending_tick *add_tick(struct pending_stacks *pending, int64_t time_ns,
+                                     const struct raw_sample_event *sample, struct batch *batch)
 {
     if (pending->count == PENDING_LIMIT)
         finish_oldest(pending, TAILQ_FIRST(&pending->by_age)->sample.tid, NULL, batch);
@@ -84,7 +88,8 @@ void pending_stacks_add(struct pending_stacks *pending, int64_t time_ns,
     size_t kernel_size = sample->kernel_depth * sizeof *sample->addresses;
     struct pending_tick *tick = xmalloc(sizeof *tick + kernel_size);
     tick->time_ns = time_ns;
-    tick->user_pc = user_pc;
+    tick->user_pc = 0;
+    tick->range = (struct range){time_ns, time_ns};
     tick->sample = *sample;
     memcpy(tick->kernel, sample->addresses, kernel_size);
 
@@ -95,6 +100,24 @@ void pending_stacks_add(struct pending_stacks *pending, int64_t time_ns,
     map_put_pointer(&pending->newest, sample->tid, tick);
     TAILQ_INSERT_TAIL(&pending->by_age, tick, by_age);
     pending->count++;
+    return tick;
+}
+
+void pending_stacks_add(struct pending_stacks *pending, int64_t time_ns,
+                        const struct raw_sample_event *sample, uint64_t user_pc,
+                        struct batch *batch)
+{
+    add_tick(pending, time_ns, sample, batch)->user_pc = user_pc;
+}
+
+void pending_stacks_add_wait(struct pending_stacks *pending, int64_t time_ns,
+                             const struct raw_sample_event *wait, struct range range,
+                             struct batch *batch)
+{
+    struct pending_tick *tick = add_tick(pending, time_ns, wait, batch);
+    tick->range = range;
+    tick->state = *wait->state;
+    tick->sample.state = &tick->state;
 }
 
 void pending_stacks_finish(struct pending_stacks *pending, uint64_t tid,
@@ -113,4 +136,10 @@ void pending_stacks_expire(struct pending_stacks *pending, int64_t before_ns, st
 int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending)
 {
     return pending->count ? TAILQ_FIRST(&pending->by_age)->time_ns : INT64_MAX;
+}
+
+int64_t pending_stacks_oldest_of(const struct pending_stacks *pending, uint64_t tid)
+{
+    const struct pending_tick *newest = map_get_pointer(&pending->newest, tid);
+    return newest ? newest->next->time_ns : INT64_MAX;
 }

@@ -1,6 +1,6 @@
 /*
- * Ticks that wait for their user stack. The kernel takes it when the thread next returns to user
- * mode, and all the ticks of one stay in the kernel share it.
+ * Ticks and ended waits that wait for their user stack. The kernel takes it when the thread next
+ * returns to user mode, and all those of one stay in the kernel share it.
  */
 #pragma once
 
@@ -27,6 +27,11 @@ void pending_stacks_add(struct pending_stacks *pending, int64_t time_ns,
                         const struct raw_sample_event *sample, uint64_t user_pc,
                         struct batch *batch);
 
+/* The same for a wait, which lasted for `range` and has a state without a peer. */
+void pending_stacks_add_wait(struct pending_stacks *pending, int64_t time_ns,
+                             const struct raw_sample_event *wait, struct range range,
+                             struct batch *batch);
+
 /* Makes samples of all the thread's ticks. `user` is NULL if no user stack will come. */
 void pending_stacks_finish(struct pending_stacks *pending, uint64_t tid,
                            const struct user_stack *user, struct batch *batch);
@@ -39,3 +44,4 @@ void pending_stacks_drop_all(struct pending_stacks *pending);
 
 /* The time of the oldest tick, or INT64_MAX. */
 int64_t pending_stacks_oldest_ns(const struct pending_stacks *pending);
+int64_t pending_stacks_oldest_of(const struct pending_stacks *pending, uint64_t tid);

@@ -5,12 +5,14 @@
 #include "collectors/kperf/capture.h"
 #include "collectors/kperf/decoder.h"
 #include "collectors/kperf/kpc.h"
+#include "collectors/kperf/waits/stackshot_taker.h"
 
 enum {
     READ_RECORDS = 4096, /* few enough to be decoded while they are still in the cache */
     READS_PER_BATCH = 64,
-    STAMPING_MS = 1,       /* ample for a CPU to finish a record, even if it is interrupted */
-    FEWEST_OVERFLOWS = 32, /* at the -F rate, between two adjustments of the period */
+    STAMPING_MS = 1,          /* ample for a CPU to finish a record, even if it is interrupted */
+    FEWEST_OVERFLOWS = 32,    /* at the -F rate, between two adjustments of the period */
+    SCHEDULER_LOSS_LIMIT = 2, /* one loss may be a passing burst */
 };
 
 /* The waits double, so that the first table comes soon and later batches repeat few frames. */
@@ -30,6 +32,7 @@ struct kperf_sampler {
     struct kperf_decoder_options decoding;
     struct kperf_decoder *decoder;
     struct capture capture;
+    struct stackshot_taker stackshots;
     struct batch *batch; /* being filled */
 
     bool owes_user_only_notice;
@@ -76,8 +79,7 @@ static void plan_decoding(struct kperf_sampler *sampler, struct subject subject)
     request->xnu->timebase(&numerator, &denominator);
     sampler->decoding = (struct kperf_decoder_options){
         .xnu = request->xnu,
-        .numerator = numerator,
-        .denominator = denominator,
+        .timebase = {numerator, denominator},
         .is_arm = numerator != denominator,
         .subject = subject.pid,
         .with_descendants = request->target == TARGET_COMMAND,
@@ -88,7 +90,7 @@ static void plan_decoding(struct kperf_sampler *sampler, struct subject subject)
 
 static uint64_t ticks_per_s(const struct kperf_sampler *sampler)
 {
-    return NS_PER_S * sampler->decoding.denominator / sampler->decoding.numerator;
+    return NS_PER_S * sampler->decoding.timebase.denominator / sampler->decoding.timebase.numerator;
 }
 
 /*
@@ -122,6 +124,9 @@ static int plan_sampling(struct kperf_sampler *sampler, struct subject subject, 
         .only_pid = request->target == TARGET_PROCESS ? subject.pid : PID_UNKNOWN,
         .with_commits = sampler->decoding.frame_ns > 0,
         .timer_period = ticks_per_s(sampler) / kperf_rate_hz(request),
+        .wait_threshold =
+            request->gathers_waits ? ticks_per_s(sampler) / (NS_PER_S / LAZY_THRESHOLD_NS) : 0,
+        .with_scheduler = request->keep_waiting,
     };
     if (request->event && kpc_has_counters(request->xnu)) {
         if (kpep_plan(request->xnu, request->event, &sampler->counter, error) < 0)
@@ -148,6 +153,48 @@ static void state_facts(const struct kperf_sampler *sampler)
                          "this Mac has no hardware counters, as in a virtual machine; "
                          "sampling by timer and not on %s",
                          event);
+}
+
+/* With --waiting the profile would be wrong without them. Else they are an extra. */
+static int start_waits(struct kperf_sampler *sampler, struct error *error)
+{
+    struct ktrace_plan *plan = &sampler->plan;
+    if (!plan->wait_threshold)
+        return 0;
+    if (ktrace_start_waits(sampler->ktrace, plan, error) == 0) {
+        kperf_decoder_gather_waits(
+            sampler->decoder, plan->with_scheduler ? WAITS_SCHEDULED : WAITS_LAZY, sampler->batch);
+        return 0;
+    }
+    plan->wait_threshold = 0;
+    batch_add_notice(sampler->batch, "going on without waits: %s", error->text);
+    return plan->with_scheduler ? -1 : 0;
+}
+
+static void take_stackshot(struct kperf_sampler *sampler, int32_t pid)
+{
+    struct stackshot shot;
+    if (stackshot_is_allowed(&sampler->stackshots, pid, os_now_ns()) &&
+        stackshot_take(&sampler->stackshots, pid, &shot, sampler->batch))
+        kperf_decoder_take_stackshot(sampler->decoder, &shot, pid);
+}
+
+static void name_open_waits(struct kperf_sampler *sampler)
+{
+    struct stackshot_need need = kperf_decoder_need_stackshot(sampler->decoder);
+    if (sampler->stackshots.has_given_up)
+        kperf_decoder_do_without_stackshot(sampler->decoder, sampler->batch);
+    else if (need.is_needed)
+        take_stackshot(sampler, sampler->decoding.subject == PID_UNKNOWN ? PID_UNKNOWN : need.pid);
+}
+
+static int drop_scheduler(struct kperf_sampler *sampler, struct error *error)
+{
+    sampler->plan.with_scheduler = false;
+    kperf_decoder_gather_waits(sampler->decoder, WAITS_LAZY, sampler->batch);
+    batch_add_notice(sampler->batch, "threads switch too often to record each switch, so waits go "
+                                     "on without exact times and wakers");
+    return ktrace_set_filter(sampler->ktrace, &sampler->plan, error);
 }
 
 static int enable(struct kperf_sampler *sampler, const char *capture_folder, struct error *error)
@@ -179,9 +226,13 @@ static int begin(struct kperf_sampler *sampler, struct subject subject, struct e
             kperf_decoder_set_core_kind(sampler->decoder, cpu, kinds[cpu]);
 
     state_facts(sampler);
-    if (enable(sampler, sampler->request->capture_folder, error) < 0 ||
+    if (start_waits(sampler, error) < 0 ||
+        enable(sampler, sampler->request->capture_folder, error) < 0 ||
         ktrace_start_sampling(sampler->ktrace, &sampler->plan, error) < 0)
         return -1;
+    /* Last, so that no wait falls between it and the records. A held command has none yet. */
+    if (sampler->plan.wait_threshold && sampler->request->target != TARGET_COMMAND)
+        take_stackshot(sampler, subject.pid);
     sampler->paced_ns = os_now_ns();
     post(sampler);
     return 0;
@@ -190,9 +241,7 @@ static int begin(struct kperf_sampler *sampler, struct subject subject, struct e
 static bool has_reached(const struct kperf_sampler *sampler, const struct kdebug_record *record,
                         int64_t time_ns)
 {
-    const struct kperf_decoder_options *clock = &sampler->decoding;
-    return (__uint128_t)record->time * clock->numerator >=
-           (__uint128_t)time_ns * clock->denominator;
+    return timebase_ns(sampler->decoding.timebase, record->time) >= time_ns;
 }
 
 /*
@@ -245,6 +294,7 @@ static int catch_up(struct kperf_sampler *sampler, struct error *error)
     if (kperf_decoder_status(sampler->decoder)->losses != sampler->losses)
         return enable(sampler, NULL, error);
     kperf_decoder_advance(sampler->decoder, sampler->drain_ns, sampler->batch);
+    name_open_waits(sampler);
     return sampler->drain_ns - sampler->last_read_ns > SILENCE_NS ? enable(sampler, NULL, error)
                                                                   : 0;
 }
@@ -256,6 +306,10 @@ static int drain_until_stopped(struct kperf_sampler *sampler, struct error *erro
         if (drain(sampler, os_now_ns(), error) < 0 ||
             (!sampler->is_behind && catch_up(sampler, error) < 0))
             return -1;
+        if (sampler->plan.with_scheduler &&
+            kperf_decoder_status(sampler->decoder)->losses >= SCHEDULER_LOSS_LIMIT &&
+            drop_scheduler(sampler, error) < 0)
+            return -1;
         if (sampler->plan.counter)
             pace_counter(sampler);
         post(sampler);
@@ -263,7 +317,7 @@ static int drain_until_stopped(struct kperf_sampler *sampler, struct error *erro
     }
 
     int64_t stopped_ns = os_now_ns();
-    if (ktrace_stop_sampling(sampler->ktrace, error) < 0)
+    if (ktrace_stop_sampling(sampler->ktrace, &sampler->plan, error) < 0)
         return -1;
     /* Counters go on firing, so this ends at a time and not with an empty buffer. */
     int64_t until_ns = os_now_ns();
@@ -284,6 +338,8 @@ int kperf_sample(const struct request *request, struct subject subject, struct k
     sampler->ktrace = ktrace;
     sampler->source_thread = source_thread;
     sampler->batch = batch_new();
+    sampler->stackshots =
+        (struct stackshot_taker){.xnu = request->xnu, .capture_folder = request->capture_folder};
     plan_decoding(sampler, subject);
 
     int result = begin(sampler, subject, error);

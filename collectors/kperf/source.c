@@ -68,9 +68,6 @@ static int probe(const struct request *request, struct error *error)
 {
     if (!request->xnu)
         return error_set(error, "kperf is part of macOS; use --source perf on Linux");
-    if (request->keep_waiting)
-        return error_set(error, "kperf sees only running threads; leave out --waiting, or use "
-                                "--source sample");
     if (check_machine(request, error) < 0)
         return -1;
     struct counter_plan plan;

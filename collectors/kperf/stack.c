@@ -6,6 +6,7 @@
 
 enum {
     STACK_TRUNCATED = 0x10,
+    STACK_IS_CONTINUATION = 0x20, /* one word: where a thread without a kernel stack resumes */
     STACK_TRANSLATED = 0x80,
     STACK_HAS_ASYNC = 0x200,
 };
@@ -46,6 +47,8 @@ static bool is_whole(const struct stack_words *stack)
 /* The kernel hides an address outside its range as 0. A hidden pc still says "in the kernel". */
 uint16_t stack_finish_kernel(struct stack_words *stack)
 {
+    if (stack->flags & STACK_IS_CONTINUATION)
+        return stack->physical == 1 && stack->count >= stack->wanted;
     if (!is_whole(stack))
         return 0;
     uint16_t depth = 1;

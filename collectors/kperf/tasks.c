@@ -1,5 +1,6 @@
 #include "collectors/kperf/tasks.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,7 +28,7 @@ static bool describe(const struct kperf_tasks *tasks, int32_t pid, struct short_
            tasks->xnu->proc_pidinfo(pid, PIDINFO_SHORT, 0, info, sizeof *info) == sizeof *info;
 }
 
-static struct traced_process *find_process(const struct kperf_tasks *tasks, int32_t pid)
+struct traced_process *kperf_tasks_find_process(const struct kperf_tasks *tasks, int32_t pid)
 {
     return map_get_pointer(&tasks->processes, (uint64_t)pid);
 }
@@ -37,13 +38,27 @@ struct traced_thread *kperf_tasks_find(const struct kperf_tasks *tasks, uint64_t
     return map_get_pointer(&tasks->threads, tid);
 }
 
+struct tracked_thread *kperf_tasks_track(const struct kperf_tasks *tasks,
+                                         const struct traced_thread *thread, int64_t time_ns)
+{
+    const struct traced_process *process = thread->process;
+    if (!tasks->tracker || !process->is_watched || process->pid == 0)
+        return NULL;
+    return tracker_thread(tasks->tracker, process->pid, thread->tid, time_ns);
+}
+
+static struct tracked_thread *find_tracked(const struct kperf_tasks *tasks, uint64_t tid)
+{
+    return tasks->tracker ? tracker_find(tasks->tracker, tid) : NULL;
+}
+
 /* For a process whose fork was not seen: the kernel is asked for its ancestors. */
 static bool should_watch(const struct kperf_tasks *tasks, int32_t pid)
 {
     if (tasks->subject == PID_UNKNOWN)
         return true;
     for (int generation = 0; generation < ANCESTOR_LIMIT; generation++) {
-        const struct traced_process *known = find_process(tasks, pid);
+        const struct traced_process *known = kperf_tasks_find_process(tasks, pid);
         if (known)
             return known->is_watched;
         if (pid == tasks->subject)
@@ -88,7 +103,7 @@ struct traced_thread *kperf_tasks_add_thread(struct kperf_tasks *tasks, uint64_t
     struct traced_thread *thread = kperf_tasks_find(tasks, tid);
     if (thread || pid < 0 || !has_room(tasks))
         return thread;
-    struct traced_process *process = find_process(tasks, pid);
+    struct traced_process *process = kperf_tasks_find_process(tasks, pid);
     if (!process)
         process = add_process(tasks, pid, should_watch(tasks, pid));
     thread = xcalloc(1, sizeof *thread);
@@ -104,7 +119,7 @@ struct batch *kperf_tasks_batch_for(struct kperf_tasks *tasks, const struct trac
 {
     struct traced_process *process = thread->process;
     if (!process->is_launching || thread->tid < process->exec_tid ||
-        !map_get(&tasks->stacks->newest, thread->tid))
+        pending_stacks_oldest_of(tasks->stacks, thread->tid) == INT64_MAX)
         return batch;
     if (process->held ? process->held->event_count >= HELD_SAMPLE_LIMIT
                       : tasks->holder_count == HOLDER_LIMIT) {
@@ -116,6 +131,7 @@ struct batch *kperf_tasks_batch_for(struct kperf_tasks *tasks, const struct trac
             TAILQ_INIT(&tasks->holders);
         TAILQ_INSERT_TAIL(&tasks->holders, process, holders);
         process->held = batch_new();
+        process->held_since_ns = pending_stacks_oldest_of(tasks->stacks, thread->tid);
     }
     return process->held;
 }
@@ -123,11 +139,8 @@ struct batch *kperf_tasks_batch_for(struct kperf_tasks *tasks, const struct trac
 static void pass_on(const struct event *event, bool is_translated, struct batch *batch)
 {
     struct raw_sample_event sample = event->raw;
-    size_t size = (sample.kernel_depth + sample.user_depth) * sizeof *sample.addresses;
-    if (size > 0)
-        sample.addresses = arena_copy(&batch->arena, sample.addresses, size);
     sample.translated |= is_translated && sample.user_depth > 0;
-    batch_add(batch, EVENT_RAW_SAMPLE, event->time_ns, 0)->raw = sample;
+    batch_add_raw(batch, event_range(event), &sample);
 }
 
 void kperf_tasks_end_launch(struct kperf_tasks *tasks, struct traced_process *process,
@@ -144,14 +157,9 @@ void kperf_tasks_end_launch(struct kperf_tasks *tasks, struct traced_process *pr
     tasks->holder_count--;
 }
 
-static int64_t held_since_ns(const struct traced_process *process)
-{
-    return process->held->events[0].time_ns;
-}
-
 void kperf_tasks_expire(struct kperf_tasks *tasks, int64_t before_ns, struct batch *batch)
 {
-    while (tasks->holder_count > 0 && held_since_ns(TAILQ_FIRST(&tasks->holders)) < before_ns)
+    while (tasks->holder_count > 0 && TAILQ_FIRST(&tasks->holders)->held_since_ns < before_ns)
         kperf_tasks_end_launch(tasks, TAILQ_FIRST(&tasks->holders), batch);
 }
 
@@ -160,8 +168,8 @@ int64_t kperf_tasks_oldest_ns(const struct kperf_tasks *tasks)
     int64_t oldest_ns = INT64_MAX;
     for (const struct traced_process *process = TAILQ_FIRST(&tasks->holders); process;
          process = TAILQ_NEXT(process, holders))
-        if (held_since_ns(process) < oldest_ns)
-            oldest_ns = held_since_ns(process);
+        if (process->held_since_ns < oldest_ns)
+            oldest_ns = process->held_since_ns;
     return oldest_ns;
 }
 
@@ -170,6 +178,9 @@ static void end_thread(struct kperf_tasks *tasks, struct traced_thread *thread, 
     if (thread->tid >= thread->process->exec_tid)
         kperf_tasks_end_launch(tasks, thread->process, batch);
     pending_stacks_finish(tasks->stacks, thread->tid, NULL, batch);
+    struct tracked_thread *tracked = find_tracked(tasks, thread->tid);
+    if (tracked)
+        tracker_exit(tasks->tracker, tracked, *tasks->now_ns, batch);
     announce(tasks, thread->process, EVENT_THREAD_EXIT, (struct task_event){.tid = thread->tid},
              batch);
     map_put(&tasks->threads, thread->tid, 0);
@@ -195,10 +206,13 @@ static void end_process(struct kperf_tasks *tasks, struct traced_process *proces
 void kperf_tasks_name_process(struct kperf_tasks *tasks, int32_t pid, const char *name, size_t size,
                               struct batch *batch)
 {
-    struct traced_process *process = find_process(tasks, pid);
-    if (!process || !process->is_watched || process->is_named || !name[0])
+    struct traced_process *process = kperf_tasks_find_process(tasks, pid);
+    if (!process || process->is_named || !name[0])
         return;
     process->is_named = true;
+    snprintf(process->name, sizeof process->name, "%.*s", (int)size, name);
+    if (!process->is_watched)
+        return;
     const char *copy = arena_text(&batch->arena, name, strnlen(name, size));
     announce(tasks, process, EVENT_PROCESS_NAME, (struct task_event){.name = copy}, batch);
 }
@@ -242,6 +256,7 @@ void kperf_tasks_take_thread_map(struct kperf_tasks *tasks, const struct kdebug_
         if (!thread)
             continue;
         struct traced_process *process = thread->process;
+        kperf_tasks_track(tasks, thread, *tasks->now_ns);
         thread->map_number = tasks->map_number;
         if (process->map_number == tasks->map_number)
             continue;
@@ -271,19 +286,23 @@ struct traced_process *kperf_tasks_new_thread(struct kperf_tasks *tasks,
 {
     int32_t pid = (int32_t)record->args[1];
     uint64_t unique_id = record->args[3];
-    struct traced_process *same_pid = find_process(tasks, pid);
+    struct traced_process *same_pid = kperf_tasks_find_process(tasks, pid);
     if (same_pid && same_pid->unique_id && same_pid->unique_id != unique_id)
         end_process(tasks, same_pid, batch);
 
     /* The first thread of a process is made by a thread of its parent. */
     const struct traced_thread *creator = kperf_tasks_find(tasks, record->tid);
-    if (creator && pid > 0 && !find_process(tasks, pid) && has_room(tasks))
+    if (creator && pid > 0 && !kperf_tasks_find_process(tasks, pid) && has_room(tasks))
         add_child(tasks, pid, record->args[0], creator->process, batch);
 
     struct traced_thread *thread = kperf_tasks_add_thread(tasks, record->args[0], pid);
     if (!thread)
         return NULL;
     thread->process->unique_id = unique_id;
+    struct tracked_thread *tracked = kperf_tasks_track(tasks, thread, *tasks->now_ns);
+    /* The thread that an exec makes takes over the totals of the one that called it. */
+    if (tracked && !tracked->has_origin && !record->args[2])
+        tracker_note_birth(tracked, *tasks->now_ns);
     return thread->process;
 }
 
@@ -296,9 +315,14 @@ void kperf_tasks_exec(struct kperf_tasks *tasks, const struct kdebug_record *rec
         return;
     struct traced_process *process = thread->process;
     kperf_tasks_end_launch(tasks, process, batch);
-    for (thread = LIST_FIRST(&process->threads); thread && tasks->stacks->count;
-         thread = LIST_NEXT(thread, siblings))
+    LIST_FOREACH(thread, &process->threads, siblings)
+    {
         pending_stacks_finish(tasks->stacks, thread->tid, NULL, batch);
+        struct tracked_thread *tracked = find_tracked(tasks, thread->tid);
+        if (tracked)
+            tracker_settle(tasks->tracker, tracked,
+                           tracked->is_known ? *tasks->now_ns : tracked->counted_ns, batch);
+    }
     process->is_named = process->is_translated = process->knows_translation = false;
     process->is_launching = true;
     process->exec_tid = record->tid;

@@ -3,12 +3,14 @@
 
 #include "collectors/kperf/pending_stacks.h"
 #include "collectors/os/os.h"
+#include "collectors/waits/tracker.h"
 
 struct traced_process {
     LIST_HEAD(, traced_thread) threads;
     int32_t pid;
     uint64_t unique_id;  /* tells it from a later process with its pid; 0 if unknown */
     uint32_t map_number; /* the last thread map that listed it */
+    char name[33];       /* empty if unknown */
     bool is_watched;
     bool is_named;
     bool is_ending;
@@ -19,6 +21,7 @@ struct traced_process {
     bool is_launching;
     uint64_t exec_tid;  /* older threads belong to the program before */
     struct batch *held; /* the samples of that time, or NULL */
+    int64_t held_since_ns;
     TAILQ_ENTRY(traced_process) holders;
 };
 
@@ -40,8 +43,9 @@ struct kperf_tasks {
     struct pending_stacks *stacks; /* a thread's ticks are finished before it ends or execs */
     const int64_t *now_ns;         /* the time of the events */
 
-    struct map threads;                   /* by tid */
-    struct map processes;                 /* by pid */
+    struct tracker *tracker; /* is told of births, execs and exits; NULL without waits */
+    struct map threads;      /* by tid */
+    struct map processes;    /* by pid */
     TAILQ_HEAD(, traced_process) holders; /* of samples, oldest first */
     size_t holder_count;
     uint32_t map_number;
@@ -53,6 +57,16 @@ void kperf_tasks_release(struct kperf_tasks *tasks);
 
 /* NULL if unknown. */
 struct traced_thread *kperf_tasks_find(const struct kperf_tasks *tasks, uint64_t tid);
+struct traced_process *kperf_tasks_find_process(const struct kperf_tasks *tasks, int32_t pid);
+
+static inline const char *kperf_tasks_name_of(const struct traced_process *process)
+{
+    return process->name[0] ? process->name : NULL;
+}
+
+/* The thread in the tracker. NULL without one, and for the kernel's and unwatched threads. */
+struct tracked_thread *kperf_tasks_track(const struct kperf_tasks *tasks,
+                                         const struct traced_thread *thread, int64_t time_ns);
 
 /* Finds or adds a thread. NULL if it is new and its pid is unknown, or there are too many. */
 struct traced_thread *kperf_tasks_add_thread(struct kperf_tasks *tasks, uint64_t tid, int32_t pid);

@@ -1,6 +1,7 @@
 libxctop_a_SOURCES += \
 	%D%/background.c %D%/background.h \
 	%D%/child.c %D%/child.h \
+	%D%/library.c %D%/library.h \
 	%D%/os.h \
 	%D%/process.c %D%/process.h \
 	%D%/procfs.c %D%/procfs.h \

@@ -232,19 +232,33 @@ static int64_t owed_of(struct tracked_thread *thread, enum run_state state, int6
     return time_later(owed_ns, 0);
 }
 
+void tracker_discount(struct tracked_thread *thread, enum run_state state, int64_t ns)
+{
+    thread->base[state] += ns;
+}
+
+static int64_t all_credited(const struct tracked_thread *thread)
+{
+    const int64_t *credited = thread->credited;
+    return credited[STATE_RUNNING] + credited[STATE_RUNNABLE] + credited[STATE_BLOCKED];
+}
+
+int64_t tracker_uncounted(const struct tracked_thread *thread, int64_t time_ns)
+{
+    return time_later(time_ns - thread->origin_ns - all_credited(thread), 0);
+}
+
 struct state_times tracker_owed(struct tracked_thread *thread, int64_t time_ns, int64_t running_ns,
                                 int64_t runnable_ns)
 {
     const int64_t *credited = thread->credited;
-    int64_t counted_ns =
-        credited[STATE_RUNNING] + credited[STATE_RUNNABLE] + credited[STATE_BLOCKED];
     if (!thread->has_origin) {
-        tracker_note_birth(thread, time_ns - counted_ns);
+        tracker_note_birth(thread, time_ns - all_credited(thread));
         thread->base[STATE_RUNNING] = running_ns - credited[STATE_RUNNING];
         thread->base[STATE_RUNNABLE] = runnable_ns - credited[STATE_RUNNABLE];
     }
     struct state_times owed = {0};
-    int64_t left_ns = time_later(time_ns - thread->origin_ns - counted_ns, 0);
+    int64_t left_ns = tracker_uncounted(thread, time_ns);
     left_ns -= owed.ns[STATE_RUNNING] = owed_of(thread, STATE_RUNNING, running_ns, left_ns);
     left_ns -= owed.ns[STATE_RUNNABLE] = owed_of(thread, STATE_RUNNABLE, runnable_ns, left_ns);
     owed.ns[STATE_BLOCKED] = left_ns;

@@ -107,6 +107,12 @@ struct state_times {
 struct state_times tracker_owed(struct tracked_thread *thread, int64_t time_ns, int64_t running_ns,
                                 int64_t runnable_ns);
 
+/* Takes time off the kernel's total for a state, since it is to be counted under another. */
+void tracker_discount(struct tracked_thread *thread, enum run_state state, int64_t ns);
+
+/* How much of a thread's time from its origin up to `time_ns` has not been counted. */
+int64_t tracker_uncounted(const struct tracked_thread *thread, int64_t time_ns);
+
 /* Counts time that lay somewhere before `end_ns`, for a thread whose state is unknown. */
 void tracker_add(struct tracked_thread *thread, enum run_state state, int64_t ns, int64_t end_ns);
 

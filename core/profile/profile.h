@@ -41,6 +41,8 @@ struct state_total {
     uint64_t count;
     int64_t seen_ns; /* the range's end, or that of an open wait's last slice if it is earlier */
     bool is_current; /* the thread's state at the end of the range. Without one, it is running */
+    bool is_overdue; /* nothing has been reported of the thread lately: it is in a wait that has no
+                        name yet */
 };
 
 static inline bool state_is_wait(enum run_state state)

@@ -11,12 +11,14 @@ struct thread_sums {
     uint64_t by_state[STATE_COUNT];
     uint64_t idle_ns;
     const struct state_total *current;
+    bool is_overdue;
 };
 
 static void sum_state(struct thread_sums *sums, const struct state_total *total)
 {
     sums->is_present = true;
     sums->by_state[total->state.state] += total->weight;
+    sums->is_overdue |= total->is_overdue;
     if (total->state.state == STATE_BLOCKED && total->state.is_idle)
         sums->idle_ns += total->weight;
     if (total->is_current && (!sums->current || total->state.state == STATE_EXITED))
@@ -52,10 +54,14 @@ static struct thread_time time_of(const struct profile *profile, uint32_t thread
 {
     bool has_waits = profile->has_waits || profile->state_count > 0;
     uint64_t scheduled = sums->by_state[STATE_RUNNING];
+    const struct state_total unnamed = {
+        .stack = STACK_ROOT, .thread = thread, .state.state = STATE_BLOCKED};
+    const struct state_total *current =
+        !sums->current && sums->is_overdue && scheduled ? &unnamed : sums->current;
     struct thread_time time = {
         .thread = thread,
         .is_state_known = has_waits && catalog_thread(profile->catalog, thread)->tid != 0,
-        .state = sums->current ? sums->current->state.state : STATE_RUNNING,
+        .state = current ? current->state.state : STATE_RUNNING,
         .running_ns = scheduled
                           ? time_if(true, scheduled)
                           : time_if(profile->unit == UNIT_NS || !sums->sampled, sums->sampled),
@@ -63,8 +69,8 @@ static struct thread_time time_of(const struct profile *profile, uint32_t thread
         .blocked_ns = time_if(has_waits, sums->by_state[STATE_BLOCKED]),
         .idle_ns = time_if(has_waits, sums->idle_ns),
     };
-    if (sums->current && state_is_wait(time.state))
-        time.wait = wait_describe(profile, sums->current);
+    if (current && state_is_wait(time.state))
+        time.wait = wait_describe(profile, current);
     return time;
 }
 

@@ -69,6 +69,8 @@ static uint32_t without_kernel(const struct catalog *catalog, uint32_t stack)
 
 static const char *call_of(const struct catalog *catalog, uint32_t stack)
 {
+    if (stack == STACK_ROOT)
+        return NAME_NO_STACK_YET;
     uint32_t top = innermost_own(catalog, stack);
     uint32_t id = without_kernel(catalog, stack);
     while (top != STACK_ROOT && id != top && catalog_stack(catalog, id)->caller != top)

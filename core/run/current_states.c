@@ -14,6 +14,7 @@
 struct current_state {
     uint32_t site; /* plus one; 0 if there is none */
     bool is_certain;
+    bool is_reported; /* within the window */
     int64_t age_ns, seen_ns;
     uint64_t heaviest, off_cpu; /* within the window */
 };
@@ -25,6 +26,7 @@ static void take_interval(void *context, const struct logged_interval *interval,
     const struct thread_state *state =
         catalog_state(history_catalog(current->history), site->state);
     struct current_state *thread = &current->threads[site->thread];
+    thread->is_reported |= interval->range.end_ns > current->window.start_ns;
     if (!state || state->state == STATE_RUNNING || thread->is_certain)
         return;
     int64_t now_ns = current->window.end_ns;
@@ -54,7 +56,8 @@ struct current_states current_states_find(const struct history *history, int64_t
     const struct catalog *catalog = history_catalog(history);
     bool is_latest = time_ns >= history->states_end_ns;
     int64_t end_ns = is_latest ? history->states_end_ns : time_ns;
-    struct current_states current = {.history = history, .window = {end_ns - RECENT_NS, end_ns}};
+    struct current_states current = {
+        .history = history, .window = {end_ns - RECENT_NS, end_ns}, .is_latest = is_latest};
     if (!catalog->states.count)
         return current;
     current.threads = xcalloc(catalog->threads.count, sizeof *current.threads);
@@ -67,6 +70,7 @@ void current_states_mark(const struct current_states *current, uint32_t site,
                          struct state_total *total)
 {
     const struct current_state *thread = &current->threads[total->thread];
+    total->is_overdue = current->is_latest && !thread->is_reported && !thread->is_certain;
     if (total->state.state == STATE_EXITED) {
         total->is_current = true;
     } else if (thread->site == site + 1) {

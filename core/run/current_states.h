@@ -7,6 +7,7 @@ struct current_states {
     const struct history *history;
     struct current_state *threads; /* by the catalog's id; NULL in a run without states */
     struct range window;           /* ends at that time */
+    bool is_latest;
 };
 
 /* A time after the latest state stands for that of the latest. */

@@ -20,7 +20,7 @@ import time
 
 import inputs
 import measure
-from kperf_path import kperf
+from kperf_path import kperf, kperf_waits
 from measure import MIB, Screen, Unavailable, ratio, row
 
 BENCH = pathlib.Path(__file__).resolve().parent
@@ -288,7 +288,8 @@ def programs(options):
             print("    " + line, flush=True)
 
 
-PARTS = {part.__name__: part for part in (live, slowdown, switches, kperf, export, keys, scale, programs, make)}
+PARTS = {part.__name__: part
+         for part in (live, slowdown, switches, kperf, kperf_waits, export, keys, scale, programs, make)}
 
 
 def main():

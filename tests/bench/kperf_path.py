@@ -9,7 +9,7 @@ import sys
 from measure import Screen, Unavailable, row
 
 sys.path.append(str(pathlib.Path(__file__).resolve().parent.parent))
-from standins.model import Model, build_program  # noqa: E402
+from standins.model import Model, build_program, waiting_task  # noqa: E402
 
 CORES, FUNCTIONS, PATHS, DEPTH = 24, 2016, 4096, 24
 
@@ -24,10 +24,14 @@ def write_stacks(path, addresses):
     path.write_text("".join(" ".join(f"{word:x}" for word in stack) + "\n" for stack in stacks))
 
 
-def kperf(options):
-    """from the model of the kernel to the screen: 24 busy cores at 1 kHz, with Mach-O names"""
+def need_linker():
     if not all(map(shutil.which, ("clang", "lld", "llvm-nm"))):
         raise Unavailable("clang, lld and llvm-nm are not all installed")
+
+
+def kperf(options):
+    """from the model of the kernel to the screen: 24 busy cores at 1 kHz, with Mach-O names"""
+    need_linker()
     image, stacks = options.folder / "Viewer", options.folder / "stacks"
     names = ["main", *(f"work{i}" for i in range(1, FUNCTIONS))]
     at = build_program(image, names)
@@ -48,3 +52,21 @@ def kperf(options):
         "at most 5%", share <= 0.05 and not losses)
     row("first table with names", f"{first_table_s:.2f} s", "the kernel sleeps 0.3 s of it", "at most 1 s",
         first_table_s <= 1)
+
+
+def kperf_waits(options):
+    """from the model of the kernel to the screen with --waiting: 50,000 switches a second"""
+    need_linker()
+    task = waiting_task(options.folder, [(100, 200, 20, 0, "sleep", f"relay{i}") for i in range(8)])
+    results = []
+    for _ in range(options.rounds):
+        with contextlib.closing(Model(options.build.resolve(), options.folder, cpus=12, sleeps=1)) as model:
+            pid = model.start("run", **task).pid
+            with Screen([model.program, "--waiting", "-p", str(pid)], model.env) as screen:
+                screen.read_for(options.seconds)
+                cost = screen.quit()
+            share = (cost.cpu_s - model.get("cpu_ns") / 1e9) / cost.wall_s
+            results.append((share, model.get("switches"), model.get("wraps")))
+    share, switches, losses = sorted(results)[len(results) // 2]
+    row("share of one core, the model aside", f"{share:.1%}", f"{switches:,} switches, {losses} losses",
+        "under 10%", share < 0.1 and not losses)

@@ -15,7 +15,7 @@ class Doctor(Case):
         report = json.loads(self.xctop("--doctor", "--source", "perf", "--json", "--save", "raw").stdout)
         checks = {check["name"]: check for check in report["checks"]}
         self.assertTrue(report["ok"])
-        for name in ["samples", "names", "stacks", "shares", "frames", "execs", "library"]:
+        for name in ["samples", "names", "stacks", "shares", "frames", "execs", "library", "sleep", "lock", "owner"]:
             self.assertEqual(checks["perf " + name]["verdict"], "ok")
         self.assertIn(checks["perf kernel"]["verdict"], ["ok"] if os.geteuid() == 0 else ["ok", "unavailable"])
         self.assertIn("the names of this machine", checks["saved"]["detail"])

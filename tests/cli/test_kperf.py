@@ -173,7 +173,6 @@ class OnModel(Case):
 
     def test_what_kperf_cannot_do_is_refused_with_the_fix(self):
         self.boot()
-        self.assertIn("--source sample", self.refusal("--waiting"))
         self.assertIn("--hitches needs xctrace", self.refusal("--hitches"))
         self.assertIn("up to 20000 Hz", self.refusal("-F", "25000"))
         self.model.ask("set", "root=0")

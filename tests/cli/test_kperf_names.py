@@ -16,7 +16,7 @@ class Names(Case):
     def setUp(self):
         super().setUp()
         self.need("clang", "lld", "llvm-nm")
-        self.malloc = install_system(self.folder)
+        self.malloc = install_system(self.folder)["malloc"]
         self.model = Model(BUILD, self.folder)
         self.addCleanup(self.model.close)
         self.on_model = {"program": self.model.program, "env": self.model.env}

@@ -27,7 +27,7 @@ class OnModel(Case):
 
     def test_a_shim_and_the_compiler_that_it_execs_have_their_own_rows(self):
         self.need("clang", "lld", "llvm-nm")
-        malloc = install_system(self.folder)
+        malloc = install_system(self.folder)["malloc"]
         words = []
         for name, function, ticks in ("cc", "find_tool", 40), ("clang", "parse", -1):
             at = build_program(self.folder / name, ["main", function])

@@ -6,7 +6,9 @@ libtests_a_SOURCES += \
 	%D%/kernel/kperf.c \
 	%D%/kernel/model.c %D%/kernel/model.h \
 	%D%/kernel/ownership.c \
+	%D%/kernel/scheduler.c %D%/kernel/scheduler.h \
 	%D%/kernel/script.c %D%/kernel/script.h \
+	%D%/kernel/stackshot.c \
 	%D%/kernel/state.h \
 	%D%/kernel/tasks.c %D%/kernel/tasks.h \
 	%D%/libproc.c %D%/libproc.h
@@ -15,6 +17,7 @@ STAND_INS = \
 	tests/standins/apple_libraries.so \
 	tests/standins/frames_app \
 	tests/standins/kperfdata.so \
+	tests/standins/libsystem_kernel.so \
 	tests/standins/symbol_libraries.so \
 	tests/standins/xctop-on-model
 
@@ -30,6 +33,10 @@ tests_standins_kperfdata_so_SOURCES = tests/standins/kperfdata.c
 tests_standins_kperfdata_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_standins_kperfdata_so_LDFLAGS = -shared
 tests_standins_kperfdata_so_LDADD =
+tests_standins_libsystem_kernel_so_SOURCES = tests/standins/libsystem_kernel.c
+tests_standins_libsystem_kernel_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_standins_libsystem_kernel_so_LDFLAGS = -shared
+tests_standins_libsystem_kernel_so_LDADD =
 tests_standins_symbol_libraries_so_SOURCES = tests/standins/symbol_libraries.c
 tests_standins_symbol_libraries_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_standins_symbol_libraries_so_LDFLAGS = -shared

@@ -7,6 +7,11 @@ from standins.macho_files import CACHE_BASE, PAGE, write_cache
 
 IMAGE_ADDRESS = 0x104000000
 
+# The innermost frames of each kind of wait. The first is in libsystem_kernel.
+WAIT_CALLS = {"sleep": ["__semwait_signal", "nanosleep"],
+              "lock": ["__psynch_mutexwait", "_pthread_mutex_firstfit_lock_slow"],
+              "run loop": ["mach_msg2_trap", "__CFRunLoopServiceMachPort"]}
+
 
 def link(path, source, *flags):
     """Links arm64 assembly as a Mach-O file. Returns the address of each symbol."""
@@ -28,15 +33,34 @@ def build_program(path, names):
 def install_system(folder):
     """Gives the model in this folder dyld, a cache of 200 libraries, and with them kernel names.
 
-    dyld is all `dyld_start`. Returns an address inside `malloc`, as a file of stacks takes it.
+    dyld is all `dyld_start`. Returns an address inside `malloc` and each of WAIT_CALLS, by name, as a file of
+    stacks takes it.
     """
     link(folder / "dyld", functions(["dyld_start"], 2048), "-shared")
-    malloc = link(folder / "libmalloc", functions(["malloc"]), "-shared")["malloc"]
+    libraries = {"malloc": ["malloc"], "kernel": [stub for stub, _ in WAIT_CALLS.values()],
+                 "c": [caller for _, caller in WAIT_CALLS.values()]}
+    addresses = {}
+    for page, (library, names) in enumerate(libraries.items(), 1):
+        at = link(folder / f"lib{library}", functions(names), "-shared")
+        addresses.update({name: CACHE_BASE + page * PAGE + at[name] + 8 for name in names})
     link(folder / "libother", functions(["never_called"], 2048), "-shared")
-    others = [(folder / "libother", f"/usr/lib/lib{number}.dylib") for number in range(198)]
-    write_cache([(folder / "libmalloc", "/usr/lib/system/libsystem_malloc.dylib"), *others,
-                 (folder / "dyld", "/usr/lib/dyld")], folder / "shared_cache")
-    return CACHE_BASE + PAGE + malloc + 8
+    named = [(folder / f"lib{library}", f"/usr/lib/system/libsystem_{library}.dylib") for library in libraries]
+    others = [(folder / "libother", f"/usr/lib/lib{number}.dylib") for number in range(199 - len(named))]
+    write_cache([*named, *others, (folder / "dyld", "/usr/lib/dyld")], folder / "shared_cache")
+    return addresses
+
+
+def waiting_task(folder, threads):
+    """Installs a system and builds a program. Returns the fields of a task that has these waiters.
+
+    Each is its microseconds running, blocked and runnable, its lock's owner, a key of WAIT_CALLS and its function.
+    """
+    calls = install_system(folder)
+    at = build_program(folder / "app", ["main", *(thread[-1] for thread in threads)])
+    (folder / "waiters").write_text("".join(
+        " ".join([*map(str, numbers), *(f"{calls[name]:x}" for name in WAIT_CALLS[call]),
+                  f"{at[function] + 8:x} {at['main'] + 8:x} 0 0\n"]) for *numbers, call, function in threads))
+    return {"name": "app", "image": folder / "app", "waiters": folder / "waiters"}
 
 
 class Model:

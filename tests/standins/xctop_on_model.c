@@ -81,6 +81,8 @@ static void set_field(struct model_task *task, char *word)
         snprintf(task->image, sizeof task->image, "%s", value);
     else if (strcmp(word, "stacks") == 0)
         snprintf(task->stacks, sizeof task->stacks, "%s", value);
+    else if (strcmp(word, "waiters") == 0)
+        snprintf(task->waiters, sizeof task->waiters, "%s", value);
     else
         *number_field(task, word) = atoll(value);
 }

@@ -5,6 +5,7 @@ libxctop_a_SOURCES += \
 	%D%/busy_work.h \
 	%D%/demo.c %D%/demo.h \
 	%D%/exec_chain.c %D%/exec_chain.h \
+	%D%/known_waits.c %D%/known_waits.h \
 	%D%/message.c %D%/message.h \
 	%D%/option_rules.c %D%/option_rules.h \
 	%D%/option_table.c %D%/option_table.h \

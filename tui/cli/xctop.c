@@ -10,6 +10,7 @@
 #include "collectors/session/session.h"
 #include "tui/cli/demo.h"
 #include "tui/cli/exec_chain.h"
+#include "tui/cli/known_waits.h"
 #include "tui/cli/message.h"
 #include "tui/cli/option_table.h"
 #include "tui/doctor/doctor.h"
@@ -93,6 +94,7 @@ int xctop_main(int argc, char **argv, const struct xnu *xnu)
         {HELPER_GUARD, kperf_guard_main},
         {HELPER_DEMO, demo_main},
         {HELPER_EXEC_CHAIN, exec_chain_main},
+        {HELPER_KNOWN_WAITS, known_waits_main},
         {HELPER_ANNOTATE, annotate_helper_main},
     };
     for (size_t i = 0; argc > 1 && i < COUNT_OF(helpers); i++)

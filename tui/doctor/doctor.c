@@ -12,14 +12,15 @@
 #include "collectors/session/sampler_choice.h"
 #include "tui/cli/demo.h"
 #include "tui/cli/exec_chain.h"
+#include "tui/cli/known_waits.h"
 #include "tui/cli/message.h"
 #include "tui/doctor/checks.h"
 #include "tui/doctor/machine.h"
 #include "tui/doctor/names.h"
 #include "tui/doctor/test_run.h"
+#include "tui/doctor/wait_checks.h"
 
 #define SAMPLING_NS (4 * NS_PER_S) /* long enough to hold one of the demo's late frames */
-#define EXEC_CHAIN_NS (1500 * NS_PER_MS)
 #define TEST_RUN_LIMIT_NS (30 * NS_PER_S)
 #define TOTAL_LIMIT_NS (55 * NS_PER_S)
 
@@ -59,28 +60,42 @@ static bool make_test_run(struct doctor *doctor, struct test_run *test_run,
     return false;
 }
 
+/* A further workload, for the samplers that follow a command closely. */
+struct trial {
+    const char *name;
+    char *helper;
+    int64_t duration_ns;
+    void (*check)(const struct run *run, struct findings *findings);
+};
+
+static const struct trial trials[] = {
+    {"execs", HELPER_EXEC_CHAIN, 1500 * NS_PER_MS, check_exec_chain},
+    {"waits", HELPER_KNOWN_WAITS, 2 * NS_PER_MS *KNOWN_WAIT_MS, check_known_waits},
+};
+
 /* Its raw inputs have the same names as the first run's, so they get a folder of their own. */
-static void try_exec_chain(struct doctor *doctor)
+static void run_trial(struct doctor *doctor, const struct trial *trial)
 {
     char xctop[PATH_MAX] = "";
     uv_exepath(xctop, &(size_t){sizeof xctop});
-    char *const argv[] = {"/usr/bin/env", xctop, HELPER_EXEC_CHAIN, NULL};
+    char *const argv[] = {"/usr/bin/env", xctop, trial->helper, NULL};
     struct request request = doctor->request;
     request.demo = false;
     request.launch.argv = argv;
-    request.duration_ns = EXEC_CHAIN_NS;
+    request.duration_ns = trial->duration_ns;
+    request.gathers_waits = true;
 
     struct test_run test_run;
     char *path = request.capture_folder
-                     ? xasprintf("%s/%s-execs", request.capture_folder, request.source)
+                     ? xasprintf("%s/%s-%s", request.capture_folder, request.source, trial->name)
                      : NULL;
     int folder = path ? make_capture_folder(path, &test_run.error) : 0;
     request.capture_folder = path;
     if (folder >= 0 && make_test_run(doctor, &test_run, &request)) {
-        check_exec_chain(test_run.run, &doctor->findings);
+        trial->check(test_run.run, &doctor->findings);
         test_run_release(&test_run);
     } else if (!doctor->was_interrupted) {
-        findings_add(&doctor->findings, "execs", FINDING_WRONG, "%s", test_run.error.text);
+        findings_add(&doctor->findings, trial->name, FINDING_WRONG, "%s", test_run.error.text);
     }
     if (path && folder >= 0) {
         user_give(folder);
@@ -138,8 +153,9 @@ static void try_sampler(struct doctor *doctor, const struct source_type *sampler
                  test_run.notices.size ? ", and said: " : "", buffer_text(&test_run.notices));
     findings->subject = sampler->name;
     doctor->has_working_sampler |= check_profile(test_run.run, findings);
-    if (sampler->follows_children)
-        try_exec_chain(doctor);
+    for (size_t i = 0;
+         sampler->follows_children && i < COUNT_OF(trials) && !doctor->was_interrupted; i++)
+        run_trial(doctor, &trials[i]);
     findings->subject = NULL;
     test_run_release(&doctor->last_good);
     doctor->last_good = test_run;

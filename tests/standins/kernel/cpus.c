@@ -1,14 +1,13 @@
 /* What a timer or a counter makes the kernel log: after action.c, callstack.c and arm64/kpc.c. */
 #include "tests/standins/kernel/state.h"
 
-#include <string.h>
-
-#include "tests/standins/kernel/script.h"
+#include "tests/standins/kernel/scheduler.h"
 
 enum {
     TICKS_PER_S = 24000000,
     CYCLES_PER_TICK = 125, /* 3 GHz, at two instructions a cycle */
-    SKID = 0x40,           /* bytes of code that run between an overflow and its interrupt */
+    QUANTUM = TICKS_PER_S / 100,
+    SKID = 0x40, /* bytes of code that run between an overflow and its interrupt */
     CONFIG_IN_KERNEL = 0x40000,
 
     PC_IS_KERNEL = 0x1,
@@ -28,6 +27,7 @@ struct hit {
 struct thread_node {
     const struct task *task;
     struct script *script;
+    struct thread_totals totals;
 };
 
 struct timer {
@@ -42,33 +42,10 @@ struct counter {
     bool counts_kernel;
 };
 
-static void say_stack(struct script *script, uint32_t header, uint32_t flags, const uint64_t *stack)
-{
-    say(script, header, flags, stack[0], 0, 0);
-    for (uint64_t at = 0; at < stack[0]; at += 4) {
-        uint64_t words[4] = {0};
-        memcpy(words, stack + 1 + at, (stack[0] - at < 4 ? stack[0] - at : 4) * sizeof *words);
-        say(script, header - 8, words[0], words[1], words[2], words[3]);
-    }
-}
-
 static struct hit hit_of(const struct task *task)
 {
     uint64_t phase = task->ticks_taken % 20;
     return (struct hit){.is_in_kernel = phase == 8 || phase == 9, .stays_in_kernel = phase == 8};
-}
-
-static void say_user_half(struct thread_node row, uint32_t action_id, const uint64_t *stack,
-                          uint64_t skid)
-{
-    uint64_t words[1 + 256];
-    memcpy(words, stack, (1 + stack[0]) * sizeof *words);
-    if (stack[0])
-        words[1] += skid;
-    say(row.script, 0x25000000 | START, 0x9, action_id, 0, 0);
-    say_stack(row.script, 0x25020018, 0x45, words);
-    say(row.script, 0x25010004, (uint64_t)row.task->is.pid, row.script->tid, 0, 0xfffc0003);
-    say(row.script, 0x25000000 | END, 0x9, 0, 0, 0);
 }
 
 static void say_sample(const struct state *state, struct thread_node row, uint32_t action_id,
@@ -87,6 +64,11 @@ static void say_sample(const struct state *state, struct thread_node row, uint32
         say(script, 0x25000000 | START, samplers, action_id, 0, script->cpu ? 0x1 : 0x21);
         if (samplers & 0x1)
             say(script, 0x25010004, (uint64_t)row.task->is.pid, script->tid, 0, 0xfffe0001);
+        if (samplers & 0x100) {
+            say(script, 0x2501004c, row.totals.running - row.totals.running / 8,
+                row.totals.running / 8, 0, 0);
+            say(script, 0x25010058, row.totals.unblocked, 0, 0, 0);
+        }
         if (samplers & 0x4)
             say_stack(script, 0x25020014, 0x4c, hit.is_in_kernel ? in_kernel : in_user);
         uint64_t cycles = state->clock * CYCLES_PER_TICK;
@@ -96,7 +78,7 @@ static void say_sample(const struct state *state, struct thread_node row, uint32
         say(script, 0x25000000 | END, samplers, was_pending ? 0 : 2, 0, 0);
     }
     if (samplers & 0x8 && !hit.stays_in_kernel)
-        say_user_half(row, action_id, stack, hit.skid);
+        say_user_half(script, row.task, action_id, stack, hit.skid);
 }
 
 static void say_commit(struct script *script, uint64_t tick)
@@ -110,8 +92,6 @@ static void say_commit(struct script *script, uint64_t tick)
 static void say_timer(struct state *state, struct thread_node row, struct timer timer)
 {
     struct hit hit = hit_of(row.task);
-    if (row.script->cpu == 0)
-        say(row.script, 0x25030000, 0, 0, timer.period, timer.action);
     say(row.script, 0x25030008 | START, 0, 0, 0, 0);
     say_sample(state, row, timer.action, hit,
                hit.stays_in_kernel ? NULL : task_next_stack(state, row.task));
@@ -186,15 +166,42 @@ static void count(struct state *state, struct thread_node row, struct counter co
     }
 }
 
+/* The timer fires whether or not any CPU is busy. */
+static void tick_waiters(struct state *state, struct timer timer)
+{
+    static struct script script;
+    script.count = script.cpu = 0;
+    say(&script, 0x25030000, 0, 0, timer.period, timer.action);
+    log_scripts(state, &script, 1);
+    for (struct task *task = state->tasks; task < state->tasks + MODEL_TASK_LIMIT; task++) {
+        for (int i = 0; task->state == TASK_RUNNING && i < task->waiter_count; i++) {
+            const struct waiter *waiter = &task->waiters[i];
+            if (waiter->phase != PHASE_RUNNING)
+                continue;
+            script.count = 0;
+            script.cpu = waiter_cpu(state, i);
+            script.tid = waiter_tid(task, i);
+            say(&script, 0x25030008 | START, 0, 0, 0, 0);
+            say_sample(state, (struct thread_node){task, &script, waiter_totals(state, waiter)},
+                       timer.action, (struct hit){0}, waiter_stack(task, waiter));
+            log_scripts(state, &script, 1);
+            state->knobs.waiter_ticks++;
+        }
+    }
+}
+
 static void step(struct state *state, struct timer timer, struct counter counter, uint64_t ticks)
 {
     static struct script scripts[CPU_MAX];
     uint32_t busy = 0;
+    if (timer.period)
+        tick_waiters(state, timer);
     for (struct task *task = state->tasks; task < state->tasks + MODEL_TASK_LIMIT; task++) {
         if (task->state != TASK_RUNNING || task->is.ticks == 0)
             continue;
         for (int i = 0; i < task->is.threads && busy < state->knobs.cpus; i++) {
-            struct thread_node row = {task, &scripts[busy]};
+            struct thread_node row = {
+                task, &scripts[busy], {task->running, task->running - task->running % QUANTUM}};
             row.script->count = 0;
             row.script->cpu = busy++;
             row.script->tid = task->first_tid + i;
@@ -207,8 +214,10 @@ static void step(struct state *state, struct timer timer, struct counter counter
             }
             if (task->is.commits && i == 0)
                 say_commit(row.script, task->ticks_taken);
+            if (task->is.ticks == 1)
+                say_leaving(row.script);
         }
-        task_tick(state, task);
+        task_tick(state, task, ticks);
     }
     log_scripts(state, scripts, busy);
 }
@@ -225,7 +234,7 @@ void cpus_run(struct state *state)
     if (!ticks)
         state->clock = now;
     while (ticks && state->clock + ticks <= now) {
-        state->clock += ticks;
+        waiters_run(state, state->clock + ticks);
         step(state, timer, counter, ticks);
         tasks_log_changes(state);
     }

@@ -86,7 +86,7 @@ static void take_thread_map(struct state *state)
     list_thread(state, 100, 1, "kernel_task");
     list_thread(state, 101, 1, "launchd");
     for (struct task *task = state->tasks; task < state->tasks + MODEL_TASK_LIMIT; task++)
-        for (int i = 0; task->state == TASK_RUNNING && i < task->is.threads; i++)
+        for (int i = 0; task->state == TASK_RUNNING && i < task_thread_count(task); i++)
             list_thread(state, task->first_tid + i, (int32_t)task->is.pid, task->is.name);
     list_thread(state, 0, 0, "");
 }

@@ -16,6 +16,8 @@ static const struct action fresh_action = {0, 256, 128, -1};
 void kperf_reset(struct state *state)
 {
     state->kperf.sampling = false;
+    state->kperf.wait_action = 0;
+    state->kperf.wait_threshold = 0;
     memset(state->kperf.timers, 0, (size_t)state->kperf.timer_count * sizeof *state->kperf.timers);
     for (int i = 0; i < state->kperf.action_count; i++)
         state->kperf.actions[i] = fresh_action;
@@ -52,6 +54,28 @@ static int set_reset(struct state *state, int32_t value)
 {
     if (value)
         ownership_reset(state, KTRACE_KPERF);
+    return 0;
+}
+
+/* Its setter returns 1 for a bad id, which the caller reads as EPERM. */
+static int set_wait_action(struct state *state, int32_t id)
+{
+    if (id < 0 || id > state->kperf.action_count)
+        return EPERM;
+    state->kperf.wait_action = id;
+    return 0;
+}
+
+/* sysctl_io_number() widens an int, and takes no other size. */
+static int set_wait_threshold(struct state *state, const struct sysctl_call *call)
+{
+    int failure = call_answer(call, &state->kperf.wait_threshold, sizeof(uint64_t));
+    if (failure || !call->fresh)
+        return failure;
+    if (call->fresh_size != sizeof(uint64_t) && call->fresh_size != sizeof(int32_t))
+        return ERANGE;
+    state->kperf.wait_threshold = 0;
+    memcpy(&state->kperf.wait_threshold, call->fresh, call->fresh_size);
     return 0;
 }
 
@@ -121,6 +145,8 @@ int kperf_sysctl(struct state *state, const char *name, const struct sysctl_call
     if (failure)
         return failure;
     cpus_run(state);
+    if (strcmp(name, "lazy.wait_time_threshold") == 0)
+        return set_wait_threshold(state, call);
 
     const struct {
         const char *name;
@@ -131,6 +157,7 @@ int kperf_sysctl(struct state *state, const char *name, const struct sysctl_call
         {"action.count", state->kperf.action_count, set_action_count},
         {"timer.count", state->kperf.timer_count, set_timer_count},
         {"blessed_preempt", state->ktrace.may_preempt, set_preempt},
+        {"lazy.wait_action", state->kperf.wait_action, set_wait_action},
         {"reset", 0, set_reset},
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {

@@ -20,6 +20,7 @@
 #include "collectors/os/process.h"
 #include "core/base/text.h"
 #include "tests/standins/kernel/dyld.h"
+#include "tests/standins/kernel/scheduler.h"
 #include "tests/standins/libproc.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -110,6 +111,8 @@ void model_describe(struct buffer *out)
     buffer_printf(out, " sampling=%d timers=%d forced=%d counting=%d", state->kperf.sampling,
                   state->kperf.timer_count, model_is_alive(state->kpc.forced_by),
                   state->kpc.counting);
+    buffer_printf(out, " lazy=%d after=%" PRIu64, state->kperf.wait_action,
+                  state->kperf.wait_threshold);
     for (int i = 0; i < state->kperf.action_count; i++)
         if (state->kperf.actions[i].samplers || state->kperf.actions[i].pid_filter != -1)
             buffer_printf(out, " samplers=%#x pid=%d", state->kperf.actions[i].samplers,
@@ -143,6 +146,7 @@ int model_spawn_chain(const struct model_task *programs, int count)
                           .unique_id = (uint64_t)number + 1,
                           .later_count = count - 1};
     memcpy(task->later, programs + 1, (size_t)task->later_count * sizeof *programs);
+    waiters_load(task);
     leave();
     return number;
 }
@@ -278,7 +282,7 @@ static void add_to_libproc(const struct task *task)
     int pid = (int)task->is.pid;
     libproc_add_process(pid, task->is.name, task->is.rosetta);
     libproc_set_cache(pid, task->is.reslid, task->is.driverkit);
-    for (int i = 0; i < task->is.threads; i++)
+    for (int i = 0; i < task_thread_count(task); i++)
         libproc_add_thread(pid, task->first_tid + i, i ? "worker" : NULL);
     if (task->is.image[0] && !libproc_map_image(pid, task->is.image, 0, MODEL_IMAGE_ADDRESS) &&
         !task->is.deleted)
@@ -345,8 +349,23 @@ static bool is_root(void)
     return model_get("root");
 }
 
+static int take_stackshot(int pid, uint64_t flags, void **buffer, uint32_t *size)
+{
+    struct state *state = enter();
+    struct buffer out = {0};
+    int failure = count_call(state);
+    if (!failure)
+        failure = stackshot_call(state, pid, flags, &out);
+    leave();
+    *buffer = out.data;
+    *size = (uint32_t)out.size;
+    return failure;
+}
+
 static const char *stand_in_for(const char *path)
 {
+    if (strstr(path, "libsystem_kernel"))
+        return "libsystem_kernel";
     if (strstr(path, "kperfdata"))
         return "kperfdata";
     if (strstr(path, "libdyld") || strstr(path, "CoreSymbolication"))
@@ -374,6 +393,9 @@ static void *open_library(const char *path)
         void (*set_cache)(const void *, size_t) = dlsym(handle, "standin_set_shared_cache");
         set_cache(installed_system()->cache, installed_system()->cache_size);
     }
+    if (handle && strstr(path, "libsystem_kernel"))
+        *(int (**)(int, uint64_t, void **, uint32_t *))dlsym(handle, "standin_stackshot") =
+            take_stackshot;
     return handle;
 }
 

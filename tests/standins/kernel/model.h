@@ -34,6 +34,12 @@ struct model_task {
     char name[32];
     char image[MODEL_PATH_SIZE];  /* a Mach-O file to map at MODEL_IMAGE_ADDRESS, or "" */
     char stacks[MODEL_PATH_SIZE]; /* a file of user stacks, one a line, as hex words; or "" */
+    /*
+     * A file of further threads, one a line, or "". Each line has the microseconds for which the
+     * thread runs, is blocked (-1: since before, and for good) and is runnable, by turns; the line
+     * of the thread whose lock it waits for, or 0; and the hex words of its stack.
+     */
+    char waiters[MODEL_PATH_SIZE];
     int64_t dyld_ticks; /* how many of its ticks are in the dyld on disk, before it says anything */
     int64_t old_dyld;   /* as on macOS 12, there is none in the cache */
     int64_t reslid, driverkit; /* it has the shared cache elsewhere; it has another one */

@@ -18,3 +18,8 @@ struct script {
 
 void say(struct script *script, uint32_t debugid, uint64_t a, uint64_t b, uint64_t c, uint64_t d);
 void log_scripts(struct state *state, struct script *scripts, size_t count);
+
+/* A stack is its length, then its words. `skid` is added to a user stack's pc. */
+void say_stack(struct script *script, uint32_t header, uint32_t flags, const uint64_t *stack);
+void say_user_half(struct script *script, const struct task *task, uint32_t action_id,
+                   const uint64_t *stack, uint64_t skid);

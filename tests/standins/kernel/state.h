@@ -26,10 +26,12 @@ struct knobs {
     int64_t jam;               /* the buffer runs out during the next read */
     int64_t counts_kernel;     /* configurable counters do, as before macOS 15 */
     int64_t quiet_pid;         /* this process has a sixteenth of the others' events */
+    int64_t no_stackshots;     /* they are refused, as a boot argument can arrange */
     int64_t fault, fault_call; /* enum model_fault, at this value of `calls` */
 
     /* What has happened. */
     int64_t calls, reads, wraps, ticks, refusals, cpu_ns;
+    int64_t waiter_ticks, switches, stackshots;
     int64_t stray_calls; /* to kdebug, kperf or kpc, by a second thread of their owner */
 };
 
@@ -57,7 +59,8 @@ struct state {
     } kdebug;
 
     struct {
-        int32_t sampling, action_count, timer_count;
+        int32_t sampling, action_count, timer_count, wait_action;
+        uint64_t wait_threshold;
         struct action actions[ACTION_MAX];
         struct {
             uint64_t period, action;
@@ -71,6 +74,7 @@ struct state {
     } kpc;
 
     uint64_t clock; /* in ticks: how far the CPUs have run */
+    uint64_t last_switch;
     struct {
         uint64_t at_overflow, since;
     } counted[CPU_MAX];
@@ -116,6 +120,9 @@ void kdebug_log(struct state *state, const struct record *record);
 int kperf_sysctl(struct state *state, const char *name, const struct sysctl_call *call);
 void kperf_reset(struct state *state);
 int kpc_sysctl(struct state *state, const char *name, const struct sysctl_call *call);
+
+/* stackshot.c */
+int stackshot_call(struct state *state, int pid, uint64_t flags, struct buffer *out);
 
 /* cpus.c: runs the tasks from the state's clock up to now. */
 void cpus_run(struct state *state);

@@ -57,9 +57,10 @@ const uint64_t *task_next_stack(const struct state *state, const struct task *ta
     return stacks->slid;
 }
 
-void task_tick(struct state *state, struct task *task)
+void task_tick(const struct state *state, struct task *task, uint64_t ticks)
 {
-    (void)state;
+    task->running += ticks;
+    task->last_run = state->clock;
     task->ticks_taken++;
     task->is.ticks -= task->is.ticks > 0;
 }
@@ -84,7 +85,7 @@ static void say_exec(struct script *script, struct task *task)
     script->tid = task->first_tid;
     say(script, 0x07000008, (uint64_t)task->is.pid, 0, 0, 0);
     say_name(script, 0x07010008, task);
-    for (int i = 1; i < task->is.threads; i++)
+    for (int i = 1; i < task_thread_count(task); i++)
         say_new_thread(script, task, task->first_tid + i, false);
     task->is_launching = true;
 }
@@ -101,7 +102,7 @@ static void say_birth(const struct state *state, struct script *script, struct t
 
 static void say_exit(struct script *script, const struct task *task)
 {
-    for (int64_t i = task->is.threads - 1; i >= 0; i--) {
+    for (int64_t i = task_thread_count(task) - 1; i >= 0; i--) {
         script->tid = task->first_tid + i;
         say(script, 0x07000010, (uint64_t)task->is.pid, task->unique_id, 0, 0);
         if (i == 0)

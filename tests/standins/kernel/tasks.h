@@ -4,6 +4,34 @@
 
 struct state;
 
+enum {
+    WAITER_LIMIT = 8,
+    WAITER_DEPTH = 32,
+};
+
+enum phase {
+    PHASE_RUNNING,
+    PHASE_BLOCKED,
+    PHASE_RUNNABLE,
+    PHASE_COUNT,
+};
+
+/* All times are in ticks. */
+struct waiter {
+    int64_t lasts[PHASE_COUNT];
+    int owner;
+    uint64_t stack[1 + WAITER_DEPTH];
+
+    enum phase phase;
+    uint64_t until, turns;
+    uint64_t last_run, made_runnable, came_on;
+    uint64_t running, unblocked; /* up to `came_on`, while it runs */
+};
+
+struct thread_totals {
+    uint64_t running, unblocked;
+};
+
 struct task {
     struct model_task is;
     enum {
@@ -15,17 +43,25 @@ struct task {
     } state;
     uint64_t first_tid;
     uint64_t ticks_taken;
+    uint64_t running, last_run; /* of its busy threads */
     uint64_t unique_id;
+    struct waiter waiters[WAITER_LIMIT];
+    int waiter_count;
     struct model_task later[MODEL_EXEC_LIMIT];
     int later_count, execs;
     bool is_launching; /* dyld has yet to announce its images */
 };
 
+static inline int task_thread_count(const struct task *task)
+{
+    return (int)task->is.threads + task->waiter_count;
+}
+
 /* The user stack of the task's next sample: its length, then its words. */
 const uint64_t *task_next_stack(const struct state *state, const struct task *task);
 
 /* The task has been on its CPUs for one more tick. */
-void task_tick(struct state *state, struct task *task);
+void task_tick(const struct state *state, struct task *task, uint64_t ticks);
 
 /* Logs the births, execs, launches and exits since the last call. */
 void tasks_log_changes(struct state *state);

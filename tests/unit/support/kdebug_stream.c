@@ -15,7 +15,7 @@ int stream_begin(void **state)
     stream.time = 1000 * MS;
     stream.tid = MAIN;
     stream.options =
-        (struct kperf_decoder_options){NULL, 125, 3, true, PID_UNKNOWN, false, 16666666};
+        (struct kperf_decoder_options){NULL, {125, 3}, true, PID_UNKNOWN, false, 16666666};
     return 0;
 }
 

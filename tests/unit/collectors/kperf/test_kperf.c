@@ -345,7 +345,9 @@ static void run_with_fault(const char *event, enum model_fault fault, int64_t ca
     boot();
     model_set("fault", fault);
     model_set("fault_call", call);
-    struct trial trial = {.request = {.target = TARGET_PROCESS, .event = event}, .subject = APP};
+    struct trial trial = {
+        .request = {.target = TARGET_PROCESS, .event = event, .gathers_waits = !event},
+        .subject = APP};
     if (fault == FAULT_ONCE) {
         run(&trial);
         assert_true(kernel_has(NULL));

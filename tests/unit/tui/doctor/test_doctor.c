@@ -10,6 +10,7 @@
 #include "tui/doctor/checks.h"
 #include "tui/doctor/machine.h"
 #include "tui/doctor/names.h"
+#include "tui/doctor/wait_checks.h"
 
 struct scenario {
     int samples;
@@ -148,6 +149,36 @@ static void expect_of_chain(struct chain chain, const char *name, enum finding_s
     batch_free(batch);
 }
 
+static enum finding_status judge_waits(const char *name, int64_t sleep_ms, const char *locker,
+                                       uint64_t owner)
+{
+    struct batch *batch = batch_new();
+    add_state(batch, (struct range){0, sleep_ms * NS_PER_MS}, 100, "main;take_naps;libc!nanosleep",
+              (struct thread_state){.state = STATE_BLOCKED, .wait_class = WAIT_SLEEP});
+    add_state(
+        batch, (struct range){0, 1800 * NS_PER_MS}, 101, locker,
+        (struct thread_state){.state = STATE_BLOCKED, .wait_class = WAIT_LOCK, .owner_tid = owner});
+    struct run *run = run_new(8 << 20);
+    run_add(run, batch);
+    struct findings findings = {0};
+    check_known_waits(run, &findings);
+    enum finding_status status = findings_find(&findings, name)->status;
+    findings_release(&findings);
+    batch_free(batch);
+    run_free(run);
+    return status;
+}
+
+static void each_check_of_waits_can_fail(void **state)
+{
+    (void)state;
+    assert_int_equal(judge_waits("owner", 1800, "wait_for_lock", 100), FINDING_OK);
+    assert_int_equal(judge_waits("owner", 1800, "wait_for_lock", 101), FINDING_WRONG);
+    assert_int_equal(judge_waits("owner", 1800, "wait_for_lock", 0), FINDING_UNAVAILABLE);
+    assert_int_equal(judge_waits("sleep", 75, "wait_for_lock", 100), FINDING_WRONG);
+    assert_int_equal(judge_waits("lock", 1800, "another", 100), FINDING_WRONG);
+}
+
 static void each_check_of_an_exec_chain_can_fail(void **state)
 {
     (void)state;
@@ -248,6 +279,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_check_of_a_profile_can_fail),
         cmocka_unit_test(each_check_of_the_readings_can_fail),
+        cmocka_unit_test(each_check_of_waits_can_fail),
         cmocka_unit_test(each_check_of_an_exec_chain_can_fail),
         cmocka_unit_test(each_check_of_a_mac_can_fail),
     };

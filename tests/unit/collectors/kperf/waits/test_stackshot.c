@@ -1,7 +1,7 @@
 /* The stackshot reader, on real stackshots and on ones built to XNU's kcdata.h. */
 #include <string.h>
 
-#include "collectors/kperf/stackshot.h"
+#include "collectors/kperf/waits/stackshot.h"
 #include "tests/unit/support/support.h"
 
 static struct stackshot read_shot(struct buffer bytes)

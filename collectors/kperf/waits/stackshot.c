@@ -1,4 +1,4 @@
-#include "collectors/kperf/stackshot.h"
+#include "collectors/kperf/waits/stackshot.h"
 
 #include <stdlib.h>
 #include <string.h>

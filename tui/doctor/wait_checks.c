@@ -1,0 +1,46 @@
+#include "tui/doctor/wait_checks.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/profile/waits.h"
+#include "tui/cli/known_waits.h"
+
+/* A busy machine turns some of a wait into time spent runnable, and lengthens the last nap. */
+#define TOLERANCE 0.3
+
+static const struct wait_total *check_wait(struct waits waits, const char *function,
+                                           enum wait_class wait_class, struct findings *findings)
+{
+    const char *label = wait_class_label(wait_class);
+    const struct wait_total *wait = NULL;
+    for (size_t i = 0; i < waits.count && !wait; i++)
+        if (waits.items[i].state.wait_class == wait_class &&
+            strcmp(wait_function(&waits.items[i]), function) == 0)
+            wait = &waits.items[i];
+    double ms = wait ? (double)wait->wait_ns / NS_PER_MS : 0;
+    bool is_right = fabs(ms / KNOWN_WAIT_MS - 1) <= TOLERANCE;
+    findings_add(findings, label, is_right ? FINDING_OK : FINDING_WRONG,
+                 "%.0f ms in %s, for a true %d%s", ms, function, KNOWN_WAIT_MS,
+                 is_right ? "" : "; " REPORT_IT);
+    return is_right ? wait : NULL;
+}
+
+void check_known_waits(const struct run *run, struct findings *findings)
+{
+    struct profile *profile = run_totals(run);
+    struct waits waits = waits_build(profile, WAITS_BY_FUNCTION);
+    const struct wait_total *sleep = check_wait(waits, KNOWN_SLEEP_FUNCTION, WAIT_SLEEP, findings);
+    const struct wait_total *lock = check_wait(waits, KNOWN_LOCK_FUNCTION, WAIT_LOCK, findings);
+    if (sleep && lock && !lock->state.owner_tid)
+        findings_add(findings, "owner", FINDING_UNAVAILABLE,
+                     "the lock's owner is not known, so no deadlock can be named");
+    else if (sleep && lock &&
+             lock->state.owner_tid == catalog_thread(profile->catalog, sleep->thread)->tid)
+        findings_add(findings, "owner", FINDING_OK, "the thread that holds the lock is named");
+    else if (sleep && lock)
+        findings_add(findings, "owner", FINDING_WRONG,
+                     "another thread is named as the lock's owner; " REPORT_IT);
+    waits_release(&waits);
+    profile_free(profile);
+}
