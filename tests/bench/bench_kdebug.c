@@ -53,7 +53,7 @@ int main(void)
     struct kdebug_record *records = (void *)bytes.data;
     size_t count = bytes.size / sizeof *records;
     struct kperf_decoder *decoder = kperf_decoder_new(&(struct kperf_decoder_options){
-        .xnu = NULL, .numerator = 125, .denominator = 3, .is_arm = true, .subject = PID_UNKNOWN});
+        .xnu = NULL, .timebase = {125, 3}, .is_arm = true, .subject = PID_UNKNOWN});
 
     /* Stamping the records stands in for the kernel's copy, and is counted too. */
     uint64_t decoded = 0;

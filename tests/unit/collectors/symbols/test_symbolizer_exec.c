@@ -106,8 +106,8 @@ static void watch(int subject)
 {
     kperf_decoder_free(decoder);
     decoder = kperf_decoder_new(&(struct kperf_decoder_options){.xnu = naming_xnu(),
-                                                                .numerator = 1,
-                                                                .denominator = 1,
+                                                                .timebase = {1, 1},
+
                                                                 .is_arm = true,
                                                                 .subject = subject,
                                                                 .with_descendants = true});
