@@ -28,6 +28,7 @@ include collectors/frames/local.mk
 include collectors/input/local.mk
 include collectors/kperf/local.mk
 include collectors/kperf/waits/local.mk
+include collectors/log/local.mk
 include collectors/os/local.mk
 include collectors/output/local.mk
 include collectors/perf/local.mk
@@ -145,6 +146,7 @@ EXTRA_DIST += \
 	build-aux/picture.py \
 	tests/cli tests/data tests/screen tests/harness.py tests/install.sh tests/run.py \
 	tests/bench/bench.py tests/bench/inputs.py tests/bench/kperf_path.py tests/bench/measure.py \
+	tests/bench/verdicts.py \
 	tests/fuzz/macho_probe.h tests/fuzz/run.py
 
 .PHONY: bench fuzz fuzz-here fuzz-smoke manual picture stand-ins test-programs

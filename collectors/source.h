@@ -53,6 +53,7 @@ struct source_type {
     bool records_in_windows;
     bool needs_macos;
     bool needs_xcode;
+    const struct source_type *only_beside; /* a monitor for this sampler alone; may be NULL */
 
     /* Optional. An option in the request that no other source serves, as typed; or NULL. */
     const char *(*required_by)(const struct request *request);
@@ -82,4 +83,4 @@ struct source_type {
 /* session/source_table.c gives each its role. */
 extern const struct source_type kperf_source, xctrace_source, sample_source, perf_source;
 extern const struct source_type bundle_source, file_source;
-extern const struct source_type cpu_source, frame_feed_source, metal_hud_source;
+extern const struct source_type cpu_source, frame_feed_source, metal_hud_source, log_source;

@@ -80,6 +80,8 @@ void chip_add_property(struct chip *chip, const char *key, const uint8_t *bytes,
     unsigned number;
     if (strcmp(key, "perf-domains") == 0)
         add_domains(chip, bytes, size);
+    else if (strcmp(key, CHIP_GPU_TABLE) == 0)
+        add_table(&chip->gpu_table, bytes, size);
     else if (take_numbered(&key, "voltage-states", &number) && strcmp(key, "-sram") == 0 &&
              number < CHIP_TABLE_LIMIT)
         add_table(&chip->tables[number], bytes, size);

@@ -34,6 +34,7 @@ struct chip {
     struct chip_cpu cpus[CHIP_CPU_LIMIT];
     size_t cpu_count;
     struct clock_table tables[CHIP_TABLE_LIMIT];
+    struct clock_table gpu_table;
     struct clock_domain domains[CHIP_DOMAIN_LIMIT];
     size_t domain_count;
 };
@@ -51,7 +52,9 @@ struct channel {
 /* Ignores a node that makes no sense, and keeps the rest in the order of die and number. */
 void chip_add_cpu(struct chip *chip, struct chip_cpu cpu);
 
-/* Takes the `perf-domains` or a `voltage-statesN-sram` of the power manager; ignores all else. */
+#define CHIP_GPU_TABLE "voltage-states9"
+
+/* Takes the power manager's `perf-domains`, a `voltage-statesN-sram` or CHIP_GPU_TABLE. */
 void chip_add_property(struct chip *chip, const char *key, const uint8_t *bytes, size_t size);
 
 /* Gives the cores the initials of sysctl's performance levels, fastest first: "SPE". */

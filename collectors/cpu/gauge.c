@@ -6,7 +6,7 @@
 void snapshot_clear(struct snapshot *snapshot)
 {
     snapshot->cpu_count = 0;
-    snapshot->system = (struct system_reading){.watts = NAN, .swapped_bytes_per_s = NAN};
+    snapshot->system = SYSTEM_UNKNOWN;
     snapshot->lacks_clocks = false;
     snapshot->reason.text[0] = '\0';
 }

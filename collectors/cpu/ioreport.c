@@ -9,8 +9,10 @@
 #include "core/base/text.h"
 
 #define GROUP_CPU "CPU Stats"
+#define GROUP_GPU "GPU Stats"
 #define GROUP_ENERGY "Energy Model"
 #define SUBGROUP_CORES "CPU Core Performance States"
+#define SUBGROUP_GPU "GPU Performance States"
 #define SUBGROUP_CLUSTERS "CPU Complex Performance States"
 
 /* Half as many again as the 24 MHz counter can make. A first delta has been seen to exceed it. */
@@ -32,7 +34,8 @@ struct delta {
     size_t count, capacity;
     double most_ticks;
     bool is_absurd;
-    double joules;
+    double joules, gpu_joules;
+    struct gpu_reading gpu;
     struct buffer *transcript;
 };
 
@@ -68,13 +71,15 @@ static void merge_group(const struct apple *apple, cf_ref into, const char *grou
     apple_release(apple, channels);
 }
 
-static bool subscribe(struct ioreport *report, bool with_energy)
+static bool subscribe(struct ioreport *report, bool with_energy, bool with_gpu)
 {
     const struct apple *apple = &report->apple;
     cf_ref channels = copy_group(apple, GROUP_CPU, SUBGROUP_CORES);
     if (!channels)
         return false;
     merge_group(apple, channels, GROUP_CPU, SUBGROUP_CLUSTERS);
+    if (with_gpu)
+        merge_group(apple, channels, GROUP_GPU, SUBGROUP_GPU);
     if (with_energy)
         merge_group(apple, channels, GROUP_ENERGY, NULL);
     cf_ref wanted = apple->CFDictionaryCreateMutableCopy(NULL, 0, channels);
@@ -105,7 +110,8 @@ static int set_up(struct ioreport *report, const struct xnu *xnu, struct buffer 
     registry_read_chip(&report->apple, &report->chip, transcript);
     if (report->chip.cpu_count == 0)
         return error_set(error, "the device tree describes no cores");
-    if (!subscribe(report, true) && !subscribe(report, false))
+    if (!subscribe(report, true, true) && !subscribe(report, true, false) &&
+        !subscribe(report, false, true) && !subscribe(report, false, false))
         return error_set(error, "IOReport offers no channels for the cores");
     take_sample(report);
     return 0;
@@ -157,6 +163,31 @@ static void add_states(struct delta *delta, const struct apple *apple, cf_ref it
     delta->is_absurd |= strcmp(unit.text, "24Mticks") == 0 && total > delta->most_ticks;
 }
 
+/* Its states are OFF, then P1 and so on: the steps of its table, and some that are never used. */
+static void add_gpu_states(struct delta *delta, const struct ioreport *report, cf_ref item)
+{
+    const struct apple *apple = &report->apple;
+    const struct clock_table *table = &report->chip.gpu_table;
+    if (strcmp(apple_text(apple, apple->IOReportChannelGetChannelName(item)).text, "GPUPH") != 0)
+        return;
+    buffer_add_text(delta->transcript, "gpu GPUPH");
+    double all = 0, busy = 0, mhz = 0;
+    for (int32_t i = 0, count = apple->IOReportStateGetCount(item); i < count; i++) {
+        struct apple_text state = apple_text(apple, apple->IOReportStateGetNameForIndex(item, i));
+        int64_t ticks = apple->IOReportStateGetResidency(item, i);
+        buffer_printf(delta->transcript, " %s=%" PRId64, state.text, ticks);
+        unsigned long step = state.text[0] == 'P' ? strtoul(state.text + 1, NULL, 10) : 0;
+        all += ticks < 0 ? NAN : (double)ticks;
+        if (step > 0 && ticks > 0) {
+            busy += (double)ticks;
+            mhz += step <= table->count ? (double)ticks * table->mhz[step - 1] : NAN;
+        }
+    }
+    buffer_add_text(delta->transcript, "\n");
+    delta->gpu.load = all > 0 ? (float)(busy / all) : NAN;
+    delta->gpu.mhz = all > 0 && busy > 0 ? (float)(mhz / busy) : NAN;
+}
+
 static double joules_in(const char *unit)
 {
     if (strcmp(unit, "mJ") == 0)
@@ -170,16 +201,20 @@ static double joules_in(const char *unit)
 static void add_energy(struct delta *delta, const struct apple *apple, cf_ref item)
 {
     struct apple_text name = apple_text(apple, apple->IOReportChannelGetChannelName(item));
-    if (strcmp(name.text, "CPU Energy") != 0 && !text_ends_with(name.text, "_CPU Energy"))
+    bool is_gpu = strcmp(name.text, "GPU Energy") == 0;
+    if (!is_gpu && strcmp(name.text, "CPU Energy") != 0 &&
+        !text_ends_with(name.text, "_CPU Energy"))
         return;
     struct apple_text unit = apple_text(apple, apple->IOReportChannelGetUnitLabel(item));
     int64_t energy = apple->IOReportSimpleGetIntegerValue(item, 0);
-    delta->joules += energy < 0 ? NAN : (double)energy * joules_in(unit.text);
+    *(is_gpu ? &delta->gpu_joules : &delta->joules) +=
+        energy < 0 ? NAN : (double)energy * joules_in(unit.text);
     buffer_printf(delta->transcript, "energy %s %" PRId64 " %s\n", unit.text, energy, name.text);
 }
 
-static void add_channels(struct delta *delta, const struct apple *apple, cf_ref array)
+static void add_channels(struct delta *delta, const struct ioreport *report, cf_ref array)
 {
+    const struct apple *apple = &report->apple;
     for (long i = 0; array && i < apple->CFArrayGetCount(array); i++) {
         cf_ref item = apple->CFArrayGetValueAtIndex(array, i);
         if (!apple_is(apple, item, apple->CFDictionaryGetTypeID))
@@ -192,6 +227,8 @@ static void add_channels(struct delta *delta, const struct apple *apple, cf_ref 
             add_states(delta, apple, item, false);
         else if (strcmp(subgroup.text, SUBGROUP_CLUSTERS) == 0)
             add_states(delta, apple, item, true);
+        else if (strcmp(subgroup.text, SUBGROUP_GPU) == 0)
+            add_gpu_states(delta, report, item);
     }
 }
 
@@ -235,10 +272,15 @@ bool ioreport_read(struct ioreport *report, struct snapshot *snapshot, struct bu
     struct buffer unwanted = {0};
     struct delta delta = {.most_ticks = (double)(report->taken.end_ns - older_taken.start_ns) *
                                         MOST_TICKS_PER_NS,
+                          .gpu = {NAN, NAN, NAN},
                           .transcript = transcript ? transcript : &unwanted};
-    add_channels(&delta, apple, channel_array(apple, difference));
-    snapshot->system.watts =
-        watts_of(report, delta.joules, report->taken.end_ns - older_taken.end_ns);
+    add_channels(&delta, report, channel_array(apple, difference));
+    int64_t elapsed_ns = report->taken.end_ns - older_taken.end_ns;
+    snapshot->system.watts = watts_of(report, delta.joules, elapsed_ns);
+    if (delta.gpu_joules > 0)
+        delta.gpu.watts = (float)(delta.gpu_joules * (double)NS_PER_S / (double)elapsed_ns);
+    if (!delta.is_absurd)
+        snapshot->system.gpu = delta.gpu;
     bool is_useful = fill_cores(&report->chip, &delta, snapshot);
 
     buffer_release(&unwanted);

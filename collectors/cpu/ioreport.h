@@ -1,4 +1,5 @@
-/* Core clocks and CPU power on Apple silicon, without root. One thread makes all the calls. */
+/* The clocks and power of the cores and the GPU on Apple silicon, without root. One thread makes
+ * all the calls. */
 #pragma once
 
 #include "collectors/cpu/gauge.h"

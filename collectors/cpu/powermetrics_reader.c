@@ -12,7 +12,7 @@
 #include "core/run/readings.h"
 
 #define DOCUMENT_END "</plist>"
-#define HOW_TO_RECORD "sudo powermetrics -s cpu_power,thermal -f plist"
+#define HOW_TO_RECORD "sudo powermetrics -s cpu_power,gpu_power,thermal -f plist"
 
 /* A timestamp is in whole seconds, so only a larger step than this is a pause in the recording. */
 #define PAUSE_NS (2 * NS_PER_S)
@@ -128,6 +128,19 @@ static void read_processor(struct snapshot *snapshot, const json_t *processor, d
     snapshot->system.watts = watts > 0 && watts < 1e6 ? (float)watts : NAN;
 }
 
+/* Its `freq_hz` is in MHz, unlike a CPU's. */
+static struct gpu_reading read_gpu(const json_t *document, double elapsed_ns)
+{
+    const json_t *gpu = json_object_get(document, "gpu");
+    double mhz = plist_number(gpu, "freq_hz");
+    double watts = plist_number(json_object_get(document, "processor"), "gpu_power") / 1e3;
+    if (isnan(watts))
+        watts = plist_number(gpu, "gpu_energy") * 1e6 / elapsed_ns;
+    return (struct gpu_reading){.load = load_besides(plist_number(gpu, "idle_ratio")),
+                                .mhz = mhz > 0 && mhz < HIGHEST_MHZ ? (float)mhz : NAN,
+                                .watts = watts >= 0 && watts < 1e6 ? (float)watts : NAN};
+}
+
 static enum thermal thermal_named(const char *name)
 {
     for (enum thermal level = THERMAL_NOMINAL; name && level <= THERMAL_SLEEPING; level++)
@@ -176,6 +189,7 @@ static int read_document(struct powermetrics *reader, const json_t *document, st
     struct snapshot *snapshot = &reader->snapshot;
     snapshot_clear(snapshot);
     read_processor(snapshot, json_object_get(document, "processor"), elapsed_ns);
+    snapshot->system.gpu = read_gpu(document, elapsed_ns);
     snapshot->system.thermal =
         thermal_named(json_string_value(json_object_get(document, "thermal_pressure")));
     snapshot_describe(snapshot, next_interval(reader, document, (int64_t)elapsed_ns, batch), batch);

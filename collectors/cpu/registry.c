@@ -72,6 +72,7 @@ static void read_power_manager(const struct registry_walk *walk, io_ref entry)
         return;
     buffer_printf(walk->transcript, "device %s\n", name);
     read_data(walk, entry, "perf-domains");
+    read_data(walk, entry, CHIP_GPU_TABLE);
     for (int table = 0; table < CHIP_TABLE_LIMIT; table++) {
         snprintf(name, sizeof name, "voltage-states%d-sram", table);
         read_data(walk, entry, name);

@@ -16,8 +16,10 @@
 
 void feed_init(struct feed *feed, const char *name, double fps, int64_t start_ns)
 {
-    *feed = (struct feed){.name = name, .start_ns = start_ns};
-    cadence_init(&feed->cadence, "feed", fps);
+    memset(feed, 0, sizeof *feed);
+    feed->name = name;
+    feed->start_ns = start_ns;
+    cadence_init(&feed->cadence, MARKED_BY_FEED, fps);
 }
 
 void feed_restart(struct feed *feed)
@@ -96,4 +98,12 @@ void feed_add(struct feed *feed, const char *bytes, size_t size, int64_t now_ns,
         feed->skips_line = false;
         feed->length = 0;
     }
+}
+
+void feed_note_time(struct feed *feed, int64_t now_ns, struct batch *batch)
+{
+    if (feed->last_ns)
+        cadence_note_gap(&feed->cadence, (struct range){feed->last_ns, now_ns}, batch);
+    else
+        cadence_withdraw_gap(&feed->cadence, batch);
 }

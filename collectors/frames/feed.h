@@ -27,3 +27,6 @@ void feed_add(struct feed *feed, const char *bytes, size_t size, int64_t now_ns,
 
 /* For when the file has been emptied or replaced. */
 void feed_restart(struct feed *feed);
+
+/* All that was written up to this time has been added, so a frame may be overdue. */
+void feed_note_time(struct feed *feed, int64_t now_ns, struct batch *batch);

@@ -81,11 +81,13 @@ static void poll_feed(uv_timer_t *timer)
     struct follower *follower = timer->data;
     bool is_last = follower->is_stopping;
     struct error ignored;
+    int64_t now_ns = os_now_ns();
     int file = open_plain_file(follower->path, &ignored);
     if (file >= 0) {
         read_appended(follower, file);
         close(file);
     }
+    feed_note_time(&follower->feed, now_ns, follower->batch);
     if (is_last)
         cadence_finish(&follower->feed.cadence, follower->batch);
     else
@@ -125,7 +127,8 @@ static void *feed_start(uv_loop_t *loop, const struct request *request, struct s
     /* Every launched command is offered a feed, and few write to it. */
     bool was_asked_for = request->target != TARGET_COMMAND;
     if (was_asked_for)
-        batch_add_fact(follower->batch, FACT_FRAME_SOURCE, follower->feed.cadence.source, 0);
+        batch_add_fact(follower->batch, FACT_FRAME_SOURCE,
+                       cadence_source_name(&follower->feed.cadence), 0);
     if (file >= 0) {
         skip_to_end(follower, file);
         close(file);

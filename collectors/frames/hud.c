@@ -7,6 +7,8 @@
 
 #define TAG "metal-HUD: "
 
+#define LINE_PERIOD_NS NS_PER_S
+
 /* A line with an older stamp is from another time zone, or a replay. */
 #define LONGEST_DELAY_NS (60 * NS_PER_S)
 
@@ -32,8 +34,10 @@ struct hud_line {
 
 void hud_init(struct hud *hud, double fps, int64_t start_ns)
 {
-    *hud = (struct hud){.pid = PID_UNKNOWN, .end_ns = start_ns};
-    cadence_init(&hud->cadence, "metal-hud", fps);
+    cadence_init(&hud->cadence, MARKED_BY_HUD, fps);
+    hud->pid = PID_UNKNOWN;
+    hud->counter = 0;
+    hud->end_ns = start_ns;
 }
 
 /* Reads a number and the comma after it. NAN at the end, and at a field such as <private>. */
@@ -141,4 +145,10 @@ bool hud_add_line(struct hud *hud, const char *line, struct arrival arrival, str
     }
     free(fields.timings);
     return !isnan(fields.counter);
+}
+
+void hud_note_time(struct hud *hud, int64_t now_ns, struct batch *batch)
+{
+    if (now_ns - hud->end_ns > LINE_PERIOD_NS + 2 * HANG_NS)
+        cadence_note_gap(&hud->cadence, (struct range){hud->end_ns, now_ns}, batch);
 }

@@ -27,3 +27,6 @@ void hud_init(struct hud *hud, double fps, int64_t start_ns);
 
 /* Returns false if the line is not the HUD's. */
 bool hud_add_line(struct hud *hud, const char *line, struct arrival arrival, struct batch *batch);
+
+/* Every line up to this time has been added, so a frame may be overdue. */
+void hud_note_time(struct hud *hud, int64_t now_ns, struct batch *batch);

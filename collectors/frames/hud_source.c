@@ -5,9 +5,13 @@
 #include "collectors/frames/hud.h"
 #include "collectors/source.h"
 
+enum {
+    POLL_MS = 250,
+};
+
 struct listener {
     struct sink sink;
-    uv_timer_t ending;
+    uv_timer_t timer;
     struct hud hud;
 };
 
@@ -31,6 +35,14 @@ static bool hud_overhear(void *source, const char *line)
     return is_ours;
 }
 
+static void look_for_gap(uv_timer_t *timer)
+{
+    struct listener *listener = timer->data;
+    struct batch *batch = batch_new();
+    hud_note_time(&listener->hud, os_now_ns(), batch);
+    hand_over(listener, batch);
+}
+
 static void listener_free(uv_handle_t *timer)
 {
     free(timer->data);
@@ -40,6 +52,7 @@ static void end(uv_timer_t *timer)
 {
     struct listener *listener = timer->data;
     struct batch *batch = batch_new();
+    hud_note_time(&listener->hud, os_now_ns(), batch);
     cadence_finish(&listener->hud.cadence, batch);
     hand_over(listener, batch);
     uv_close((uv_handle_t *)timer, listener_free);
@@ -53,15 +66,16 @@ static void *hud_start(uv_loop_t *loop, const struct request *request, struct su
     struct listener *listener = xcalloc(1, sizeof *listener);
     listener->sink = *sink;
     hud_init(&listener->hud, request->fps, os_now_ns());
-    uv_timer_init(loop, &listener->ending);
-    listener->ending.data = listener;
+    uv_timer_init(loop, &listener->timer);
+    listener->timer.data = listener;
+    uv_timer_start(&listener->timer, look_for_gap, POLL_MS, POLL_MS);
     return listener;
 }
 
 static void hud_stop(void *source, enum stop_mode mode)
 {
     (void)mode;
-    uv_timer_start(&((struct listener *)source)->ending, end, 0, 0);
+    uv_timer_start(&((struct listener *)source)->timer, end, 0, 0);
 }
 
 static int hud_probe(const struct request *request, struct error *error)

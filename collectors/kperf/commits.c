@@ -41,11 +41,13 @@ void commits_end(struct commits *commits, int32_t pid, uint64_t tid, int64_t tim
     if (!commits->any_seen) {
         commits->any_seen = true;
         batch_add_fact(batch, FACT_FRAME_SOURCE, "commits", 0);
-        batch_add_fact(batch, FACT_FRAME_PERIOD, NULL, commits->frame_ns);
+        if (commits->is_frame_given)
+            batch_add_fact(batch, FACT_FRAME_PERIOD, NULL, commits->frame_ns);
     }
     if (time_ns - start_ns > commits->frame_ns)
         batch_add(batch, EVENT_MARKER, start_ns, time_ns - start_ns)->marker =
-            (struct marker_event){.kind = MARKER_COMMIT, .pid = pid, .tid = tid};
+            (struct marker_event){
+                .kind = MARKER_COMMIT, .source = MARKED_BY_COMMITS, .pid = pid, .tid = tid};
 }
 
 void commits_cover(const struct commits *commits, struct range range, struct batch *batch)

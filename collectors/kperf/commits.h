@@ -10,9 +10,10 @@ enum {
     OPEN_COMMIT_LIMIT = 64,
 };
 
-/* Zero it, and set `frame_ns`. */
+/* Zero it, and set the first two. */
 struct commits {
     int64_t frame_ns;
+    bool is_frame_given;
     bool any_seen;
     size_t open_count;
     struct open_commit {

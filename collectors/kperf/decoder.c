@@ -6,6 +6,7 @@
 #include "collectors/kperf/commits.h"
 #include "collectors/kperf/messages.h"
 #include "collectors/kperf/overflow.h"
+#include "collectors/kperf/run_loops.h"
 
 enum {
     SAMPLE_USER_DEFERRED = 0x1, /* among the flags of a bracket's start */
@@ -64,6 +65,7 @@ struct kperf_decoder {
     struct kperf_tasks tasks;
     struct kperf_messages *messages;
     struct commits commits;
+    struct run_loops run_loops;
     struct kperf_waits waits;
     struct stackshot shot; /* from a time that the records have not reached, if it has one */
     int32_t shot_pid;
@@ -83,6 +85,9 @@ struct kperf_decoder *kperf_decoder_new(const struct kperf_decoder_options *opti
     decoder->waits.tasks = &decoder->tasks;
     decoder->messages = kperf_messages_new();
     decoder->commits.frame_ns = options->frame_ns;
+    decoder->commits.is_frame_given = options->is_frame_given;
+    decoder->run_loops = (struct run_loops){
+        .tasks = &decoder->tasks, .hang_ns = options->hang_ns ? options->hang_ns : HANG_NS};
     return decoder;
 }
 
@@ -94,6 +99,7 @@ void kperf_decoder_free(struct kperf_decoder *decoder)
         free(decoder->cpus[i]);
     pending_stacks_drop_all(&decoder->stacks);
     kperf_tasks_release(&decoder->tasks);
+    run_loops_release(&decoder->run_loops);
     tracker_release(&decoder->waits.tracker);
     stackshot_release(&decoder->shot);
     kperf_messages_free(decoder->messages);
@@ -162,6 +168,7 @@ static void cover_until(struct kperf_decoder *decoder, int64_t end_ns, struct ba
         return;
     batch_add(batch, EVENT_COVERED, range.start_ns, range_length(range));
     commits_cover(&decoder->commits, range, batch);
+    run_loops_flush(&decoder->run_loops, end_ns, batch);
     tracker_flush(&decoder->waits.tracker, end_ns, false, batch);
     decoder->covered_ns = end_ns;
 }
@@ -192,6 +199,7 @@ static void skip_to(struct kperf_decoder *decoder, int64_t time_ns, bool is_loss
     int64_t start_ns = decoder->now_ns ? decoder->now_ns : time_ns;
     cover_until(decoder, start_ns, batch);
     move_to(decoder, time_ns);
+    run_loops_interrupt(&decoder->run_loops, 0, start_ns, batch);
     kperf_waits_skip(&decoder->waits, (struct range){start_ns, decoder->now_ns}, batch);
     if (is_loss)
         batch_add(batch, EVENT_LOSS, start_ns, decoder->now_ns - start_ns);
@@ -460,14 +468,17 @@ static void take_kperf(struct kperf_decoder *decoder, struct cpu *cpu,
     }
 }
 
-static void take_commit(struct kperf_decoder *decoder, const struct kdebug_record *record,
-                        struct batch *batch)
+static void take_app(struct kperf_decoder *decoder, const struct kdebug_record *record,
+                     struct batch *batch)
 {
     const struct traced_thread *thread = kperf_tasks_find(&decoder->tasks, record->tid);
-    if (!thread || !thread->process->is_watched || !decoder->options.frame_ns)
+    if (!thread || !thread->process->is_watched)
         return;
     int64_t time_ns = to_ns(decoder, record->time);
     move_to(decoder, time_ns);
+    run_loops_take(&decoder->run_loops, record, time_ns, batch);
+    if (kdebug_event(record) != KDEBUG_COMMIT || !decoder->options.frame_ns)
+        return;
     if (record->id & KDEBUG_START)
         commits_begin(&decoder->commits, record->tid, time_ns, decoder->now_ns);
     if (record->id & KDEBUG_END)
@@ -490,6 +501,8 @@ static void take_message(struct kperf_decoder *decoder, const struct kdebug_reco
                          struct batch *batch)
 {
     move_to(decoder, to_ns(decoder, record->time));
+    if (kdebug_event(record) == KDEBUG_THREAD_ENDING && record->tid)
+        run_loops_interrupt(&decoder->run_loops, record->tid, decoder->now_ns, batch);
     struct tracked_thread *gone = kdebug_event(record) == KDEBUG_THREAD_GONE
                                       ? tracker_find(&decoder->waits.tracker, record->args[0])
                                       : NULL;
@@ -518,8 +531,8 @@ static void take(struct kperf_decoder *decoder, const struct kdebug_record *reco
     } else if (event == KDEBUG_LOST) {
         decoder->status.losses++;
         skip_to(decoder, to_ns(decoder, record->time), true, batch);
-    } else if (event == KDEBUG_COMMIT) {
-        take_commit(decoder, record, batch);
+    } else if (event == KDEBUG_COMMIT || event >> 16 == KDEBUG_RUN_LOOP_WAIT >> 16) {
+        take_app(decoder, record, batch);
     } else if (event >> 24 == KDEBUG_LOST >> 24 || event >> 16 == KDEBUG_MAP >> 16) {
         take_message(decoder, record, batch);
     }
@@ -591,6 +604,7 @@ void kperf_decoder_finish(struct kperf_decoder *decoder, struct batch *batch)
     decoder->commits.open_count = 0;
     /* An interval does not include its end, and the last tick may lie right there. */
     cover_until(decoder, ++decoder->now_ns, batch);
+    run_loops_flush(&decoder->run_loops, decoder->now_ns, batch);
     kperf_waits_finish(&decoder->waits, decoder->now_ns, batch);
 }
 

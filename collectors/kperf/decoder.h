@@ -18,7 +18,9 @@ struct kperf_decoder_options {
     bool is_arm;
     int32_t subject; /* the only process to watch, or PID_UNKNOWN */
     bool with_descendants;
-    int64_t frame_ns; /* a longer commit is marked; 0 ignores commits */
+    int64_t frame_ns;    /* a longer commit is marked; 0 ignores commits */
+    bool is_frame_given; /* by the user, and not assumed */
+    int64_t hang_ns;     /* the shortest hang that is marked; 0 for HANG_NS */
 };
 
 /* What the records have shown so far. */

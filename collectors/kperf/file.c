@@ -27,7 +27,7 @@ struct file_header {
 
 struct file_reader {
     const char *name;
-    int64_t frame_ns;
+    double fps;
     struct buffer held;            /* all before the records; later, a record that was cut */
     struct kperf_decoder *decoder; /* NULL until the records begin */
 };
@@ -64,7 +64,7 @@ static void *open_reader(const struct reader_options *options)
 {
     struct file_reader *reader = xcalloc(1, sizeof *reader);
     reader->name = options->name;
-    reader->frame_ns = frame_period_ns(options->fps);
+    reader->fps = options->fps;
     return reader;
 }
 
@@ -125,7 +125,8 @@ static int read_front(struct file_reader *reader, struct input *input, struct ba
         .timebase = {NS_PER_S, header.ticks_per_s},
         .is_arm = header.ticks_per_s != NS_PER_S,
         .subject = PID_UNKNOWN,
-        .frame_ns = reader->frame_ns,
+        .frame_ns = frame_period_ns(reader->fps),
+        .is_frame_given = reader->fps > 0,
     });
     batch_add_fact(batch, FACT_SOURCE, "kperf", 0);
     batch_add_fact(batch, FACT_UNIT, NULL, UNIT_NS);

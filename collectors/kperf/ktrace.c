@@ -149,8 +149,8 @@ int ktrace_set_filter(struct ktrace *ktrace, const struct ktrace_plan *plan, str
     if (plan->counter)
         allow_subclass(filter, KDEBUG_OVERFLOW);
     allow_subclass(filter, KDEBUG_MAP);
-    if (plan->with_commits)
-        allow_subclass(filter, KDEBUG_COMMIT);
+    allow_subclass(filter, KDEBUG_RUN_LOOP_WAIT);
+    allow_subclass(filter, KDEBUG_COMMIT);
     if (plan->wait_threshold)
         allow_subclass(filter, KDEBUG_LAZY_WAIT);
     if (plan->with_scheduler) {

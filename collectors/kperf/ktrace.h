@@ -17,8 +17,7 @@ enum ktrace_change {
 
 struct ktrace_plan {
     unsigned rate_hz;
-    int32_t only_pid; /* or PID_UNKNOWN */
-    bool with_commits;
+    int32_t only_pid;        /* or PID_UNKNOWN */
     uint64_t wait_threshold; /* in ticks, for the lazy action; 0 for no waits */
     bool with_scheduler;
     uint64_t timer_period;              /* in ticks; 0 for no timer */

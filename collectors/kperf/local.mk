@@ -12,6 +12,7 @@ libxctop_a_SOURCES += \
 	%D%/overflow.c %D%/overflow.h \
 	%D%/pace.c %D%/pace.h \
 	%D%/pending_stacks.c %D%/pending_stacks.h \
+	%D%/run_loops.c %D%/run_loops.h \
 	%D%/sampler.c %D%/sampler.h \
 	%D%/source.c \
 	%D%/stack.c %D%/stack.h \
@@ -21,4 +22,5 @@ libxctop_a_SOURCES += \
 UNIT_TESTS += \
 	tests/unit/collectors/kperf/test_kdebug \
 	tests/unit/collectors/kperf/test_kperf \
-	tests/unit/collectors/kperf/test_kperf_counters
+	tests/unit/collectors/kperf/test_kperf_counters \
+	tests/unit/collectors/kperf/test_run_loops

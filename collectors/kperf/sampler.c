@@ -19,6 +19,8 @@ enum {
 #define FIRST_WAIT_NS (25 * NS_PER_MS)
 #define LONGEST_WAIT_NS (200 * NS_PER_MS)
 
+#define BRIEF_HANG_NS (100 * NS_PER_MS)
+
 /* After this long without a record, tracing may be off: see catch_up(). */
 #define SILENCE_NS NS_PER_S
 
@@ -84,6 +86,8 @@ static void plan_decoding(struct kperf_sampler *sampler, struct subject subject)
         .subject = subject.pid,
         .with_descendants = request->target == TARGET_COMMAND,
         .frame_ns = commit_limit_ns(request),
+        .is_frame_given = request->fps > 0,
+        .hang_ns = request->hitches ? BRIEF_HANG_NS : HANG_NS,
     };
     sampler->decoder = kperf_decoder_new(&sampler->decoding);
 }
@@ -122,7 +126,6 @@ static int plan_sampling(struct kperf_sampler *sampler, struct subject subject, 
         .rate_hz = kperf_rate_hz(request),
         /* The kernel's filter does not follow children. */
         .only_pid = request->target == TARGET_PROCESS ? subject.pid : PID_UNKNOWN,
-        .with_commits = sampler->decoding.frame_ns > 0,
         .timer_period = ticks_per_s(sampler) / kperf_rate_hz(request),
         .wait_threshold =
             request->gathers_waits ? ticks_per_s(sampler) / (NS_PER_S / LAZY_THRESHOLD_NS) : 0,
@@ -146,6 +149,7 @@ static void state_facts(const struct kperf_sampler *sampler)
     batch_add_fact(batch, FACT_SOURCE, kperf_source.name, 0);
     batch_add_fact(batch, FACT_UNIT, NULL, counter ? counter->unit : UNIT_NS);
     batch_add_fact(batch, FACT_RATE, NULL, sampler->plan.rate_hz);
+    batch_add_fact(batch, FACT_RUN_LOOP, NULL, 0);
     if (counter)
         batch_add_fact(batch, FACT_EVENT, event, 0);
     else if (event)

@@ -35,6 +35,17 @@ static void timebase(uint32_t *numerator, uint32_t *denominator)
     *denominator = info.denom;
 }
 
+static uint64_t slept_ticks(void)
+{
+    uint64_t awake = mach_absolute_time();
+    return mach_continuous_time() - awake;
+}
+
+static const char *tool_path(const char *path)
+{
+    return path;
+}
+
 static bool is_root(void)
 {
     return geteuid() == 0;
@@ -53,7 +64,9 @@ const struct xnu *os_xnu(void)
         .proc_pidinfo = proc_pidinfo,
         .proc_pid_rusage = pid_rusage,
         .timebase = timebase,
+        .slept_ticks = slept_ticks,
         .is_root = is_root,
+        .tool_path = tool_path,
         .open_library = open_library,
     };
     return &xnu;

@@ -20,7 +20,9 @@ struct xnu {
     int (*proc_pidinfo)(int pid, int flavor, uint64_t argument, void *buffer, int size);
     int (*proc_pid_rusage)(int pid, int flavor, void *buffer);
     void (*timebase)(uint32_t *numerator, uint32_t *denominator); /* mach_timebase_info */
+    uint64_t (*slept_ticks)(void); /* mach_continuous_time() less mach_absolute_time() */
     bool (*is_root)(void);
+    const char *(*tool_path)(const char *path); /* on a Mac, the path itself */
     /* dlopen of a system library or framework, by its path on a Mac. dlsym takes the result. */
     void *(*open_library)(const char *path);
 };

@@ -13,7 +13,8 @@ libxctop_a_SOURCES += \
 	%D%/target.c %D%/target.h \
 	%D%/threads.c %D%/threads.h \
 	%D%/waiter.c %D%/waiter.h \
-	%D%/waits.c %D%/waits.h
+	%D%/waits.c %D%/waits.h \
+	%D%/wake_delays.c %D%/wake_delays.h
 endif
 
 UNIT_TESTS += tests/unit/collectors/perf/test_perf_decoder

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collectors/os/source_thread.h"
@@ -14,7 +15,8 @@
 enum {
     FIRST_WAIT_MS = 30, /* the waits double from this, so that the first table comes soon */
     LONGEST_WAIT_MS = 250,
-    SETTLING_MS = 1, /* a record is stamped just before it is written */
+    FRAME_WAIT_MS = 20, /* a lock's owner can be read only while a late frame still waits for it */
+    SETTLING_MS = 1,    /* a record is stamped just before it is written */
 };
 
 #define REFRESH_PERIOD_NS (2 * NS_PER_S)
@@ -91,10 +93,17 @@ static void await_records(struct perf_sampler *sampler, int wait_ms)
     free(all);
 }
 
+static bool has_frames(const struct request *request)
+{
+    struct stat status;
+    return request->gathers_waits && request->frames_path &&
+           stat(request->frames_path, &status) == 0 && status.st_size > 0;
+}
+
 static void drain_until_stopped(struct perf_sampler *sampler, struct source_thread *source_thread)
 {
     for (int wait_ms = FIRST_WAIT_MS;; wait_ms = MIN(2 * wait_ms, LONGEST_WAIT_MS)) {
-        await_records(sampler, wait_ms);
+        await_records(sampler, has_frames(sampler->request) ? FRAME_WAIT_MS : wait_ms);
         if (!source_thread_wait(source_thread, 0))
             break;
         int64_t until_ns = os_now_ns();

@@ -83,10 +83,15 @@ static void add_threads(struct perf_waits *waits, const int *pids, size_t pid_co
     }
 }
 
+/* A second look may come just after the wait has ended, so it counts only if it has news. */
 static void examine(struct perf_waits *waits, struct tracked_thread *thread)
 {
+    struct thread_state before = thread->wait;
     waiter_examine(tracker_of(waits), thread);
-    thread->mark_ns = os_now_ns();
+    if (before.owner_tid && (!thread->wait.owner_tid || thread->wait.owner_tid == before.owner_tid))
+        thread->wait = before;
+    else
+        thread->mark_ns = os_now_ns();
 }
 
 /* A thread that is blocked already gives no record until it wakes. */
@@ -253,6 +258,8 @@ void perf_waits_update(struct perf_waits *waits, int64_t until_ns, bool is_last,
         check_rate(waits, until_ns, batch);
     if (waits->switches.is_polled)
         poll_threads(waits, until_ns, batch);
+    else if (!waits->wakeups.ring_count)
+        wake_delays_split(&waits->wake_delays, tracker_of(waits), until_ns, batch);
     tracker_flush(tracker_of(waits), until_ns, is_last, batch);
     if (is_last)
         return;
@@ -272,5 +279,6 @@ void perf_waits_close(struct perf_waits *waits)
 {
     close_counters(waits);
     tracker_release(tracker_of(waits));
+    wake_delays_release(&waits->wake_delays);
     map_release(&waits->switch_counts);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collectors/perf/target.h"
+#include "collectors/perf/wake_delays.h"
 
 struct perf_waits {
     struct perf_target *target;
@@ -12,7 +13,8 @@ struct perf_waits {
     bool wants_all; /* --waiting: with wakers, and at a higher cost */
     struct perf_switches switches;
     struct counters counters, wakeups; /* they have no rings while it polls */
-    struct map switch_counts;          /* by tid, plus one, at the last poll */
+    struct wake_delays wake_delays;
+    struct map switch_counts; /* by tid, plus one, at the last poll */
     int64_t polled_ns;
     int64_t window_ns; /* `switches.count` is from this time on */
     int64_t retry_ns;  /* of the counters, at the earliest */

@@ -1,4 +1,5 @@
 libxctop_a_SOURCES += \
+	%D%/extras.c \
 	%D%/facts.c %D%/facts.h \
 	%D%/sampler_choice.c %D%/sampler_choice.h \
 	%D%/sampler_watchdog.c %D%/sampler_watchdog.h \

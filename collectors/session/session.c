@@ -212,6 +212,7 @@ static int start_group(struct session *session, struct error *error)
         session->waits = WAITS_ON_TRIAL;
         session->request.gathers_waits = true;
     }
+    session->request.hitches |= session->wants_hitches;
     session->watchdog = (struct sampler_watchdog){0};
     session->group = source_group_start(session->loop, session->choice.source, &session->request,
                                         (struct subject){session->target->pid}, &sink, error);
@@ -516,33 +517,6 @@ void session_resume(struct session *session)
     if (must_not_be_held || session->sampler == SAMPLER_READY)
         release_target(session);
     ask_to_advance(session);
-}
-
-bool session_gathers_waits(const struct session *session)
-{
-    if (session->request.target == TARGET_FILE)
-        return session->run->facts[FACT_WAITS].number != 0;
-    return session->request.gathers_waits || session->waits == WAITS_REQUESTED;
-}
-
-const char *session_gather_waits(struct session *session)
-{
-    if (session_gathers_waits(session))
-        return NULL;
-    if (session->request.target == TARGET_FILE)
-        return "this file holds no waits; record with --waiting";
-    if (session->stage != STAGE_RUNNING)
-        return "this run has ended without waits; start it with --waiting";
-    if (session->request.event)
-        return "a wait has no hardware events; leave out -e";
-    if (session->request.single_recording)
-        return "a .trace is recorded in one piece; start it with --waiting";
-    session->waits = WAITS_REQUESTED;
-    if (session->group && !source_group_is_stopping(session->group)) {
-        session->sampler = SAMPLER_RESTARTING;
-        source_group_stop(session->group, STOP_FINISH);
-    }
-    return NULL;
 }
 
 void session_free(struct session *session)

@@ -59,6 +59,9 @@ bool session_gathers_waits(const struct session *session);
  */
 const char *session_gather_waits(struct session *session);
 
+/* The same for --hitches. */
+const char *session_watch_hitches(struct session *session);
+
 /* After `ended`, once the loop has run dry. */
 void session_free(struct session *session);
 

@@ -99,7 +99,9 @@ static void start_monitors(uv_loop_t *loop, struct source_group *group,
         struct group_member *member = &group->members[1 + i];
         struct error error;
         *member = (struct group_member){.group = group, .type = monitors[i]};
-        if (member->type->probe(request, &error) != 0 ||
+        const struct source_type *partner = member->type->only_beside;
+        if ((partner && partner != group->members[0].type) ||
+            member->type->probe(request, &error) != 0 ||
             start_member(loop, member, request, subject, &error) == 0)
             continue;
         if (!group->notices)

@@ -52,6 +52,7 @@ struct session {
     enum pause_state pause;
     enum sampler_state sampler;
     enum waits_change waits;
+    bool wants_hitches; /* from the next source group on */
 
     struct target *target;
     enum presence presence; /* at the last poll */

@@ -97,6 +97,7 @@ static bool is_for_symbolizer(const struct event *event)
     case EVENT_SYSTEM:
     case EVENT_MARKER:
     case EVENT_FRAMES:
+    case EVENT_SHOWN:
     case EVENT_ANCHORED:
     case EVENT_NOTICE:
         break;

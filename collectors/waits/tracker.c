@@ -195,6 +195,7 @@ void tracker_enter(struct tracker *tracker, struct tracked_thread *thread, enum 
     thread->wait = plain_state(state);
     thread->since_ns = was_known ? thread->counted_ns : time_ns;
     thread->mark_ns = 0;
+    thread->is_woken = false;
 }
 
 void tracker_name(struct tracked_thread *thread, const struct raw_sample_event *stack)
@@ -286,11 +287,13 @@ static bool is_due(const struct tracker *tracker, const struct tracked_thread *t
                    int64_t now_ns)
 {
     int64_t age_ns = now_ns - thread->since_ns;
+    if (thread->is_woken && age_ns < tracker->patience_ns)
+        return false;
     if (thread->counted_ns > thread->since_ns)
         return tracker->threads.count <= MANY_THREADS ||
                now_ns - thread->counted_ns >= RARE_SLICE_NS;
     bool has_name = thread->is_named || thread->wait.state == STATE_RUNNABLE;
-    return age_ns >= (has_name ? tracker->long_ns : tracker->patience_ns);
+    return age_ns >= (has_name ? FIRST_SLICE_NS : tracker->patience_ns);
 }
 
 static void report_slice(struct tracked_thread *thread, int64_t now_ns, struct batch *batch)

@@ -12,6 +12,9 @@
 #include "core/base/map.h"
 #include "core/events/batch.h"
 
+/* A wait that is younger is left to end, so that most are reported in one piece. */
+#define FIRST_SLICE_NS (100 * NS_PER_MS)
+
 /* The states that take time, which index arrays here. */
 enum {
     TIMED_STATE_COUNT = STATE_BLOCKED + 1,
@@ -29,7 +32,7 @@ struct ended_wait {
     struct thread_state state;
 };
 
-/* A source sets only `mark_ns`, and `wait`'s class, idleness, owner and waker. */
+/* A source sets only `mark_ns`, `is_woken`, and `wait`'s class, idleness, owner and waker. */
 struct tracked_thread {
     int32_t pid;
     uint64_t tid;
@@ -38,6 +41,8 @@ struct tracked_thread {
     int64_t since_ns;         /* may lie before the run */
     int64_t counted_ns;       /* all before this has been counted */
     int64_t mark_ns;          /* the source's own; zeroed by each change of state */
+    bool is_woken; /* the source has seen that, and not when: no slice is reported. Cleared likewise
+                    */
 
     bool is_named;                 /* `stack` is that of the present wait, and not an earlier one */
     struct raw_sample_event stack; /* it points into `storage` */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "collectors/log/source.h"
 #include "collectors/xctrace/retry.h"
 
 enum {
@@ -380,7 +381,8 @@ static const char *required_by(const struct request *request)
         return "--template";
     if (request->xctrace.keep_path)
         return "-o FILE.trace";
-    return request->hitches ? "--hitches" : NULL;
+    bool may_be_kperf = !request->source || strcmp(request->source, kperf_source.name) == 0;
+    return request->hitches && !(may_be_kperf && log_has_frames(request)) ? "--hitches" : NULL;
 }
 
 /* Without Xcode, /usr/bin/xctrace is a shim. The first recording finds that out soonest. */

@@ -7,7 +7,7 @@ complete -c xctop -n 'not contains -- -- (commandline -opc)' -l demo -d 'a small
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -l source -x -a 'auto kperf xctrace sample perf' -d 'the sampler (the first that can do what was asked)'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -s F -l freq -x -d 'samples a second (1000)'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -s e -l event -x -d 'sample on a hardware event; -e list names them'
-complete -c xctop -n 'not contains -- -- (commandline -opc)' -l hitches -d 'get the system\'s hitches and hangs, through xctrace'
+complete -c xctop -n 'not contains -- -- (commandline -opc)' -l hitches -d 'the system\'s hitches and the app\'s signposts'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -l waiting -d 'a wall-clock profile: time off the CPU counts too'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -l window -x -d 'the length of an xctrace window (5)'
 complete -c xctop -n 'not contains -- -- (commandline -opc)' -l template -r -d 'xctrace\'s template (Time Profiler)'

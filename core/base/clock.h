@@ -43,6 +43,13 @@ static inline struct range range_union(struct range a, struct range b)
                           a.end_ns > b.end_ns ? a.end_ns : b.end_ns};
 }
 
+/* For qsort(). */
+static inline int time_compare(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
 static inline int64_t time_later(int64_t a_ns, int64_t b_ns)
 {
     return a_ns > b_ns ? a_ns : b_ns;

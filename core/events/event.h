@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -35,6 +36,8 @@ enum event_kind {
     EVENT_SYSTEM,
     EVENT_MARKER,
     EVENT_FRAMES,
+    EVENT_SHOWN, /* a frame was presented at the end of this interval, and the last one at its start
+                  */
     EVENT_ANCHORED, /* for this interval's samples, `clock_error_ns` replaces FACT_CLOCK_ERROR */
     EVENT_FORGOTTEN,
 
@@ -83,14 +86,16 @@ enum fact_key {
     FACT_SCOPE = 8,         /* number: enum scope */
     FACT_TARGET = 9,        /* text: the process or command that is watched; number: its pid */
     FACT_RUNS = 10,         /* number: how often the launched command has been started */
-    FACT_FRAME_SOURCE = 11, /* text: "hitches", "commits", "metal-hud" or "feed" */
-    FACT_FRAME_PERIOD = 12, /* number: nanoseconds from one frame to the next */
-    FACT_CLOCK_ERROR = 13,  /* number: by how many nanoseconds a sample's time may be off */
-    FACT_UNTIMED = 14,      /* number: 1 if the input has counts and no times, so no timeline */
-    FACT_CUT_SHORT = 15,    /* number: 1 unless each run of the command has ended by itself */
-    FACT_RUN_TIME = 16,     /* number: nanoseconds for which the command has run, in all its runs */
-    FACT_DETAIL_LOSS = 17,  /* number: enum detail_loss, of the run that this was saved from */
-    FACT_WAITS = 18,        /* number: 1 if time off the CPU is gathered */
+    FACT_FRAME_SOURCE = 11, /* text: "hitches", "commits", "feed" and so on */
+    FACT_FRAME_PERIOD =
+        12, /* number: nanoseconds from frame to frame. Without it, 60 Hz is assumed */
+    FACT_CLOCK_ERROR = 13, /* number: by how many nanoseconds a sample's time may be off */
+    FACT_UNTIMED = 14,     /* number: 1 if the input has counts and no times, so no timeline */
+    FACT_CUT_SHORT = 15,   /* number: 1 unless each run of the command has ended by itself */
+    FACT_RUN_TIME = 16,    /* number: nanoseconds for which the command has run, in all its runs */
+    FACT_DETAIL_LOSS = 17, /* number: enum detail_loss, of the run that this was saved from */
+    FACT_WAITS = 18,       /* number: 1 if time off the CPU is gathered */
+    FACT_RUN_LOOP = 19, /* number: hangs are looked for; 1 once an app's run loop has been seen */
     FACT_COUNT,
 };
 
@@ -223,6 +228,12 @@ enum memory_pressure {
     PRESSURE_COUNT,
 };
 
+struct gpu_reading {
+    float load; /* 0 to 1 */
+    float mhz;  /* the mean while it was not idle */
+    float watts;
+};
+
 /* The machine and the target over the event's interval. */
 struct system_reading {
     uint8_t thermal;  /* enum thermal */
@@ -232,7 +243,11 @@ struct system_reading {
     uint64_t footprint_bytes; /* of the target; 0 if unknown */
     uint64_t instructions;    /* of the target; both are 0 if unknown */
     uint64_t cycles;
+    struct gpu_reading gpu;
 };
+
+#define SYSTEM_UNKNOWN \
+    ((struct system_reading){.watts = NAN, .swapped_bytes_per_s = NAN, .gpu = {NAN, NAN, NAN}})
 
 enum marker_kind {
     MARKER_HITCH = 0,
@@ -242,7 +257,35 @@ enum marker_kind {
     MARKER_KIND_COUNT,
 };
 
-/* The event's interval is how late a hitch was, and the whole length of the other kinds. */
+/* Markers of different sources may be of one event, and a run then makes one of them. */
+enum marker_source {
+    MARKED_BY_UNKNOWN = 0,
+    MARKED_BY_XCTRACE = 1,
+    MARKED_BY_FEED = 2,
+    MARKED_BY_HUD = 3,
+    MARKED_BY_COMMITS = 4,
+    MARKED_BY_RUN_LOOP = 5,
+    MARKED_BY_LOG = 6,
+    MARKER_SOURCE_COUNT,
+};
+
+/* Where Apple's hangs begin. */
+#define HANG_NS (250 * NS_PER_MS)
+
+/* Instruments' name for a hang of this length. */
+static inline const char *hang_tier(int64_t ns)
+{
+    if (ns < HANG_NS)
+        return "Brief Unresponsiveness";
+    return ns < 2 * HANG_NS ? "Microhang" : ns < 2 * NS_PER_S ? "Hang" : "Severe Hang";
+}
+
+/*
+ * The event's interval is how late a hitch was, and the whole length of the other kinds.
+ *
+ * A source replaces an open marker, or its verdict on a presented frame, with another whose
+ * making has the same start. If that one is empty, nothing takes the place.
+ */
 struct marker_event {
     enum marker_kind kind;
     int32_t pid;     /* or PID_UNKNOWN */
@@ -252,6 +295,10 @@ struct marker_event {
     int64_t lead_ns; /* work on the frame began this long before the interval */
     int64_t gpu_ns;  /* 0 if unknown */
     const char *label;
+    const char *process_name; /* may be NULL */
+    uint8_t source;           /* enum marker_source */
+    uint8_t seconded_by;      /* a bit for each other one; a run sets it */
+    bool is_open;             /* it has not ended, and has lasted this long so far */
     bool is_in_trace; /* it was recorded with the samples, so their clock's error is its own too */
 };
 

@@ -45,6 +45,8 @@ struct frame_summary frame_summary(const struct run *run, struct range range)
         summary.count = phrase("%s dropped", label_count(stats.dropped).text);
     else
         summary.count = phrase(source ? "no frames seen" : "no frame source");
+    if ((stats.dropped || commits) && !run->facts[FACT_FRAME_PERIOD].known)
+        summary.assumption = phrase("assuming 60 Hz");
     if (only_commits)
         summary.advice = phrase("try --hitches");
 
@@ -54,6 +56,8 @@ struct frame_summary frame_summary(const struct run *run, struct range range)
         summary.coverage = phrase("%.0f%% covered", covered * 100);
     if (stats.count[MARKER_HANG])
         summary.hangs = counted(stats.count[MARKER_HANG], "hang");
+    else if (run->facts[FACT_RUN_LOOP].known)
+        summary.hangs = phrase(run->facts[FACT_RUN_LOOP].number ? "no hangs" : "no run loop seen");
     if (stats.worst_ns)
         summary.worst = phrase("worst %s", label_duration(stats.worst_ns).text);
     if (!isnan(stats.fps))
@@ -65,4 +69,17 @@ struct frame_summary frame_summary(const struct run *run, struct range range)
         summary.hitch_time =
             phrase("hitch time %.1f ms/s", (double)stats.late_ns * 1000 / (double)watched_ns);
     return summary;
+}
+
+bool frames_are_counted(const struct run *run, const struct frame_stats *stats)
+{
+    return stats->dropped || (stats->watched_ns && !source_is(run, "commits"));
+}
+
+struct frame_percentiles frame_percentiles(const struct run *run, struct range range)
+{
+    struct frame_percentiles times =
+        frame_times_percentiles(markers_frame_times(run->markers), range);
+    bool is_partial = (double)times.count + 2 < markers_stats(run->markers, range).presented * 0.9;
+    return is_partial ? (struct frame_percentiles){0} : times;
 }

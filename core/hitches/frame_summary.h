@@ -9,8 +9,9 @@ struct summary_phrase {
 
 struct frame_summary {
     struct summary_phrase count;      /* 3 dropped; 2 slow commits; no frame source */
+    struct summary_phrase assumption; /* assuming 60 Hz */
     struct summary_phrase coverage;   /* 52% covered */
-    struct summary_phrase hangs;      /* 1 hang */
+    struct summary_phrase hangs;      /* 1 hang; no hangs; no run loop seen */
     struct summary_phrase advice;     /* try --hitches */
     struct summary_phrase worst;      /* worst 50 ms */
     struct summary_phrase rate;       /* 59.2 fps */
@@ -19,3 +20,10 @@ struct frame_summary {
 };
 
 struct frame_summary frame_summary(const struct run *run, struct range range);
+
+/* False if no source that knows of dropped frames was watching, so that a count of 0 says nothing.
+ */
+bool frames_are_counted(const struct run *run, const struct frame_stats *stats);
+
+/* Empty where the times of the range's frames are not all known. */
+struct frame_percentiles frame_percentiles(const struct run *run, struct range range);

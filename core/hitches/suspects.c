@@ -22,7 +22,7 @@ enum {
 struct stack_weight {
     uint32_t stack;
     uint32_t thread;
-    uint64_t weight;
+    uint64_t weight, samples;
 };
 
 struct symbol_weight {
@@ -34,7 +34,7 @@ struct symbol_weight {
 /* Totals by symbol within one scope. */
 struct symbol_totals {
     struct interner symbols;
-    uint64_t weight;
+    uint64_t weight, samples;
 };
 
 struct suspect_finder {
@@ -60,7 +60,9 @@ static void add_to_stack_weights(void *context, const struct stored_sample *samp
     struct interner *weights = context;
     struct stack_weight key = {.stack = sample->stack, .thread = sample->thread};
     uint32_t id = interner_add(weights, &key, NULL);
-    ((struct stack_weight *)weights->records)[id].weight += sample->tick.weight;
+    struct stack_weight *record = (struct stack_weight *)weights->records + id;
+    record->weight += sample->tick.weight;
+    record->samples += sample->tick.count;
 }
 
 static struct symbol_weight *total_of(struct symbol_totals *totals, uint64_t symbol)
@@ -84,6 +86,7 @@ static void add_to_totals(struct symbol_totals *totals, const struct catalog *ca
          id = catalog_stack(catalog, id)->caller)
         depth++;
     totals->weight += stack_weight->weight;
+    totals->samples += stack_weight->samples;
     for (uint32_t id = stack_weight->stack; id != STACK_ROOT; depth--) {
         const struct stack *stack = catalog_stack(catalog, id);
         struct symbol_weight *total = total_of(totals, stack->symbol);
@@ -153,7 +156,7 @@ int64_t suspects_pid(struct suspect_finder *finder, const struct event *marker)
     return map_get(&finder->pids, (uint64_t)pid) ? pid : PID_UNKNOWN;
 }
 
-static struct range surroundings_of(const struct suspect_finder *finder, const struct event *marker)
+struct range suspects_surroundings(const struct suspect_finder *finder, const struct event *marker)
 {
     int64_t start_ns = run_extent(finder->run).start_ns;
     int64_t step_ns = start_ns + (marker->time_ns - start_ns) / STEP_NS * STEP_NS;
@@ -169,8 +172,8 @@ static int compare_starts(const void *left, const void *right)
 static void find_late_frames(struct suspect_finder *finder)
 {
     struct range around = finder->surroundings;
-    struct marker_list list = markers_in(
-        finder->run->markers, (struct range){around.start_ns - STEP_NS, around.end_ns + STEP_NS});
+    struct marker_list list = markers_near(
+        finder->run->markers, (struct range){around.start_ns, around.end_ns + STEP_NS});
     struct range *late = xcalloc(list.count + 1, sizeof *late);
     size_t count = 0;
     for (size_t i = 0; i < list.count; i++)
@@ -222,7 +225,7 @@ static void choose_slices(struct suspect_finder *finder)
 
 static void move_to(struct suspect_finder *finder, const struct event *marker)
 {
-    struct range around = surroundings_of(finder, marker);
+    struct range around = suspects_surroundings(finder, marker);
     if (finder->late && around.end_ns == finder->surroundings.end_ns)
         return;
     forget_surroundings(finder);
@@ -275,17 +278,36 @@ void suspects_visit_usual(struct suspect_finder *finder, const struct event *mar
     visit_usual((struct usual_visit){finder, visit, context});
 }
 
-int64_t suspects_usual_ns(struct suspect_finder *finder, const struct event *marker)
+struct range *suspects_usual_ranges(struct suspect_finder *finder, const struct event *marker,
+                                    size_t *count)
 {
     move_to(finder, marker);
-    const struct history *history = finder->run->history;
-    int64_t covered_ns = 0;
+    struct range *ranges = xcalloc(SLICE_COUNT + finder->late_count, sizeof *ranges);
+    *count = 0;
     for (int i = 0; i < SLICE_COUNT; i++) {
-        struct range slice = finder->slices[i];
-        covered_ns += covered_within(history, slice);
-        for (size_t j = 0; j < finder->late_count; j++)
-            covered_ns -= covered_within(history, range_overlap(finder->late[j], slice));
+        struct range rest = finder->slices[i];
+        for (const struct range *late = finder->late; late < finder->late + finder->late_count;
+             late++) {
+            if (!range_length(range_overlap(*late, rest)))
+                continue;
+            if (late->start_ns > rest.start_ns)
+                ranges[(*count)++] = (struct range){rest.start_ns, late->start_ns};
+            rest.start_ns = late->end_ns;
+        }
+        if (range_length(rest))
+            ranges[(*count)++] = rest;
     }
+    return ranges;
+}
+
+int64_t suspects_usual_ns(struct suspect_finder *finder, const struct event *marker)
+{
+    size_t count;
+    struct range *ranges = suspects_usual_ranges(finder, marker, &count);
+    int64_t covered_ns = 0;
+    for (size_t i = 0; i < count; i++)
+        covered_ns += covered_within(finder->run->history, ranges[i]);
+    free(ranges);
     return covered_ns;
 }
 
@@ -328,6 +350,7 @@ static struct suspects rank(const struct symbol_totals *then, struct symbol_tota
         suspects.items[i] = (struct suspect){.symbol = (uint32_t)total->symbol,
                                              .depth = total->depth,
                                              .weight = total->weight,
+                                             .frame_samples = then->samples,
                                              .share = (double)total->weight / (double)then->weight,
                                              .usual_share = usual_share,
                                              .excess = (double)total->weight - expected};

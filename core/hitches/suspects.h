@@ -25,7 +25,8 @@ const char *suspects_top(struct suspect_finder *finder, const struct event *mark
 struct suspect {
     uint32_t symbol; /* in history_catalog() */
     uint32_t depth;
-    uint64_t weight; /* its total in the frame */
+    uint64_t weight;        /* its total in the frame */
+    uint64_t frame_samples; /* of all symbols, from which its share is */
     double share;
     double usual_share; /* NAN if nothing usual is known */
     double excess;      /* the weight above that share; may be negative */
@@ -51,6 +52,13 @@ int64_t suspects_pid(struct suspect_finder *finder, const struct event *marker);
 void suspects_visit_usual(struct suspect_finder *finder, const struct event *marker,
                           void (*visit)(void *context, const struct stored_sample *sample),
                           void *context);
+
+/* The time around a marker that the usual is taken from. Many markers share it. */
+struct range suspects_surroundings(const struct suspect_finder *finder, const struct event *marker);
+
+/* Where the usual samples lie, in an array that the caller frees. */
+struct range *suspects_usual_ranges(struct suspect_finder *finder, const struct event *marker,
+                                    size_t *count);
 
 /* The time that those samples cover. */
 int64_t suspects_usual_ns(struct suspect_finder *finder, const struct event *marker);

@@ -359,6 +359,9 @@ static void read_system(struct recording_decoder *decoder)
     event.system.footprint_bytes = take_number(decoder, UINT64_MAX);
     event.system.instructions = take_number(decoder, UINT64_MAX);
     event.system.cycles = take_number(decoder, UINT64_MAX);
+    event.system.gpu.load = take_float(decoder);
+    event.system.gpu.mhz = take_float(decoder);
+    event.system.gpu.watts = take_float(decoder);
     add_event(decoder, &event);
 }
 
@@ -384,6 +387,9 @@ static void read_marker(struct recording_decoder *decoder)
     event.marker.gpu_ns = take_signed(decoder, TIME_LIMIT_NS);
     event.marker.label = batch_text(decoder->copier.batch, take_text(decoder));
     event.marker.is_in_trace = take_is_in_trace(decoder, event.marker.kind);
+    event.marker.source = take_choice(decoder, MARKER_SOURCE_COUNT);
+    event.marker.is_open = take_choice(decoder, 2);
+    event.marker.process_name = batch_text(decoder->copier.batch, take_text(decoder));
     add_event(decoder, &event);
 }
 
@@ -462,6 +468,9 @@ const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t
         break;
     case RECORD_COVERED:
         read_interval(decoder, EVENT_COVERED);
+        break;
+    case RECORD_SHOWN:
+        read_interval(decoder, EVENT_SHOWN);
         break;
     case RECORD_LOSS:
         read_interval(decoder, EVENT_LOSS);

@@ -260,15 +260,21 @@ static void put_event(struct recording_encoder *encoder, const struct event *eve
     case EVENT_SYSTEM:
         PUT(records, RECORD_SYSTEM, time, duration, system->thermal, system->pressure,
             float_field(system->watts), float_field(system->swapped_bytes_per_s),
-            system->footprint_bytes, system->instructions, system->cycles);
+            system->footprint_bytes, system->instructions, system->cycles,
+            float_field(system->gpu.load), float_field(system->gpu.mhz),
+            float_field(system->gpu.watts));
         break;
     case EVENT_MARKER:
         PUT(records, RECORD_MARKER, time, duration, marker->kind, wire_from_signed(marker->pid),
             marker->tid, marker->frames, wire_from_signed(marker->lead_ns),
-            wire_from_signed(marker->gpu_ns), text_id(encoder, marker->label), marker->is_in_trace);
+            wire_from_signed(marker->gpu_ns), text_id(encoder, marker->label), marker->is_in_trace,
+            marker->source, marker->is_open, text_id(encoder, marker->process_name));
         break;
     case EVENT_ANCHORED:
         PUT(records, RECORD_ANCHORED, time, duration, (uint64_t)event->clock_error_ns);
+        break;
+    case EVENT_SHOWN:
+        PUT(records, RECORD_SHOWN, time, duration);
         break;
     case EVENT_FRAMES:
         PUT(records, RECORD_FRAMES, time, duration, wire_from_signed(event->frames.presented));

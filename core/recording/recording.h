@@ -46,6 +46,7 @@ enum record_kind {
     RECORD_SUMMARY = 25,
     RECORD_FORGOTTEN = 26,
     RECORD_STATE = 27,
+    RECORD_SHOWN = 28,
 };
 
 /* Turns batches into records. Its memory is bounded, however long the run. */

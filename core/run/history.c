@@ -234,6 +234,7 @@ static void add_event(struct history *history, const struct event *event,
     case EVENT_SYSTEM:
     case EVENT_MARKER:
     case EVENT_FRAMES:
+    case EVENT_SHOWN:
     case EVENT_ANCHORED:
     case EVENT_NOTICE:
     case RAW_EVENT_KINDS:

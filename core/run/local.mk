@@ -3,8 +3,10 @@ libxctop_a_SOURCES += \
 	%D%/compare.c %D%/compare.h \
 	%D%/coverage.c %D%/coverage.h \
 	%D%/current_states.c %D%/current_states.h \
+	%D%/frame_times.c %D%/frame_times.h \
 	%D%/history.c %D%/history.h \
 	%D%/interval_log.c %D%/interval_log.h \
+	%D%/marker_merge.c %D%/marker_merge.h \
 	%D%/markers.c %D%/markers.h \
 	%D%/query.c \
 	%D%/readings.c %D%/readings.h \

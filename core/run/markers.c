@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/run/marker_merge.h"
 #include "core/run/series.h"
 
 /* What malloc adds to a label, roughly. */
@@ -21,12 +22,14 @@ struct frame_sums {
 
 struct markers {
     size_t budget_bytes;
-    struct series markers; /* owns the labels */
+    struct series markers; /* owns the texts */
     size_t marker_bytes;
     uint64_t forgotten;
     uint32_t last_id;
     struct series watched;
     struct series anchors;
+    struct frame_times frame_times;
+    int64_t longest_lead_ns;
     struct frame_stats totals;
     struct frame_sums frame_totals;
 };
@@ -38,12 +41,19 @@ struct markers *markers_new(size_t budget_bytes)
     return markers;
 }
 
+static void free_texts(const struct event *event)
+{
+    free((char *)event->marker.label);
+    free((char *)event->marker.process_name);
+}
+
 void markers_free(struct markers *markers)
 {
     if (!markers)
         return;
     for (size_t i = 0; i < markers->markers.count; i++)
-        free((char *)markers->markers.events[i].marker.label);
+        free_texts(&markers->markers.events[i]);
+    frame_times_release(&markers->frame_times);
     series_release(&markers->markers);
     series_release(&markers->watched);
     series_release(&markers->anchors);
@@ -67,19 +77,23 @@ int64_t marker_stall_ns(const struct event *marker)
     return marker->duration_ns + marker->duration_ns / marker->marker.frames;
 }
 
+/* A hang has dropped frames if a frame source has seen it too. */
+static uint64_t dropped_by(const struct marker_event *marker)
+{
+    if (marker->kind == MARKER_HITCH)
+        return marker->frames ? marker->frames : 1;
+    return marker->kind == MARKER_HANG ? marker->frames : 0;
+}
+
 static void count_marker(struct frame_stats *stats, const struct event *event)
 {
-    enum marker_kind kind = event->marker.kind;
-    stats->count[kind]++;
-    if (kind == MARKER_HITCH) {
-        stats->dropped += event->marker.frames ? event->marker.frames : 1;
-        if (stats->late_ns < TIME_LIMIT_NS)
-            stats->late_ns += event->duration_ns;
-    }
-    if (kind != MARKER_HITCH && kind != MARKER_COMMIT)
-        return;
-    if (marker_stall_ns(event) > stats->worst_ns)
-        stats->worst_ns = marker_stall_ns(event);
+    uint64_t dropped = dropped_by(&event->marker);
+    stats->count[event->marker.kind]++;
+    stats->dropped += dropped;
+    if (dropped)
+        stats->late_ns = time_clamp(stats->late_ns + event->duration_ns);
+    if (dropped || event->marker.kind == MARKER_COMMIT)
+        stats->worst_ns = time_later(stats->worst_ns, marker_stall_ns(event));
 }
 
 /* Two sources may watch at once, and that time counts once. */
@@ -102,8 +116,9 @@ static void count_frames(struct frame_sums *sums, const struct event *event, str
 
 static size_t bytes_of(const struct event *event)
 {
-    const char *label = event->marker.label;
-    return sizeof *event + (label ? strlen(label) + LABEL_OVERHEAD : 0);
+    const char *label = event->marker.label, *name = event->marker.process_name;
+    return sizeof *event + (label ? strlen(label) + LABEL_OVERHEAD : 0) +
+           (name ? strlen(name) + LABEL_OVERHEAD : 0);
 }
 
 struct sweep {
@@ -121,7 +136,7 @@ static bool forget_marker(void *context, const struct event *event)
         return false;
     sweep->markers->marker_bytes -= bytes_of(event);
     sweep->markers->forgotten++;
-    free((char *)event->marker.label);
+    free_texts(event);
     return true;
 }
 
@@ -134,18 +149,91 @@ static void make_room(struct markers *markers, size_t budget_bytes)
     series_forget(&markers->markers, forget_marker, &sweep);
 }
 
+/* The copy of a marker that is not in the series, with texts of its own. */
+static struct event with_own_texts(struct event event)
+{
+    struct marker_event *marker = &event.marker;
+    marker->label = marker->label ? xstrdup(marker->label) : NULL;
+    marker->process_name = marker->process_name ? xstrdup(marker->process_name) : NULL;
+    return event;
+}
+
+static void remove_marker(struct markers *markers, const struct event *event)
+{
+    struct frame_stats *totals = &markers->totals;
+    uint64_t dropped = dropped_by(&event->marker);
+    totals->count[event->marker.kind]--;
+    totals->dropped -= dropped;
+    if (dropped)
+        totals->late_ns = time_clamp(totals->late_ns - event->duration_ns);
+    markers->marker_bytes -= bytes_of(event);
+    free_texts(event);
+    series_remove(&markers->markers, event);
+}
+
+static const struct event *closest_kin(const struct markers *markers, const struct event *fresh,
+                                       enum kinship *kinship)
+{
+    struct range making = marker_making(fresh);
+    struct range around = {making.start_ns - MARKER_SLACK_NS,
+                           time_clamp(making.end_ns + markers->longest_lead_ns) + MARKER_SLACK_NS};
+    struct marker_list near = {0};
+    if (fresh->marker.source && fresh->marker.kind != MARKER_SIGNPOST)
+        near = markers_near(markers, around);
+    const struct event *closest = NULL;
+    *kinship = KIN_NONE;
+    for (size_t i = 0; i < near.count; i++) {
+        enum kinship found = marker_kinship(&near.events[i], fresh);
+        if (found > *kinship) {
+            *kinship = found;
+            closest = &near.events[i];
+        }
+    }
+    return closest;
+}
+
+/* A hang may be the same event as several others, and a hitch is so with one of each source. */
+static void absorb_kin(struct markers *markers, struct event *fresh)
+{
+    enum kinship kinship;
+    for (const struct event *kin; (kin = closest_kin(markers, fresh, &kinship));) {
+        struct event merged = kinship == KIN_REVISED ? *fresh : marker_merge(kin, fresh);
+        merged.marker.id = kin->marker.id;
+        merged.marker.seconded_by |= kin->marker.seconded_by;
+        if (kinship == KIN_REVISED && merged.marker.source == MARKED_BY_RUN_LOOP)
+            merged.marker.frames = kin->marker.frames;
+        bool both_are_hitches =
+            kin->marker.kind == MARKER_HITCH && fresh->marker.kind == MARKER_HITCH;
+        merged = with_own_texts(merged);
+        free_texts(fresh);
+        remove_marker(markers, kin);
+        *fresh = merged;
+        if (both_are_hitches)
+            return;
+    }
+}
+
 static void add_marker(struct markers *markers, const struct event *event)
 {
     if ((unsigned)event->marker.kind >= MARKER_KIND_COUNT)
         return;
-    size_t budget_bytes = markers->budget_bytes / 4 * 3;
-    if (markers->marker_bytes + bytes_of(event) > budget_bytes)
+    struct event fresh = with_own_texts(*event);
+    fresh.marker.id = 0;
+    absorb_kin(markers, &fresh);
+    if (fresh.marker.source && fresh.marker.kind != MARKER_SIGNPOST &&
+        !range_length(marker_making(&fresh))) {
+        free_texts(&fresh);
+        return;
+    }
+    size_t budget_bytes = markers->budget_bytes / 2;
+    if (markers->marker_bytes + bytes_of(&fresh) > budget_bytes)
         make_room(markers, budget_bytes);
-    struct event *copy = series_add(&markers->markers, event);
-    copy->marker.id = ++markers->last_id;
-    copy->marker.label = event->marker.label ? xstrdup(event->marker.label) : NULL;
-    markers->marker_bytes += bytes_of(event);
-    count_marker(&markers->totals, event);
+    if (!fresh.marker.id)
+        fresh.marker.id = ++markers->last_id;
+    markers->longest_lead_ns =
+        time_later(markers->longest_lead_ns, time_clamp(fresh.marker.lead_ns));
+    markers->marker_bytes += bytes_of(&fresh);
+    count_marker(&markers->totals, series_add(&markers->markers, &fresh));
 }
 
 static void add_forgotten(struct markers *markers, const struct event *event)
@@ -169,6 +257,8 @@ void markers_add(struct markers *markers, const struct event *event)
     } else if (event->kind == EVENT_FRAMES) {
         count_frames(&markers->frame_totals, event, RANGE_ALL);
         series_add_within(&markers->watched, event, markers->budget_bytes / 8);
+    } else if (event->kind == EVENT_SHOWN) {
+        frame_times_add(&markers->frame_times, event, markers->budget_bytes / 4);
     } else if (event->kind == EVENT_FORGOTTEN) {
         add_forgotten(markers, event);
     } else if (event->kind == EVENT_ANCHORED) {
@@ -180,6 +270,31 @@ struct marker_list markers_in(const struct markers *markers, struct range range)
 {
     struct event_list list = series_starting(&markers->markers, range);
     return (struct marker_list){list.events, list.count};
+}
+
+struct marker_list markers_near(const struct markers *markers, struct range range)
+{
+    struct event_list list = series_near(&markers->markers, range);
+    return (struct marker_list){list.events, list.count};
+}
+
+bool marker_belongs(const struct event *marker, struct range range)
+{
+    return range_holds(range, marker->time_ns) ||
+           (marker->marker.is_open && range_length(range_overlap(event_range(marker), range)) > 0);
+}
+
+void marker_copy(const struct event *marker, struct batch *batch)
+{
+    struct event *copy = batch_add(batch, EVENT_MARKER, 0, 0);
+    *copy = *marker;
+    copy->marker.label = batch_text(batch, marker->marker.label);
+    copy->marker.process_name = batch_text(batch, marker->marker.process_name);
+}
+
+const struct frame_times *markers_frame_times(const struct markers *markers)
+{
+    return &markers->frame_times;
 }
 
 const struct event *markers_find(const struct markers *markers, uint32_t id)
@@ -203,16 +318,25 @@ static struct frame_sums frames_in(const struct markers *markers, struct range r
 
 struct frame_stats markers_stats(const struct markers *markers, struct range range)
 {
-    struct frame_stats stats = markers->totals;
-    if (!series_needs_totals(&markers->markers, range)) {
-        stats = (struct frame_stats){0};
-        struct marker_list list = markers_in(markers, range);
-        for (size_t i = 0; i < list.count; i++)
-            count_marker(&stats, &list.events[i]);
-    }
+    struct frame_stats stats = {0};
     struct frame_sums sums = frames_in(markers, range);
+    struct marker_list list = markers_near(markers, range);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct event *event = &list.events[i];
+        if (marker_belongs(event, range))
+            count_marker(&stats, event);
+        /* A gap in the frames has no EVENT_FRAMES until it ends. */
+        if (event->marker.is_open && event->marker.frames)
+            count_frames(
+                &sums,
+                &(struct event){.time_ns = event->time_ns, .duration_ns = event->duration_ns},
+                range);
+    }
+    if (series_needs_totals(&markers->markers, range))
+        stats = markers->totals;
     stats.watched_ns = (int64_t)sums.watched_ns;
     stats.fps = sums.counted_ns > 0 ? sums.presented * (double)NS_PER_S / sums.counted_ns : NAN;
+    stats.presented = stats.fps * fmin(sums.counted_ns, sums.watched_ns) / (double)NS_PER_S;
     return stats;
 }
 
@@ -283,11 +407,9 @@ void markers_describe(const struct markers *markers, int64_t start_ns, struct ba
         *batch_add(batch, EVENT_FRAMES, 0, 0) = markers->watched.events[i];
     for (size_t i = 0; i < markers->anchors.count; i++)
         *batch_add(batch, EVENT_ANCHORED, 0, 0) = markers->anchors.events[i];
-    for (size_t i = 0; i < markers->markers.count; i++) {
-        struct event *copy = batch_add(batch, EVENT_MARKER, 0, 0);
-        *copy = markers->markers.events[i];
-        copy->marker.label = batch_text(batch, copy->marker.label);
-    }
+    for (size_t i = 0; i < markers->markers.count; i++)
+        marker_copy(&markers->markers.events[i], batch);
+    frame_times_describe(&markers->frame_times, batch);
 }
 
 const char *marker_kind_name(enum marker_kind kind)

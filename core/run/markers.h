@@ -2,14 +2,14 @@
  * up with samples. */
 #pragma once
 
-#include "core/events/batch.h"
+#include "core/run/frame_times.h"
 
 struct markers;
 
 struct markers *markers_new(size_t budget_bytes);
 void markers_free(struct markers *markers);
 
-/* Copies an EVENT_MARKER, EVENT_FRAMES, EVENT_ANCHORED or EVENT_FORGOTTEN. They may come late. */
+/* Copies an event about markers or frames. They may come late. */
 void markers_add(struct markers *markers, const struct event *event);
 
 /* EVENT_MARKER events that lie side by side, valid until the next markers_add(). */
@@ -21,19 +21,32 @@ struct marker_list {
 /* The markers that start in a range, oldest first. */
 struct marker_list markers_in(const struct markers *markers, struct range range);
 
+/* Those too, and among others the open ones that began earlier: see marker_belongs(). */
+struct marker_list markers_near(const struct markers *markers, struct range range);
+
+/* A range has the markers that start in it, and the open ones that reach into it. */
+bool marker_belongs(const struct event *marker, struct range range);
+
+/* Adds a marker with its texts to a batch. */
+void marker_copy(const struct event *marker, struct batch *batch);
+
+const struct frame_times *markers_frame_times(const struct markers *markers);
+
 /* NULL once it has been forgotten. Valid as a marker_list is. */
 const struct event *markers_find(const struct markers *markers, uint32_t id);
 
 struct frame_stats {
     int64_t watched_ns; /* by a frame source; with none, no count below proves anything */
-    double fps;         /* NAN if the source reports only late frames */
+    double presented;   /* this and the next are NAN if the source reports only late frames */
+    double fps;
     uint64_t count[MARKER_KIND_COUNT];
     uint64_t dropped; /* frames; a hitch of unknown size counts as one */
     int64_t late_ns;  /* of all hitches together */
-    int64_t worst_ns; /* the longest marker_stall_ns() of a hitch or commit; 0 without any */
+    int64_t worst_ns; /* the longest marker_stall_ns() of all but hangs without frames, and
+                         signposts; 0 without any */
 };
 
-/* Of the markers that start in a range. Exact for the whole run, though old markers are gone. */
+/* Of the markers that belong to a range. Exact for the whole run, though old markers are gone. */
 struct frame_stats markers_stats(const struct markers *markers, struct range range);
 
 /* The largest error of the EVENT_ANCHORED intervals that meet a range; -1 if none does. */

@@ -1,6 +1,7 @@
 #include "core/run/readings.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/run/series.h"
@@ -23,6 +24,7 @@ struct core_sums {
 
 struct system_sums {
     struct mean watts, swapping;
+    struct mean gpu_load, gpu_mhz, gpu_watts;
     struct system_reading reading; /* the fields that are no means */
 };
 
@@ -86,6 +88,9 @@ static void sum_system(struct system_sums *sums, const struct system_reading *mo
     struct system_reading *reading = &sums->reading;
     mean_add(&sums->watts, more->watts, time);
     mean_add(&sums->swapping, more->swapped_bytes_per_s, time);
+    mean_add(&sums->gpu_load, more->gpu.load, time);
+    mean_add(&sums->gpu_mhz, more->gpu.mhz, more->gpu.load > 0 ? time * more->gpu.load : 0);
+    mean_add(&sums->gpu_watts, more->gpu.watts, time);
     if (more->thermal > reading->thermal && thermal_name(more->thermal))
         reading->thermal = more->thermal;
     if (more->pressure > reading->pressure)
@@ -220,6 +225,8 @@ struct system_reading readings_system(const struct readings *readings, struct ra
     }
     sums.reading.watts = mean_of(sums.watts);
     sums.reading.swapped_bytes_per_s = mean_of(sums.swapping);
+    sums.reading.gpu = (struct gpu_reading){mean_of(sums.gpu_load), mean_of(sums.gpu_mhz),
+                                            mean_of(sums.gpu_watts)};
     return sums.reading;
 }
 
@@ -320,6 +327,9 @@ static void describe_system_rest(const struct readings *readings, int64_t start_
     event->system = all.reading;
     event->system.watts = mean_of(watts);
     event->system.swapped_bytes_per_s = mean_of(swapping);
+    event->system.gpu = (struct gpu_reading){mean_of(mean_without(all.gpu_load, held.gpu_load)),
+                                             mean_of(mean_without(all.gpu_mhz, held.gpu_mhz)),
+                                             mean_of(mean_without(all.gpu_watts, held.gpu_watts))};
     event->system.instructions -= held.reading.instructions;
     event->system.cycles -= held.reading.cycles;
 }
@@ -341,4 +351,19 @@ const char *thermal_name(enum thermal thermal)
     static const char *const names[] = {NULL,    "nominal",  "moderate",
                                         "heavy", "trapping", "sleeping"};
     return (size_t)thermal < COUNT_OF(names) ? names[thermal] : NULL;
+}
+
+struct label label_gpu(const struct gpu_reading *gpu)
+{
+    char load[8] = "", clock[10] = "", power[10] = "";
+    if (gpu->load >= 0)
+        snprintf(load, sizeof load, " %d%%", (uint8_t)lroundf(fminf(gpu->load, 1) * 100));
+    if (gpu->mhz > 0 && gpu->mhz < 9900)
+        snprintf(clock, sizeof clock, " %.1f GHz", gpu->mhz / 1000);
+    if (gpu->watts >= 0.05 && gpu->watts < 999)
+        snprintf(power, sizeof power, " %.1f W", gpu->watts);
+    struct label label = {""};
+    if (*load || *power)
+        snprintf(label.text, sizeof label.text, "GPU%s%s%s", load, clock, power);
+    return label;
 }

@@ -52,3 +52,6 @@ void readings_describe(const struct readings *readings, int64_t start_ns, struct
 
 /* "nominal", "moderate" and so on; NULL for THERMAL_UNKNOWN. */
 const char *thermal_name(enum thermal thermal);
+
+/* "GPU 95% 1.4 GHz 8.2 W", with the parts that are known; "" if none is. */
+struct label label_gpu(const struct gpu_reading *gpu);

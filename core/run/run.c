@@ -55,6 +55,7 @@ static void add_event(struct run *run, const struct event *event)
         break;
     case EVENT_MARKER:
     case EVENT_FRAMES:
+    case EVENT_SHOWN:
     case EVENT_ANCHORED:
     case EVENT_FORGOTTEN:
         markers_add(run->markers, event);

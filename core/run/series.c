@@ -55,6 +55,12 @@ struct event *series_add(struct series *series, const struct event *event)
     return &series->events[at];
 }
 
+void series_remove(struct series *series, const struct event *event)
+{
+    size_t at = (size_t)(event - series->events);
+    memmove(series->events + at, event + 1, (--series->count - at) * sizeof *event);
+}
+
 void series_note_summary(struct series *series, const struct event *event)
 {
     series->has_forgotten = true;

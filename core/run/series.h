@@ -23,6 +23,9 @@ struct event_list {
 /* Returns the copy, which is valid until the series changes. */
 struct event *series_add(struct series *series, const struct event *event);
 
+/* `event` is one of the series' own. */
+void series_remove(struct series *series, const struct event *event);
+
 /* Notes that events from this one's start on are gone, and are only in the caller's totals. */
 void series_note_summary(struct series *series, const struct event *event);
 

@@ -22,6 +22,7 @@ import inputs
 import measure
 from kperf_path import kperf, kperf_waits
 from measure import MIB, Screen, Unavailable, ratio, row
+from verdicts import verdicts
 
 BENCH = pathlib.Path(__file__).resolve().parent
 
@@ -289,7 +290,7 @@ def programs(options):
 
 
 PARTS = {part.__name__: part
-         for part in (live, slowdown, switches, kperf, kperf_waits, export, keys, scale, programs, make)}
+         for part in (live, slowdown, switches, kperf, kperf_waits, verdicts, export, keys, scale, programs, make)}
 
 
 def main():

@@ -17,7 +17,7 @@ MS = 1_000_000
 def hitch_lines(late_frames):
     """Frames at 1 kHz that end about now, of which one is late."""
     start = time.monotonic_ns() - (3 + late_frames) * MS
-    return "pause\n" + "".join(f"{start + ms * MS}\n" for ms in (0, 1, 2 + late_frames))
+    return "pause\n" + "".join(f"{start + ms * MS}\n" for ms in (0, 1, 2 + late_frames)) + "pause\n"
 
 
 class Feed(Case):
@@ -32,6 +32,26 @@ class Feed(Case):
         self.assertEqual((hitch["kind"], hitch["top"]), ("hitch", "decode_image"))
         self.assertGreaterEqual(hitch["frames"], 5)
         self.assertTrue(any(core["load"] is not None for core in report["cores"]))
+
+    def test_each_way_to_be_late_gets_its_verdict(self):
+        self.need("cc")
+        subprocess.run(["cc", "-O1", "-fno-omit-frame-pointer", "-pthread", FIXTURES / "programs" / "stutters.c"],
+                       cwd=self.folder, check=True)
+        done = self.xctop("--json", "--summary", "--fps", 60, "--", "./a.out", 1, 20, "work", "sleep", "lock", "pipe")
+        truths = re.findall(r"^late \S+ (\S+) (\S+)$", done.stderr, re.M)
+        found = [(marker["verdict"], marker["top"]) for marker in json.loads(done.stdout)["markers"]]
+        self.assertEqual({truth for truth, verdict in zip(truths, found) if truth == verdict}, set(truths))
+
+    def test_an_app_that_stops_drawing_hangs_until_the_end_also_in_its_recording(self):
+        code = ("import os, time; now = time.monotonic_ns(); feed = open(os.environ['XCTOP_FRAMES'], 'w');"
+                "print(*range(now - 10**9, now, 10**7), sep='\\n', file=feed, flush=True); time.sleep(1)")
+        live = self.report("-o", "run.xctop", "--", sys.executable, "-Sc", code)
+        for report in live, self.report("-i", "run.xctop"):
+            [hang] = report["markers"]
+            self.assertEqual((hang["kind"], hang["open"], hang["verdict"]), ("hang", True, "blocked"))
+            self.assertGreaterEqual(report["frames"]["dropped"], 99)
+            self.assertLess(report["frames"]["fps"], 51)
+            self.assertEqual(report["frames"]["p99_ns"], 10 * MS)
 
     def test_a_command_that_writes_no_frames_has_no_frame_source(self):
         report = self.report("--", "sh", "-c", 'test -f "$XCTOP_FRAMES"')
@@ -105,6 +125,11 @@ class Powermetrics(Case):
     def test_every_real_file_is_recognised(self):
         paths = sorted(self.corpus("cpu/powermetrics-plist").iterdir())
         self.assertEqual([len(self.report("-i", path)["cores"]) for path in paths], [0, 8, 0, 8, 24, 0])
+
+    def test_the_gpu_has_its_load_clock_and_power(self):
+        path = self.corpus("cpu/powermetrics-plist/m2ultra-macos14.xml")
+        self.assertIn("GPU 95% 1.4 GHz", self.xctop("--summary", "-i", path).stdout)
+        self.assertEqual(self.report("-i", FIXTURES / "cpu" / "cut.plist")["gpu"]["load"], None)
 
     def cores_of(self, name, *fields):
         return [[core[field] for field in fields] for core in self.report("-i", FIXTURES / "cpu" / name)["cores"]]

@@ -30,14 +30,14 @@ class FromFile(Case):
         self.assert_has(report["cores"][-1], cpu=4, kind="P", samples=3, load=None, mhz=None,
                         requested_mhz=None, nominal_mhz=None)
         self.assert_has(report["markers"][-1], kind="hitch", start_ns=530000000,
-                        duration_ns=33333333, frames=2, top="main", gpu_ns=None,
+                        duration_ns=33333333, frames=2, top=None, verdict=None, gpu_ns=None, open=False,
                         label="Potentially expensive app update(s)")
 
     def test_the_text_report(self):
         lines = self.xctop("-i", VIEWER).stdout.splitlines()
         self.assertEqual(lines[0], "xctop  viewer.xml  xctrace 1 kHz  all 800 ms  5 samples  83% CPU")
-        self.assertIn("frames  2 dropped  worst 50.0 ms  1 hang", lines)
-        self.assertIn("  hitch of 50.0 ms at 0.53 s in main", lines)
+        self.assertIn("frames  2 dropped  assuming 60 Hz  worst 50.0 ms  1 hang", lines)
+        self.assertIn("  hitch of 50.0 ms at 0.53 s", lines)
         self.assertEqual(lines[-5:], [
             "  Self   Total  Process        Image                     Symbol",
             " 60.0%   60.0%  Viewer (beta)  Viewer                    " + BLEND,

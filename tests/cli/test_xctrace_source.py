@@ -96,12 +96,13 @@ class Clock(StandInCase):
                               "-o", "run.xctop", *arguments, feed="feed", lead=0.3, **{"records": "ok,stall", **faults})
 
     def tops(self):
-        """Of the feed's late frame, and of the trace's own hitch."""
-        return {marker["frames"]: marker["top"] for marker in self.summary("-i", "run.xctop")["markers"]}
+        """Of the feed's late frame, and of the trace's own hitch, which has a verdict and no culprit."""
+        return {marker["frames"]: marker["top"] or marker["verdict"]
+                for marker in self.summary("-i", "run.xctop")["markers"]}
 
     def test_a_feeds_frame_is_blamed_on_what_ran_in_it(self):
-        self.assertRegex(self.watch_frames("-b").stdout, r"hitch of \S+ ms at \S+ s in late_work\n")
-        self.assertEqual(self.tops(), {2: "late_work", 1: "other_work"})
+        self.assertRegex(self.watch_frames("-b").stdout, r"hitch of \S+ ms at \S+ s: Extra work: .* in late_work\.")
+        self.assertEqual(self.tops(), {2: "late_work", 1: "usual_work"})
 
     def test_the_start_date_is_fetched_beside_the_samples(self):
         self.watch_frames("-b", tocs="beside-export", exports="beside-toc")
@@ -112,8 +113,8 @@ class Clock(StandInCase):
         self.assertEqual(self.tops()[2], "late_work")
 
     def test_without_it_only_the_traces_own_markers_are_explained(self):
-        self.assertRegex(self.watch_frames("-b", tocs="crash").stdout, r"hitch of \S+ ms at \S+ s \(the samples' clock")
-        self.assertEqual(self.tops(), {2: None, 1: "other_work"})
+        self.assertRegex(self.watch_frames("-b", tocs="crash").stdout, r"hitch of \S+ ms at \S+ s: .* the samples' clock")
+        self.assertEqual(self.tops(), {2: None, 1: "usual_work"})
 
     def test_nor_is_the_error_understated_when_xctrace_never_says_it_began(self):
         report = self.watch_frames("-b", tocs="crash", records="quiet,stall").stdout
@@ -121,7 +122,7 @@ class Clock(StandInCase):
 
     def test_a_date_outside_the_recording_is_not_believed(self):
         self.watch_frames("-b", tocs="other-clock")
-        self.assertEqual(self.tops(), {2: None, 1: "other_work"})
+        self.assertEqual(self.tops(), {2: None, 1: "usual_work"})
 
     def test_a_recording_whose_markers_do_not_say_where_they_came_from(self):
         for source, top in [("hitches", "decode"), ("feed", None)]:

@@ -66,6 +66,7 @@ def fuzzers():
         **{name: ("fuzz_reader", [f"--reader={name}"], seeds, TEXT_LIMIT)
            for name, seeds in readers.items()},
         "frame_lines": ("fuzz_frame_lines", [], files("frames/*.txt", "metal-hud/*"), TEXT_LIMIT),
+        "log_stream": ("fuzz_log_stream", [], files("frames/*.ndjson"), TEXT_LIMIT),
         "stackshot": ("fuzz_stackshot", [], files("waits/*.kcdata"), BINARY_LIMIT),
         "macho": ("fuzz_macho", [], images, BINARY_LIMIT),
         "shared_cache": ("fuzz_shared_cache", [], caches, BINARY_LIMIT),

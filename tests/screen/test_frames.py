@@ -1,7 +1,7 @@
 """The Frames view: four ways to drop a frame, each with its own explanation."""
 
 from harness import BUILD, Case
-from screen.timelines import SIGNPOST, Timeline
+from screen.timelines import HANG, SIGNPOST, Timeline
 
 APP = BUILD / "tests" / "standins" / "frames_app"
 USUAL = "main;frame;draw"
@@ -20,8 +20,7 @@ class Live(Case):
                                          r"% +0\.0% +\d+ ms +decode_image")
 
     def test_a_main_thread_that_sleeps(self):
-        self.explain("sleep").wait_for("^Off the CPU: the main thread slept",
-                                       "^last seen in .*(wait_for_upload|nanosleep)")
+        self.explain("sleep").wait_for(r"^Blocked \S+ m?s in wait_for_upload, asleep")
 
 
 class Constructed(Case):
@@ -51,7 +50,7 @@ class Constructed(Case):
     def test_a_gpu_bound_frame_and_unchanged_work_on_a_slowed_core(self):
         terminal = self.frames_view(size=(120, 24))
         terminal.wait_for(r"4 dropped  48\.7 fps  worst 60 ms  hitch time 26\.7 ms/s  \(metal-hud\)",
-                          r"2\.020 s +hitch +60 ms +2$", r"^GPU-bound: the GPU took 52 ms\.",
+                          r"2\.020 s +hitch +60 ms +2 +the GPU$", r"^GPU-bound: the GPU took 52 ms\.",
                           r"^main thread on CPU 8 ms of 60 ms \(usually 8 ms\), P core, 3\.2 GHz "
                           r"\(usually 3\.2\), GPU 52 ms, thermal nominal$")
         terminal.press("Up")
@@ -74,6 +73,17 @@ class Constructed(Case):
         terminal.press("N")
         terminal.wait_for("no earlier marker")
 
+    def test_a_finished_run_opens_on_its_worst_and_sorts_and_groups(self):
+        self.timeline.marker(500, 40, SIGNPOST, label="load")
+        self.timeline.marker(700, 100, SIGNPOST, label="load")
+        self.timeline.marker(1500, 300, HANG)
+        terminal = self.frames_view(size=(100, 30))
+        terminal.wait_for(r"on CPU .* of 300 ms")
+        terminal.press("s")
+        terminal.wait_for(r"Took.*\n.* hang +300 ms.*\n.* signpost +100 ms")
+        terminal.press("o")
+        terminal.wait_for(r"^ +2 +70 ms +100 ms +load", r"^ +1 +60 ms +60 ms +2 +the GPU")
+
     def test_the_smallest_terminal_has_the_verdict(self):
         self.frames_view(size=(40, 10)).wait_for(r"2\.020 s +hitch", "^GPU-bound")
 
@@ -81,7 +91,7 @@ class Constructed(Case):
         self.timeline.work(0, 100, "loop;encode", tid=2)
         self.timeline.work(2000, 58, "loop;compile_shader", tid=2)
         terminal = self.frames_view()
-        terminal.wait_for("^GPU-bound", r"hitch +60 ms +2 +compile_shader")
+        terminal.wait_for("^GPU-bound", "compile_shader")
         terminal.press("4")
         terminal.wait_for("render")
         terminal.press("G", "r", "5")

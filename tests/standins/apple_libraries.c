@@ -263,6 +263,8 @@ static const char *group_of(const struct line *line)
 {
     if (is_kind(line, "core") || is_kind(line, "complex"))
         return "CPU Stats";
+    if (is_kind(line, "gpu"))
+        return "GPU Stats";
     return is_kind(line, "energy") ? "Energy Model" : "";
 }
 
@@ -270,6 +272,8 @@ static const char *subgroup_of(const struct line *line)
 {
     if (is_kind(line, "core"))
         return "CPU Core Performance States";
+    if (is_kind(line, "gpu"))
+        return "GPU Performance States";
     return is_kind(line, "complex") ? "CPU Complex Performance States" : NULL;
 }
 

@@ -10,6 +10,7 @@
  *     data KEY HEX
  *     core NAME STATE=SHARE...        a channel whose 24 MHz ticks go to its states in these shares
  *     complex NAME STATE=SHARE...
+ *     gpu NAME STATE=SHARE...
  *     energy UNIT PER_SECOND NAME
  *     thermal LEVEL
  *     swapping PAGES                  from one look to the next

@@ -43,6 +43,7 @@ tests_standins_symbol_libraries_so_LDFLAGS = -shared
 tests_standins_symbol_libraries_so_LDADD =
 
 EXTRA_DIST += \
-	tests/standins/atos tests/standins/developer_tools tests/standins/macho_files.py \
+	tests/standins/atos tests/standins/developer_tools tests/standins/log \
+	tests/standins/macho_files.py \
 	tests/standins/model.py tests/standins/sample tests/standins/xctrace \
 	tests/standins/xctrace-brisk

@@ -64,7 +64,7 @@ static int64_t *number_field(struct model_task *task, const char *name)
         {"commits", &task->commits},       {"rosetta", &task->rosetta},
         {"dyld_ticks", &task->dyld_ticks}, {"old_dyld", &task->old_dyld},
         {"reslid", &task->reslid},         {"driverkit", &task->driverkit},
-        {"deleted", &task->deleted},
+        {"deleted", &task->deleted},       {"hangs_after", &task->hangs_after},
     };
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (strcmp(name, fields[i].name) == 0)

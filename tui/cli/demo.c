@@ -81,6 +81,30 @@ PROFILED static void *run_audio(void *unused)
     return unused;
 }
 
+PROFILED static void serialize_world(void)
+{
+    compute(70000);
+}
+
+/* It holds the lock that each frame needs, half-way between two thumbnails. */
+PROFILED static void *run_autosave(void *world_lock)
+{
+    os_name_thread("autosave");
+    for (int64_t save_ns = os_now_ns() + THUMBNAIL_NS;; save_ns += THUMBNAIL_NS) {
+        sleep_until(save_ns);
+        pthread_mutex_lock(world_lock);
+        serialize_world();
+        pthread_mutex_unlock(world_lock);
+    }
+    return NULL;
+}
+
+PROFILED static void read_world(pthread_mutex_t *world_lock)
+{
+    pthread_mutex_lock(world_lock);
+    pthread_mutex_unlock(world_lock);
+}
+
 PROFILED static void lay_out_scene(void)
 {
     compute(500);
@@ -101,8 +125,9 @@ PROFILED static void decode_thumbnail(void)
     compute(55000);
 }
 
-PROFILED static void draw_frame(bool has_thumbnail)
+PROFILED static void draw_frame(pthread_mutex_t *world_lock, bool has_thumbnail)
 {
+    read_world(world_lock);
     lay_out_scene();
     if (has_thumbnail)
         decode_thumbnail();
@@ -111,7 +136,7 @@ PROFILED static void draw_frame(bool has_thumbnail)
 }
 
 /* A frame is shown at the display's first refresh after it was drawn. */
-PROFILED static void run_display(int feed)
+PROFILED static void run_display(pthread_mutex_t *world_lock, int feed)
 {
     pid_t parent = getppid();
     int64_t first_ns = os_now_ns();
@@ -120,7 +145,7 @@ PROFILED static void run_display(int feed)
         bool has_thumbnail = os_now_ns() >= thumbnail_ns;
         if (has_thumbnail)
             thumbnail_ns = os_now_ns() + THUMBNAIL_NS;
-        draw_frame(has_thumbnail);
+        draw_frame(world_lock, has_thumbnail);
         int64_t shown_ns = first_ns + ((os_now_ns() - first_ns) / FRAME_NS + 1) * FRAME_NS;
         sleep_until(shown_ns);
         if (feed >= 0)
@@ -135,6 +160,8 @@ int demo_main(char **arguments, const struct xnu *xnu)
     int feed = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;
     pthread_detach(worker_start(run_physics, NULL));
     pthread_detach(worker_start(run_audio, NULL));
-    run_display(feed);
+    static pthread_mutex_t world_lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_detach(worker_start(run_autosave, &world_lock));
+    run_display(&world_lock, feed);
     return 0;
 }

@@ -144,7 +144,7 @@ const struct option_spec option_table[] = {
     {'e', "event", "EVENT", store_text, AT(request.event),
      "sample on a hardware event; -e list names them"},
     {0, "hitches", NULL, store_flag, AT(request.hitches),
-     "get the system's hitches and hangs, through xctrace"},
+     "the system's hitches and the app's signposts"},
     {0, "waiting", NULL, store_flag, AT(request.keep_waiting),
      "a wall-clock profile: time off the CPU counts too"},
     {0, "window", "SECS", store_seconds, AT(request.window_ns),

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collectors/log/source.h"
 #include "collectors/os/user.h"
 #include "collectors/session/sampler_choice.h"
 #include "tui/cli/demo.h"
@@ -144,7 +145,11 @@ static void try_sampler(struct doctor *doctor, const struct source_type *sampler
         findings_add(findings, sampler->name, FINDING_UNAVAILABLE, "%s", test_run.error.text);
         return;
     }
-    if (!make_test_run(doctor, &test_run, &doctor->request)) {
+    /* For the raw lines of the log, which only a real Mac can supply. */
+    struct request request = doctor->request;
+    request.hitches =
+        request.capture_folder && sampler == &kperf_source && log_has_frames(&request);
+    if (!make_test_run(doctor, &test_run, &request)) {
         if (!doctor->was_interrupted)
             report_failure(doctor, sampler, &test_run.error);
         return;

@@ -292,6 +292,8 @@ static void put_figures(struct flow *flow, const struct machine *machine, struct
         counters = (struct tally){.instructions = system->instructions, .cycles = system->cycles};
     put_number(flow, STYLE_PLAIN, "IPC %.1f", tally_ipc(&counters));
     put_number(flow, STYLE_PLAIN, system->watts < 1 ? "%.2f W" : "%.1f W", system->watts);
+    if (*label_gpu(&system->gpu).text)
+        put_status(flow, STYLE_PLAIN, "", label_gpu(&system->gpu).text);
     if (system->footprint_bytes)
         put_status(flow, STYLE_PLAIN, "memory ", label_bytes(system->footprint_bytes).text);
     if (system->thermal == THERMAL_NOMINAL)

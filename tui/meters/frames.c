@@ -47,11 +47,14 @@ static void draw_coverage(const struct axis *axis)
 static void draw_markers(const struct axis *axis)
 {
     struct marker_look shown[AXIS_COLUMN_LIMIT] = {0};
-    struct marker_list list = markers_in(axis->context->run->markers, axis_range(axis));
+    struct marker_list list = markers_near(axis->context->run->markers, axis_range(axis));
     for (const struct event *marker = list.events; list.count > 0; list.count--, marker++) {
         struct marker_look look = look_of(marker->marker.kind);
-        int column = axis_column(axis, marker->time_ns);
         bool is_drawn_out = marker->marker.kind == MARKER_HANG;
+        if ((is_drawn_out ? event_range(marker).end_ns : marker->time_ns) <
+            axis_range(axis).start_ns)
+            continue;
+        int column = axis_column(axis, time_later(marker->time_ns, axis_range(axis).start_ns));
         int last = is_drawn_out ? axis_column(axis, event_range(marker).end_ns) : column;
         for (; column <= last; column++)
             if (look.rank > shown[column].rank)
@@ -66,18 +69,25 @@ static void draw_markers(const struct axis *axis)
 static void summarise(const struct axis *axis)
 {
     struct frame_summary summary = frame_summary(axis->context->run, axis_range(axis));
+    bool has_hangs =
+        markers_stats(axis->context->run->markers, axis_range(axis)).count[MARKER_HANG];
+    const char *hangs = has_hangs ? summary.hangs.text : "";
     axis_summarise(axis, summary.is_bad ? STYLE_WARM : STYLE_PLAIN,
-                   (const char *[]){summary.count.text, summary.coverage.text, summary.hangs.text,
-                                    summary.advice.text, summary.worst.text, summary.rate.text,
-                                    NULL});
+                   (const char *[]){summary.count.text, summary.assumption.text,
+                                    summary.coverage.text, hangs, summary.advice.text,
+                                    summary.worst.text, summary.rate.text, NULL});
 }
 
-static const char *how_to_get_frames(const struct request *request)
+static const char *how_to_get_frames(const struct request *request, const struct run *run)
 {
     if (request->target == TARGET_FILE)
         return "no frame source in this input (5 says how to get one)";
     if (request->metal_hud)
         return "no frame source yet: waiting for the Metal HUD's log";
+    if (run->facts[FACT_RUN_LOOP].known)
+        return run->facts[FACT_RUN_LOOP].number
+                   ? "no hangs; for dropped frames, press H (5 has other ways)"
+                   : "no run loop seen, and no frame source (5 says how to get one)";
     if (request->xnu)
         return "no frame source: use --hitches, --metal-hud or --frames (5 says how)";
     return "no frame source: write to $XCTOP_FRAMES, or use --frames (5 says how)";
@@ -92,7 +102,7 @@ static void frames_draw(const struct view_context *context, const struct canvas 
     bool has_source = run->facts[FACT_FRAME_SOURCE].text != NULL;
     if (!has_source && markers_in(run->markers, RANGE_ALL).count == 0) {
         canvas_text(canvas, (struct span){0, AXIS_LABEL_WIDTH, 0}, STYLE_DIM,
-                    how_to_get_frames(context->request));
+                    how_to_get_frames(context->request, run));
         return;
     }
     if (has_source)

@@ -6,6 +6,7 @@
 
 #include "core/base/label.h"
 #include "core/base/text.h"
+#include "core/hitches/explain.h"
 #include "core/profile/thread_times.h"
 #include "core/profile/wait_text.h"
 
@@ -135,11 +136,7 @@ static bool add_deadlocks(struct phrases *phrases, const struct profile *profile
 static bool add_waiting(struct phrases *phrases, const struct run *run,
                         const struct profile *profile)
 {
-    if (!profile->state_count)
-        return false;
-    if (add_deadlocks(phrases, profile))
-        return true;
-    if (run->facts[FACT_SCOPE].number == SCOPE_MACHINE ||
+    if (!profile->state_count || run->facts[FACT_SCOPE].number == SCOPE_MACHINE ||
         range_length(profile->range) < NOTABLE_WAIT_NS)
         return false;
     struct thread_times times = thread_times_build(profile);
@@ -157,6 +154,35 @@ static bool add_waiting(struct phrases *phrases, const struct run *run,
     wait_add_text(&text, profile, &cause);
     phrases_add(phrases, 0, true, "mostly off the CPU: %s", text.data);
     buffer_release(&text);
+    return true;
+}
+
+/* The latest hang that has not ended. Returns whether there is one. */
+static bool add_hang(struct phrases *phrases, const struct run *run, struct range range,
+                     bool says_why)
+{
+    struct marker_list list = markers_near(run->markers, range);
+    while (list.count && !(list.events[list.count - 1].marker.is_open &&
+                           marker_belongs(&list.events[list.count - 1], range)))
+        list.count--;
+    if (!list.count)
+        return false;
+    const struct event *hang = &list.events[list.count - 1];
+    struct explainer *explainer = explainer_new(run);
+    struct explanation *explanation = explainer_judge(explainer, hang, 0);
+    const char *name = hang->marker.process_name;
+    if (!name && explanation->thread != EVERY_THREAD)
+        name = catalog_thread(explanation->catalog, explanation->thread)->process_name;
+    struct buffer verdict = {0};
+    if (says_why && explanation_verdict_name(explanation))
+        explanation_add_brief(explanation, &verdict);
+    phrases_add(
+        phrases, says_why ? -1 : 0, true, "%s has not %s for %.1f s%s%s", name ? name : "the app",
+        hang->marker.source == MARKED_BY_RUN_LOOP ? "responded" : "drawn",
+        (double)hang->duration_ns / NS_PER_S, verdict.size ? ": " : "", buffer_text(&verdict));
+    buffer_release(&verdict);
+    explanation_free(explanation);
+    explainer_free(explainer);
     return true;
 }
 
@@ -195,7 +221,10 @@ void headline_add_caveats(struct phrases *phrases, const struct run *run,
                     profile->losses == 1 ? "" : "s");
     if (run->facts[FACT_ESTIMATE].number)
         phrases_add(phrases, 1, true, "an estimate");
-    if (!add_waiting(phrases, run, profile) && headline_is_thin(time_selection, profile))
+    bool is_stuck = profile->state_count && add_deadlocks(phrases, profile);
+    is_stuck |= add_hang(phrases, run, profile->range, !is_stuck);
+    if (!is_stuck && !add_waiting(phrases, run, profile) &&
+        headline_is_thin(time_selection, profile))
         phrases_add(phrases, 2, true, "thin: under %d samples%s", THIN_SAMPLES,
                     run->facts[FACT_SCOPE].number == SCOPE_LAUNCHED ? ", try --repeat" : "");
     double covered = (double)profile->covered_ns / (double)(range_length(profile->range) + 1);

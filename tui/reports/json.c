@@ -1,8 +1,8 @@
 /* The JSON report. Scripts depend on it: fields may be added, and never changed. */
 #include <math.h>
 
-#include "core/hitches/suspects.h"
 #include "tui/reports/headline.h"
+#include "tui/reports/json_frames.h"
 #include "tui/reports/json_values.h"
 #include "tui/reports/json_waits.h"
 #include "tui/reports/report.h"
@@ -80,32 +80,16 @@ static json_t *cores_of(const struct report *report)
     return cores;
 }
 
-static json_t *markers_of(const struct report *report, int64_t origin_ns)
-{
-    json_t *markers = json_array();
-    struct marker_list list = markers_in(report->run->markers, report->range);
-    struct suspect_finder *finder = suspect_finder_new(report->run);
-    for (size_t i = 0; i < list.count; i++) {
-        const struct event *event = &list.events[i];
-        json_t *marker = json_object();
-        json_object_set_new(marker, "kind", json_string(marker_kind_name(event->marker.kind)));
-        json_object_set_new(marker, "start_ns", json_integer(event->time_ns - origin_ns));
-        json_object_set_new(marker, "duration_ns", json_integer(event->duration_ns));
-        json_object_set_new(marker, "frames", positive_or_null(event->marker.frames));
-        json_object_set_new(marker, "top", text_or_null(suspects_top(finder, event)));
-        json_object_set_new(marker, "label", text_or_null(event->marker.label));
-        json_object_set_new(marker, "gpu_ns", positive_or_null(event->marker.gpu_ns));
-        json_array_append_new(markers, marker);
-    }
-    suspect_finder_free(finder);
-    return markers;
-}
-
 static void add_machine(json_t *object, const struct report *report)
 {
     struct system_reading system = readings_system(report->run->readings, report->range);
     json_object_set_new(object, "ipc", real_or_null(report_ipc(report)));
     json_object_set_new(object, "watts", real_or_null(system.watts));
+    json_t *gpu = json_object();
+    json_object_set_new(gpu, "load", real_or_null(system.gpu.load));
+    json_object_set_new(gpu, "mhz", whole_or_null(system.gpu.mhz));
+    json_object_set_new(gpu, "watts", real_or_null(system.gpu.watts));
+    json_object_set_new(object, "gpu", gpu);
     json_object_set_new(object, "thermal", text_or_null(thermal_name(system.thermal)));
 }
 
@@ -142,7 +126,7 @@ static json_t *object_of(const struct report *report)
     add_machine(object, report);
     json_object_set_new(object, "frame_source", text_or_null(facts[FACT_FRAME_SOURCE].text));
     json_object_set_new(object, "cores", cores_of(report));
-    json_object_set_new(object, "markers", markers_of(report, origin_ns));
+    json_add_frames(object, report);
     return object;
 }
 

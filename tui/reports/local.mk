@@ -1,6 +1,7 @@
 libxctop_a_SOURCES += \
 	%D%/headline.c %D%/headline.h \
 	%D%/json.c \
+	%D%/json_frames.c %D%/json_frames.h \
 	%D%/json_values.c %D%/json_values.h \
 	%D%/json_waits.c %D%/json_waits.h \
 	%D%/report.c %D%/report.h \

@@ -2,7 +2,9 @@
 #include <math.h>
 
 #include "core/base/text.h"
+#include "core/hitches/explain.h"
 #include "core/hitches/frame_summary.h"
+#include "core/hitches/marker_groups.h"
 #include "core/hitches/suspects.h"
 #include "core/profile/wait_text.h"
 #include "tui/reports/headline.h"
@@ -66,6 +68,8 @@ static void add_machine(struct buffer *out, const struct report *report)
         phrases_add(&phrases, 0, false, "IPC %.1f", ipc);
     if (!isnan(system.watts))
         phrases_add(&phrases, 0, false, "%.1f W", system.watts);
+    if (*label_gpu(&system.gpu).text)
+        phrases_add(&phrases, 0, false, "%s", label_gpu(&system.gpu).text);
     if (thermal_name(system.thermal))
         phrases_add(&phrases, 0, false, "thermal %s", thermal_name(system.thermal));
     add_phrases(out, "cores", &phrases);
@@ -75,10 +79,12 @@ static void add_frame_counts(struct buffer *out, const struct report *report)
 {
     struct frame_summary summary =
         frame_summary(report->run, range_overlap(report->range, run_extent(report->run)));
-    if (!summary.is_bad && !report->run->facts[FACT_FRAME_SOURCE].text)
+    const struct fact *facts = report->run->facts;
+    if (!summary.is_bad && !facts[FACT_FRAME_SOURCE].text && !facts[FACT_RUN_LOOP].number)
         return;
-    const char *parts[] = {summary.rate.text,  summary.count.text, summary.coverage.text,
-                           summary.worst.text, summary.hangs.text, summary.advice.text};
+    const char *parts[] = {summary.rate.text,     summary.count.text, summary.assumption.text,
+                           summary.coverage.text, summary.worst.text, summary.hangs.text,
+                           summary.advice.text};
     struct phrases phrases = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (*parts[i])
@@ -87,12 +93,13 @@ static void add_frame_counts(struct buffer *out, const struct report *report)
 }
 
 /* Keeps the longest in `worst`, longest first, and returns how many there are. */
-static size_t pick_worst(struct marker_list list, const struct event *worst[WORST_MARKERS])
+static size_t pick_worst(const struct report *report, const struct event *worst[WORST_MARKERS])
 {
+    struct marker_list list = markers_near(report->run->markers, report->range);
     size_t count = 0;
     for (size_t i = 0; i < list.count; i++) {
         const struct event *marker = &list.events[i];
-        if (marker->marker.kind == MARKER_SIGNPOST)
+        if (marker->marker.kind == MARKER_SIGNPOST || !marker_belongs(marker, report->range))
             continue;
         size_t place = count < WORST_MARKERS ? count++ : count;
         for (; place > 0 && worst[place - 1]->duration_ns < marker->duration_ns; place--)
@@ -104,33 +111,55 @@ static size_t pick_worst(struct marker_list list, const struct event *worst[WORS
     return count;
 }
 
-static void add_worst_markers(struct buffer *out, const struct report *report)
-{
-    const struct event *worst[WORST_MARKERS];
-    size_t count = pick_worst(markers_in(report->run->markers, report->range), worst);
-    struct suspect_finder *finder = suspect_finder_new(report->run);
-    for (size_t i = 0; i < count; i++) {
-        double at = (double)(worst[i]->time_ns - run_extent(report->run).start_ns) / NS_PER_S;
-        buffer_printf(out, "  %s of %s at %.2f s", marker_kind_name(worst[i]->marker.kind),
-                      label_duration(marker_stall_ns(worst[i])).text, at);
-        const char *top = suspects_top(finder, worst[i]);
-        buffer_add_text(out, top ? " in " : "");
-        text_add_printable(out, top ? top : "");
-        if (marker_making(worst[i]).end_ns <= report->run->complete_ns &&
-            !run_can_align(report->run, worst[i]))
-            buffer_printf(out, " (the samples' clock may be off by %s)",
-                          label_duration(run_clock_error(report->run, worst[i])).text);
-        buffer_add_text(out, "\n");
-    }
-    suspect_finder_free(finder);
-}
-
 static void add_line(struct buffer *out, const char *lead, struct buffer *text)
 {
     buffer_add_text(out, lead);
     text_add_printable(out, buffer_text(text));
     buffer_add_text(out, "\n");
     buffer_release(text);
+}
+
+static void add_worst_markers(struct buffer *out, const struct report *report)
+{
+    const struct event *worst[WORST_MARKERS];
+    size_t count = pick_worst(report, worst);
+    struct explainer *explainer = explainer_new(report->run);
+    for (size_t i = 0; i < count; i++) {
+        const struct marker_event *marker = &worst[i]->marker;
+        double at = (double)(worst[i]->time_ns - run_extent(report->run).start_ns) / NS_PER_S;
+        struct buffer line = {0};
+        buffer_printf(&line, "%s of %s%s at %.2f s", marker_kind_name(marker->kind),
+                      label_duration(marker_stall_ns(worst[i])).text,
+                      marker->is_open ? " so far" : "", at);
+        if (marker->process_name && run_has_many_programs(report->run, report->profile))
+            buffer_printf(&line, " in %s", marker->process_name);
+        struct explanation *explanation = explainer_judge(explainer, worst[i], 0);
+        if (explanation_verdict_name(explanation) || explanation->top ||
+            explanation->cause == CAUSE_UNALIGNED) {
+            buffer_add_text(&line, ": ");
+            explanation_add_verdict(explanation, &line);
+        }
+        explanation_free(explanation);
+        add_line(out, "  ", &line);
+    }
+    explainer_free(explainer);
+}
+
+static void add_signposts(struct buffer *out, const struct report *report)
+{
+    struct marker_groups groups = marker_groups_of_signposts(report->run->markers, report->range);
+    for (size_t i = 0; i < groups.count && i < WORST_MARKERS; i++) {
+        const struct marker_group *group = &groups.items[i];
+        struct buffer line = {0};
+        buffer_printf(&line, "%s: %s time%s", group->name, label_count(group->count).text,
+                      group->count == 1 ? "" : "s");
+        if (group->worst_ns)
+            buffer_printf(&line, ", mean %s, worst %s",
+                          label_duration(group->total_ns / (int64_t)group->count).text,
+                          label_duration(group->worst_ns).text);
+        add_line(out, "signpost ", &line);
+    }
+    marker_groups_release(&groups);
 }
 
 static void add_deadlocks(struct buffer *out, const struct profile *profile)
@@ -254,6 +283,7 @@ void report_add_text(struct buffer *out, const struct report *report)
     add_machine(out, report);
     add_frame_counts(out, report);
     add_worst_markers(out, report);
+    add_signposts(out, report);
     add_deadlocks(out, report->profile);
     add_waits(out, report);
     if (report->line_count)

@@ -99,6 +99,17 @@ static const char *begin_waits(struct screen *screen)
     return problem;
 }
 
+static void watch_hitches(struct screen *screen, const struct binding *binding)
+{
+    (void)binding;
+    const char *problem = session_watch_hitches(screen->app.session);
+    if (problem)
+        screen_say(screen, "Cannot start on hitches: %s.", problem);
+    else
+        screen_say(screen,
+                   "Hitches and signposts are watched from now on, which slows the app a little.");
+}
+
 static void toggle_metric(struct screen *screen, const struct binding *binding)
 {
     (void)binding;
@@ -321,6 +332,10 @@ const struct binding bindings[] = {
      "wall-clock time, in which waits count, or CPU time",
      .run = toggle_metric},
     {ACTION_IDLE_WAITS, {'Z'}, "in wall-clock time, show or hide idle waits", .run = toggle_idle},
+    {ACTION_HITCHES,
+     {'H'},
+     "from now on, the system's hitches and the app's signposts",
+     .run = watch_hitches},
     {ACTION_SEARCH, {'/'}, "filter by symbol or image", .run = ask_for_search},
     {ACTION_ZOOM_IMAGE, {'d'}, "zoom into the selected image, or out", .run = toggle_zoom},
     {ACTION_ZOOM_THREAD, {'t'}, "zoom into the selected thread, or out", .run = toggle_zoom},
@@ -337,8 +352,8 @@ const struct binding bindings[] = {
      .run = toggle_baseline},
 
     {.help = "How it is shown"},
-    {ACTION_SORT, {'s'}, "sort by self, total or name", .run = restyle},
-    {ACTION_GROUP, {'o'}, .help = "group by symbol, image, thread or process"},
+    {ACTION_SORT, {'s'}, "sort by self, total or name; in Frames, by length", .run = restyle},
+    {ACTION_GROUP, {'o'}, .help = "group by symbol, image, thread, process or culprit"},
     {ACTION_UNITS, {'%'}, "shares or time", .run = restyle},
     {ACTION_COUNTERS, {'I'}, .help = "IPC and the share on efficiency cores"},
     {ACTION_TOGGLE, {' ', '\t'}, .help = "fold or unfold; source or assembly"},

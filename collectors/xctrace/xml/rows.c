@@ -274,6 +274,7 @@ static struct marker_event marker_of(const struct xml_row *row, enum marker_kind
     size_t length = strnlen(label, LABEL_SIZE);
     return (struct marker_event){
         .kind = kind,
+        .source = MARKED_BY_XCTRACE,
         .pid = thread->pid,
         .tid = thread->tid,
         .label = length ? arena_text(&batch->arena, label, length) : NULL,
@@ -317,10 +318,12 @@ static void add_hitch(struct rows *rows, const struct xml_row *row, enum table_k
                       struct batch *batch)
 {
     rows->summary.has_hitches = true;
-    if (!row->count || !is_new_hitch(rows, row, table))
+    if (!row->count)
+        return;
+    int64_t period_ns = frame_period(rows, row, table, batch);
+    if (!is_new_hitch(rows, row, table))
         return;
     struct range late = interval_of(rows, row);
-    int64_t period_ns = frame_period(rows, row, table, batch);
     int64_t frames = (range_length(late) + period_ns / 2) / period_ns;
     const struct cell *cause = &row->cells[row->count - 1];
 
@@ -402,10 +405,11 @@ static void add_thermal(struct rows *rows, const struct xml_row *row, struct bat
         [THERMAL_TRAPPING] = "Critical",
     };
     for (size_t state = 0; state < COUNT_OF(states); state++)
-        if (states[state] && strcmp(row_text(row, CELL_THERMAL_STATE), states[state]) == 0)
-            add_event(rows, EVENT_SYSTEM, interval_of(rows, row), batch)->system =
-                (struct system_reading){
-                    .thermal = (uint8_t)state, .watts = NAN, .swapped_bytes_per_s = NAN};
+        if (states[state] && strcmp(row_text(row, CELL_THERMAL_STATE), states[state]) == 0) {
+            struct event *event = add_event(rows, EVENT_SYSTEM, interval_of(rows, row), batch);
+            event->system = SYSTEM_UNKNOWN;
+            event->system.thermal = (uint8_t)state;
+        }
 }
 
 int rows_add(struct rows *rows, const struct xml_row *row, struct batch *batch, struct error *error)
@@ -453,6 +457,8 @@ void rows_finish(struct rows *rows, struct batch *batch)
 
     if (summary->has_hitches) {
         batch_add_fact(batch, FACT_FRAME_SOURCE, "hitches", 0);
+        if (options->frame_period_ns)
+            batch_add_fact(batch, FACT_FRAME_PERIOD, NULL, options->frame_period_ns);
         batch_add(batch, EVENT_FRAMES, options->anchor_ns, summary->end_ns - options->anchor_ns)
             ->frames.presented = -1;
     }

@@ -83,8 +83,12 @@ void model_boot(const char *path)
     unlink(path);
     open_file(O_CREAT);
     libproc_reset();
-    file.state->knobs = (struct knobs){
-        .root = 1, .cpus = 8, .counters = 1, .ram_records = 1 << 27, .free_records = 1 << 27};
+    file.state->knobs = (struct knobs){.macos = 14,
+                                       .root = 1,
+                                       .cpus = 8,
+                                       .counters = 1,
+                                       .ram_records = 1 << 27,
+                                       .free_records = 1 << 27};
     ownership_give_to_background(file.state);
 }
 
@@ -200,6 +204,8 @@ int call_int(const struct sysctl_call *call, int32_t *value)
 
 static int read_only(struct state *state, const char *name, const struct sysctl_call *call)
 {
+    char version[32];
+    snprintf(version, sizeof version, "%d.1", (int)state->knobs.macos);
     const struct {
         const char *name;
         int32_t number;
@@ -213,6 +219,7 @@ static int read_only(struct state *state, const char *name, const struct sysctl_
         {.name = "hw.ncpu", .number = (int32_t)state->knobs.cpus},
         {.name = "hw.optional.arm64", .number = 1},
         {.name = "hw.nperflevels", .number = 2},
+        {"kern.osproductversion", 0, version},
         {"hw.perflevel0.name", 0, "Performance"},
         {"hw.perflevel1.name", 0, "Efficiency"},
     };
@@ -349,6 +356,18 @@ static bool is_root(void)
     return model_get("root");
 }
 
+static uint64_t slept_ticks(void)
+{
+    return (uint64_t)model_get("slept_s") * 24000000;
+}
+
+static const char *tool_path(const char *path)
+{
+    return strcmp(path, "/usr/bin/log") == 0 && getenv("XCTOP_MODEL_LOG")
+               ? getenv("XCTOP_MODEL_LOG")
+               : "/no/such/tool";
+}
+
 static int take_stackshot(int pid, uint64_t flags, void **buffer, uint32_t *size)
 {
     struct state *state = enter();
@@ -399,5 +418,5 @@ static void *open_library(const char *path)
     return handle;
 }
 
-const struct xnu model_xnu = {by_number, by_name, pidinfo,     pid_rusage,
-                              timebase,  is_root, open_library};
+const struct xnu model_xnu = {by_number,   by_name, pidinfo,   pid_rusage,  timebase,
+                              slept_ticks, is_root, tool_path, open_library};

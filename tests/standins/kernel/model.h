@@ -40,6 +40,8 @@ struct model_task {
      * of the thread whose lock it waits for, or 0; and the hex words of its stack.
      */
     char waiters[MODEL_PATH_SIZE];
+    int64_t hangs_after; /* the first waiter turns the main run loop so often, and then waits as the
+                            last */
     int64_t dyld_ticks; /* how many of its ticks are in the dyld on disk, before it says anything */
     int64_t old_dyld;   /* as on macOS 12, there is none in the cache */
     int64_t reslid, driverkit; /* it has the shared cache elsewhere; it has another one */

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/standins/kernel/dyld.h"
 
@@ -125,6 +126,23 @@ static void come_on(struct state *state, struct script *script, const struct tas
     if (is_sampled)
         say_user_half(script, task, (uint32_t)state->kperf.wait_action, waiter_stack(task, waiter),
                       0);
+    if (task->is.hangs_after && waiter == task->waiters)
+        say(script, 0x2111000c | END, 0, 0, 1, 0);
+}
+
+/* CoreFoundation's tracepoints, as a game's were recorded. */
+static void turn_run_loop(struct script *script, const struct task *task, struct waiter *waiter)
+{
+    if ((int64_t)waiter->turns < task->is.hangs_after) {
+        say(script, 0x21110008 | END, 0, 0, 0, 0);
+        say(script, 0x21110008 | START, 0, 1, (uint64_t)-2, 0);
+        say(script, 0x2111000c | START, 0, 0x1d03, 0xffffffff, 0);
+        return;
+    }
+    const struct waiter *last = &task->waiters[task->waiter_count - 1];
+    memcpy(waiter->stack, last->stack, sizeof waiter->stack);
+    waiter->owner = last->owner;
+    waiter->lasts[PHASE_BLOCKED] = INT64_MAX / 2;
 }
 
 /* Every fourth time, it first passes through the scheduler and keeps its core. */
@@ -132,6 +150,8 @@ static void leave(struct state *state, struct script *script, const struct task 
                   struct waiter *waiter, uint64_t tid)
 {
     script->tid = tid;
+    if (task->is.hangs_after && waiter == task->waiters)
+        turn_run_loop(script, task, waiter);
     if (++waiter->turns % 4 == 0 && !waiter->owner) {
         bool is_sampled = say_lazy(state, script, task, waiter);
         say_switch(script, tid);

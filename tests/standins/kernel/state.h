@@ -27,6 +27,7 @@ struct knobs {
     int64_t counts_kernel;     /* configurable counters do, as before macOS 15 */
     int64_t quiet_pid;         /* this process has a sixteenth of the others' events */
     int64_t no_stackshots;     /* they are refused, as a boot argument can arrange */
+    int64_t macos, slept_s;    /* its version, and for how long it has slept */
     int64_t fault, fault_call; /* enum model_fault, at this value of `calls` */
 
     /* What has happened. */

@@ -14,8 +14,11 @@ int stream_begin(void **state)
     memset(&stream, 0, sizeof stream);
     stream.time = 1000 * MS;
     stream.tid = MAIN;
-    stream.options =
-        (struct kperf_decoder_options){NULL, {125, 3}, true, PID_UNKNOWN, false, 16666666};
+    stream.options = (struct kperf_decoder_options){.timebase = {125, 3},
+                                                    .is_arm = true,
+                                                    .subject = PID_UNKNOWN,
+                                                    .frame_ns = 16666666,
+                                                    .is_frame_given = true};
     return 0;
 }
 

@@ -255,6 +255,24 @@ static float watts_with(const char *lines)
 }
 
 /* The stand-in and the gauge read the time apart, so only the order of magnitude is held. */
+/* The table is an M1's: OFF, then 396 to 1278 MHz. Its channel has more states than that. */
+static void the_gpu_has_its_load_clock_and_power(void **state)
+{
+    (void)state;
+    struct buffer machine = rig_describe(
+        "P", "pmgr", rig_tables,
+        "data voltage-states9 0000000090010000007b9a175402000080bb2c4c93030000\n"
+        "core PCPU0" TOP_OF_3 "gpu GPUPH OFF=4 P1=3 P2=1 P3=0\nenergy nJ 2000000000 GPU Energy\n");
+    struct gpu_reading gpu = rig_read(machine.data, ARM, 2)->system.gpu;
+    assert_near(gpu.load, 0.5, 0.01);
+    assert_near(gpu.mhz, (3 * 396 + 1278) / 4.0, 5);
+    assert_true(gpu.watts > 0.02 && gpu.watts < 100);
+    buffer_add_text(&machine, "refuse GPU Stats\n");
+    const struct snapshot *snapshot = rig_read(machine.data, ARM, 2);
+    assert_true(isnan(snapshot->system.gpu.load) && snapshot->cores[0].mhz > 0);
+    buffer_release(&machine);
+}
+
 static void power_counts_only_the_cpus_totals(void **state)
 {
     (void)state;
@@ -311,6 +329,7 @@ int main(void)
         cmocka_unit_test(missing_libraries_are_named),
         cmocka_unit_test(an_absurd_delta_is_dropped),
         cmocka_unit_test(power_counts_only_the_cpus_totals),
+        cmocka_unit_test(the_gpu_has_its_load_clock_and_power),
         cmocka_unit_test(heat_memory_and_counters_need_no_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,15 +140,97 @@ static void an_app_that_misses_most_refreshes_is_not_taken_at_its_word(void **st
     assert_int_equal(play(&script, 0)->stats.dropped, 200);
 }
 
-static void a_new_rate_is_learnt(void **state)
+static void the_best_sustained_rate_stays(void **state)
 {
     (void)state;
     struct script script = {0};
-    present(&script, 600, NS_PER_S / 120);
-    present(&script, 1000, PERIOD_NS + 100000);
+    present(&script, 301, PERIOD_NS);
+    present(&script, 1200, 2 * PERIOD_NS);
     const struct outcome *outcome = play(&script, 0);
     assert_int_equal(period_of(outcome), PERIOD_NS);
-    assert_true(outcome->markers.count < CADENCE_MEMORY);
+    assert_int_equal(outcome->stats.dropped, 1200);
+    struct frame_percentiles times = frame_times_percentiles(
+        markers_frame_times(outcome->run->markers), (struct range){START_NS, START_NS + 5100 * MS});
+    assert_int_equal(times.p50_ns, PERIOD_NS);
+    assert_int_equal(times.worst_ns, 2 * PERIOD_NS);
+}
+
+static void a_slow_start_is_judged_again(void **state)
+{
+    (void)state;
+    struct script script = {0};
+    present(&script, 41, 3 * PERIOD_NS);
+    present(&script, 1, 9 * PERIOD_NS);
+    present(&script, 20, 3 * PERIOD_NS);
+    present(&script, 70, PERIOD_NS);
+    const struct outcome *outcome = play(&script, 0);
+    assert_int_equal(outcome->stats.dropped, 120 + 8);
+    assert_int_equal(outcome->markers.count, 61);
+}
+
+/* Sixty frames, then a gap of three seconds that is looked at twice, and then `rest`. */
+static const struct outcome *after_a_gap(int frames, int64_t interval_ns, const char *rest)
+{
+    static struct feed feed;
+    struct script script = {0};
+    struct batch *batch = batch_new();
+    feed_init(&feed, "FEED", 0, START_NS);
+    present(&script, 61, PERIOD_NS);
+    int64_t now_ns = START_NS + script.time_ns + 3 * NS_PER_S;
+    feed_add(&feed, script.text.data, script.text.size, now_ns, batch);
+    feed_note_time(&feed, now_ns - NS_PER_S, batch);
+    feed_note_time(&feed, now_ns, batch);
+    buffer_release(&script.text);
+    present(&script, frames, interval_ns);
+    buffer_add_text(&script.text, rest);
+    feed_add(&feed, script.text.data, script.text.size, now_ns, batch);
+    feed_note_time(&feed, now_ns, batch);
+    buffer_release(&script.text);
+    return outcome_of(&feed.cadence, batch);
+}
+
+static void an_open_gap_is_a_hang_until_it_is_explained(void **state)
+{
+    (void)state;
+    const struct outcome *outcome = after_a_gap(0, 0, "");
+    assert_int_equal(outcome->markers.count, 1);
+    assert_true(outcome->markers.events->marker.is_open);
+    assert_int_equal(outcome->stats.count[MARKER_HANG], 1);
+    assert_int_equal(outcome->stats.dropped, 179);
+    assert_near(outcome->stats.fps, 15, 0.01);
+
+    outcome = after_a_gap(1, 3 * NS_PER_S, "");
+    assert_int_equal(outcome->markers.count, 1);
+    assert_int_equal(outcome->stats.count[MARKER_HITCH], 1);
+    assert_int_equal(outcome->stats.dropped, 179);
+    assert_int_equal(after_a_gap(0, 0, "pause\n")->markers.count, 0);
+    assert_int_equal(after_a_gap(180, PERIOD_NS, "")->markers.count, 0); /* written late */
+}
+
+static void two_sources_count_each_drop_once(void **state)
+{
+    (void)state;
+    static struct cadence cadence;
+    for (int64_t skew_ns = 0; skew_ns < 80 * MS; skew_ns += 13 * MS) {
+        struct batch *batch = batch_new();
+        for (enum marker_source source = MARKED_BY_FEED; source <= MARKED_BY_HUD; source++) {
+            cadence_init(&cadence, source, 60);
+            int64_t time_ns = START_NS + (source == MARKED_BY_HUD) * skew_ns;
+            for (int i = 0; i < 200; i++) {
+                struct range interval = {time_ns, time_ns + (i % 20 == 5 ? 3 : 1) * PERIOD_NS};
+                cadence_add(
+                    &cadence,
+                    (struct shown_frame){interval, source == MARKED_BY_HUD ? MS : 0, PID_UNKNOWN},
+                    batch);
+                time_ns = interval.end_ns;
+            }
+            cadence_finish(&cadence, batch);
+        }
+        const struct outcome *outcome = outcome_of(&cadence, batch);
+        assert_int_equal(outcome->stats.dropped, 20);
+        assert_near(outcome->stats.presented, 200, 5);
+        assert_int_equal(outcome->markers.events->marker.gpu_ns, MS);
+    }
 }
 
 static void lines_may_be_saved_in_any_way(void **state)
@@ -275,7 +357,10 @@ int main(void)
         cmocka_unit_test(a_given_rate_is_kept),
         cmocka_unit_test(jitter_and_catching_up_are_no_drops),
         cmocka_unit_test(an_app_that_misses_most_refreshes_is_not_taken_at_its_word),
-        cmocka_unit_test(a_new_rate_is_learnt),
+        cmocka_unit_test(the_best_sustained_rate_stays),
+        cmocka_unit_test(a_slow_start_is_judged_again),
+        cmocka_unit_test(an_open_gap_is_a_hang_until_it_is_explained),
+        cmocka_unit_test(two_sources_count_each_drop_once),
         cmocka_unit_test(lines_may_be_saved_in_any_way),
         cmocka_unit_test(a_bad_line_is_mentioned_once_and_proves_no_drop),
         cmocka_unit_test(the_hud_gives_gpu_times_and_even_frames_are_no_twins),

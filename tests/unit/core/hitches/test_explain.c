@@ -151,6 +151,98 @@ static void a_main_thread_that_sleeps(void **state)
     assert_string_equal(catalog_symbol(catalog, last)->name, "take_lock");
 }
 
+static void rest(struct story *story, int64_t from_ms, int64_t length_ms, const char *stack,
+                 struct thread_state state)
+{
+    add_state(story->batch, (struct range){from_ms * MS, (from_ms + length_ms) * MS}, MAIN, stack,
+              state);
+}
+
+#define BLOCKED(...) ((struct thread_state){.state = STATE_BLOCKED, .wait_class = __VA_ARGS__})
+
+/* The late frame has the usual work, then this much of something else, and then waits its turn. */
+static void usual_frames_with_waits(struct story *story, int64_t else_ms)
+{
+    usual_frames(story);
+    work(story, LATE_AT_MS, USUAL_MS, MAIN, USUAL_STACK, 'P');
+    for (int64_t ms = 0; ms < END_MS; ms += PERIOD_MS)
+        if (ms < LATE_AT_MS || ms >= LATE_AT_MS + LATE_MS)
+            rest(story, ms + USUAL_MS, PERIOD_MS - USUAL_MS, "main;vsync", BLOCKED(WAIT_SLEEP));
+    rest(story, LATE_AT_MS + USUAL_MS + else_ms, LATE_MS - USUAL_MS - else_ms, "main;vsync",
+         BLOCKED(WAIT_SLEEP));
+}
+
+static void a_wait_leads_when_it_outweighs_the_extra_work(void **state)
+{
+    struct story *story = *state;
+    usual_frames_with_waits(story, 36);
+    work(story, LATE_AT_MS + USUAL_MS, 12, MAIN, "main;frame;physics", 'P');
+    rest(story, LATE_AT_MS + 20, 24, "main;autosave;libc!lock",
+         BLOCKED(WAIT_LOCK, .owner_tid = HELPER));
+    work(story, LATE_AT_MS, LATE_MS, HELPER, "worker;load", 'P');
+    assert_contains(conclude(story, CAUSE_BLOCKED),
+                    "Blocked 24 ms in autosave, on a lock held by thread 101, which was in load. "
+                    "Also 12 ms of extra work.\n");
+    assert_string_equal(story->explanation->top, "autosave");
+}
+
+static void the_wait_for_the_next_turn_is_no_cause(void **state)
+{
+    struct story *story = *state;
+    usual_frames_with_waits(story, 33);
+    work(story, LATE_AT_MS + USUAL_MS, 16, MAIN, "main;frame;decode", 'P');
+    rest(story, LATE_AT_MS + 24, 17, "main;frame;decode",
+         (struct thread_state){.state = STATE_RUNNABLE});
+    assert_contains(conclude(story, CAUSE_FUNCTION),
+                    "Extra work: 16 ms in decode. Also 17 ms preempted.\n");
+}
+
+static void a_preemption_blames_no_function(void **state)
+{
+    struct story *story = *state;
+    usual_frames_with_waits(story, 40);
+    rest(story, LATE_AT_MS + USUAL_MS, 40, USUAL_STACK,
+         (struct thread_state){.state = STATE_RUNNABLE, .peer = "mds"});
+    work(story, LATE_AT_MS, LATE_MS, HELPER, "worker;bystander", 'E');
+    assert_contains(conclude(story, CAUSE_PREEMPTED), "Preempted 40 ms, while mds had the core.\n");
+    assert_null(story->explanation->top);
+}
+
+/* Each frame's samples fall into two functions at random, as the usual ones do. */
+static void chance_blames_nobody_on_a_slow_core_or_gpu(void **state)
+{
+    struct story *story = *state;
+    uint64_t seed = 1;
+    enum {
+        FRAMES = 100,
+        STEP_MS = 200
+    };
+    batch_add(story->batch, EVENT_COVERED, END_MS * MS, FRAMES * STEP_MS * MS);
+    story->batch->complete_ns = (END_MS + FRAMES * STEP_MS) * MS;
+    for (int64_t ms = 0; ms < FRAMES * STEP_MS; ms += PERIOD_MS) {
+        bool is_late = ms % STEP_MS == 100, is_gpu = ms / STEP_MS % 2;
+        int length_ms = is_late && !is_gpu ? 22 + (int)(next_random(&seed) % 15) : USUAL_MS;
+        for (int i = 0; i < length_ms; i++)
+            work(story, ms + i, 1, MAIN, next_random(&seed) % 3 ? "main;draw" : "main;physics",
+                 length_ms > USUAL_MS ? 'E' : 'P');
+        if (is_late)
+            batch_add(story->batch, EVENT_MARKER, (ms += PERIOD_MS) * MS, PERIOD_MS * MS)->marker =
+                (struct marker_event){
+                    .pid = 1,
+                    .lead_ns = PERIOD_MS * MS,
+                    .gpu_ns =
+                        is_gpu ? 22 * MS + (int64_t)(next_random(&seed) % (15 * MS)) : 4 * MS};
+    }
+    run_add(story->run = run_new(1 << 26), story->batch);
+    struct marker_list list = markers_in(story->run->markers, RANGE_ALL);
+    assert_int_equal(list.count, FRAMES);
+    for (size_t i = 0; i < list.count; i++) {
+        story->marker = list.events[i];
+        explain_thread(story, 0, i % 2 ? CAUSE_GPU : CAUSE_SLOW_CORE);
+        assert_null(story->explanation->top);
+    }
+}
+
 static void unchanged_work_on_a_slowed_core(void **state)
 {
     struct story *story = *state;
@@ -355,6 +447,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_function_that_overruns),
         TEST(a_main_thread_that_sleeps),
+        TEST(a_wait_leads_when_it_outweighs_the_extra_work),
+        TEST(the_wait_for_the_next_turn_is_no_cause),
+        TEST(a_preemption_blames_no_function),
+        TEST(chance_blames_nobody_on_a_slow_core_or_gpu),
         TEST(unchanged_work_on_a_slowed_core),
         TEST(a_gpu_bound_frame),
         TEST(a_short_gpu_time_is_no_excuse),

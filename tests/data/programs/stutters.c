@@ -1,0 +1,189 @@
+/*
+ * `stutters SEED COUNT [CAUSE...]` draws at 60 Hz, and makes so many frames late, each for a cause
+ * that it then prints with the function to blame. Only those frames are in its feed, so that a busy
+ * machine adds none. Preemption needs the right to real-time priority.
+ */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT_APART __attribute__((noinline))
+#define MS 1000000LL
+#define PERIOD (1000 * MS / 60)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sem_t lock_wanted, lock_taken, byte_wanted, core_wanted;
+static int channel[2];
+static volatile long long length, hog_start;
+
+static long long time_on(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000 * MS + time.tv_nsec;
+}
+
+static inline __attribute__((always_inline)) void compute(long long ns)
+{
+    for (long long end = time_on(CLOCK_THREAD_CPUTIME_ID) + ns; time_on(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (volatile int i = 0; i < 30000; i++)
+            continue;
+}
+
+static inline __attribute__((always_inline)) void sleep_until(long long ns)
+{
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){ns / (1000 * MS), ns % (1000 * MS)}, NULL);
+}
+
+KEPT_APART static void physics(void)
+{
+    compute(2 * MS);
+}
+
+KEPT_APART static void paint(void)
+{
+    compute(3 * MS);
+}
+
+KEPT_APART static void await_vsync(void)
+{
+    sleep_until((time_on(CLOCK_MONOTONIC) / PERIOD + 1) * PERIOD);
+}
+
+KEPT_APART static void decode(void)
+{
+    compute(length);
+}
+
+KEPT_APART static void autosave(void)
+{
+    sleep_until(time_on(CLOCK_MONOTONIC) + length);
+}
+
+KEPT_APART static void read_scene(void)
+{
+    sem_post(&lock_wanted);
+    sem_wait(&lock_taken);
+    pthread_mutex_lock(&lock);
+    pthread_mutex_unlock(&lock);
+}
+
+KEPT_APART static void ask_server(void)
+{
+    char byte;
+    sem_post(&byte_wanted);
+    if (read(channel[0], &byte, 1) != 1)
+        abort();
+}
+
+static void lose_core(void)
+{
+    sem_post(&core_wanted);
+}
+
+/* The core is taken while this thread sleeps, so it wakes late. */
+static void wake_late(void)
+{
+    hog_start = (time_on(CLOCK_MONOTONIC) / PERIOD + 1) * PERIOD - MS;
+    sem_post(&core_wanted);
+}
+
+static void *load(void *unused)
+{
+    while (sem_wait(&lock_wanted) == 0) {
+        pthread_mutex_lock(&lock);
+        sem_post(&lock_taken);
+        compute(length);
+        pthread_mutex_unlock(&lock);
+    }
+    return unused;
+}
+
+static void *serve(void *unused)
+{
+    while (sem_wait(&byte_wanted) == 0) {
+        sleep_until(time_on(CLOCK_MONOTONIC) + length);
+        if (write(channel[1], "", 1) != 1)
+            abort();
+    }
+    return unused;
+}
+
+static void *hog(void *unused)
+{
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    while (sem_wait(&core_wanted) == 0) {
+        sleep_until(hog_start);
+        compute(length);
+    }
+    return unused;
+}
+
+static void start(void *(*work)(void *), const char *name)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, work, NULL);
+    pthread_setname_np(thread, name);
+}
+
+static const struct cause {
+    const char *name;
+    void (*bring_about)(void);
+    const char *truth;
+} causes[] = {
+    {"work", decode, "extra_work decode"},    {"sleep", autosave, "blocked autosave"},
+    {"lock", read_scene, "blocked read_scene"}, {"pipe", ask_server, "blocked ask_server"},
+    {"preemption", lose_core, "preempted None"}, {"late-wake", wake_late, "preempted None"},
+};
+
+static const struct cause *choose(char **names, int count, unsigned *seed)
+{
+    const char *name = names[rand_r(seed) % count];
+    const struct cause *cause = causes;
+    while (strcmp(cause->name, name) != 0)
+        cause++;
+    return cause;
+}
+
+int main(int argc, char **argv)
+{
+    FILE *feed = getenv("XCTOP_FRAMES") ? fopen(getenv("XCTOP_FRAMES"), "a") : NULL;
+    if (argc < 4 || !feed || pipe(channel) != 0)
+        return 2;
+    setvbuf(feed, NULL, _IOLBF, 0);
+    sem_t *semaphores[] = {&lock_wanted, &lock_taken, &byte_wanted, &core_wanted};
+    for (int i = 0; i < 4; i++)
+        sem_init(semaphores[i], 0, 0);
+    start(load, "loader");
+    start(serve, "server");
+    cpu_set_t core = {0};
+    CPU_SET(sched_getcpu(), &core);
+    sched_setaffinity(0, sizeof core, &core);
+    start(hog, "hog");
+
+    unsigned seed = (unsigned)atoi(argv[1]);
+    for (int frame = 1; frame <= 10 * atoi(argv[2]) + 25; frame++) {
+        const struct cause *cause = frame > 20 && frame % 10 == 1 && frame < 10 * atoi(argv[2]) + 20 ? choose(argv + 3, argc - 3, &seed) : NULL;
+        if (cause)
+            fprintf(feed, "%lld\n", time_on(CLOCK_MONOTONIC));
+        physics();
+        if (cause) {
+            length = (30 + rand_r(&seed) % 90) * MS;
+            cause->bring_about();
+        }
+        paint();
+        await_vsync();
+        if (cause)
+            fprintf(feed, "%lld\n", time_on(CLOCK_MONOTONIC));
+        fputs("pause\n", feed);
+        if (cause)
+            fprintf(stderr, "late %s %s\n", cause->name, cause->truth);
+    }
+    return 0;
+}
