@@ -95,8 +95,8 @@ static void unpack_instruction(struct listing *listing, const json_t *packed,
         const json_t *place = json_array_get(packed_places, i);
         uint64_t function = number_at(place, 0), file = number_at(place, 1);
         if (function < text_count && file < text_count && texts[file])
-            places[depth++] =
-                (struct source_place){texts[function], texts[file], (uint32_t)number_at(place, 2)};
+            places[depth++] = (struct source_place){texts[function], texts[file],
+                                                    (uint32_t)number_at(place, 2), NULL};
     }
     *listing_add_instruction(listing) = (struct instruction){
         .offset = number_at(packed, 0),

@@ -118,10 +118,13 @@ static enum build_match try_binary(struct build *build, const char *path,
     if (build->code_path) {
         if (is_mach_o)
             note_mach_o(build, &macho);
-        if (is_mach_o && macho.slice_offset > 0)
+        if (is_mach_o && macho.slice_offset > 0 && query->hit_count)
             build->slice = copy_slice(file.bytes, &macho);
         build->built = stat(path, &status) == 0 ? status.st_mtime : 0;
-        choose_ranges(build, file.bytes, query);
+        if (query->hit_count)
+            choose_ranges(build, file.bytes, query);
+        else if (is_mach_o)
+            build->has_debug_map = macho_has_debug_map(&macho);
     }
     file_close(&file);
     return build->code_path ? MATCH_SAME_BUILD : MATCH_OTHER_BUILD;

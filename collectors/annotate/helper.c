@@ -5,12 +5,6 @@
 #include "collectors/annotate/steps.h"
 #include "collectors/os/user.h"
 
-static int compare_instructions(const void *first, const void *second)
-{
-    const struct instruction *a = first, *b = second;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 /* A sampled address can have a line even where it has no instruction. */
 static void add_bare_addresses(struct listing *listing, const struct lookup_query *query)
 {
@@ -19,8 +13,7 @@ static void add_bare_addresses(struct listing *listing, const struct lookup_quer
         if (offset == OFFSET_UNKNOWN || listing_instruction_at(listing, offset))
             continue;
         *listing_add_instruction(listing) = (struct instruction){.offset = offset, .size = 1};
-        qsort(listing->instructions, listing->instruction_count, sizeof *listing->instructions,
-              compare_instructions);
+        listing_sort(listing);
     }
 }
 
@@ -40,16 +33,22 @@ static void fill(struct listing *listing, const struct lookup_query *query)
     build_release(&build);
 }
 
-int annotate_helper_main(char **arguments, const struct xnu *xnu)
+int helper_begin(void)
 {
     struct error error;
     if (user_become_invoking(&error) < 0) {
         fprintf(stderr, "%s\n", error.text);
-        return EXIT_FAILURE;
+        return -1;
     }
     /* Newer tools would fetch debug information from the network. */
     unsetenv("DEBUGINFOD_URLS");
+    return 0;
+}
 
+int annotate_helper_main(char **arguments, const struct xnu *xnu)
+{
+    if (helper_begin() < 0)
+        return EXIT_FAILURE;
     struct lookup_query query = lookup_query_read(arguments);
     query.request.xnu = xnu;
     struct listing listing = {0};

@@ -8,16 +8,12 @@
 #include "collectors/symbols/demangle.h"
 #include "core/base/text.h"
 
-enum {
-    INLINE_LIMIT = 64 /* past this, the innermost places are dropped */
-};
-
 /* Both tools answer in the order of the addresses, each with its innermost place first. */
 struct chains {
     struct listing *listing;
     struct demangler *demangler;
     size_t answered;
-    struct source_place places[INLINE_LIMIT]; /* outermost first */
+    struct source_place places[INLINE_DEPTH_LIMIT]; /* outermost first */
     uint32_t depth;
     bool found_any;
 };
@@ -37,11 +33,11 @@ static void add_place(struct chains *chains, const char *function, char *positio
     *colon = '\0';
     uint32_t line = (uint32_t)strtoul(colon + 1, NULL, 10);
     chains->found_any |= line > 0;
-    chains->depth -= chains->depth == INLINE_LIMIT;
+    chains->depth -= chains->depth == INLINE_DEPTH_LIMIT;
     memmove(chains->places + 1, chains->places, chains->depth++ * sizeof *chains->places);
     function = strcmp(function, "??") == 0 ? NULL : demangle(chains->demangler, function);
     chains->places[0] = (struct source_place){listing_text(chains->listing, function),
-                                              listing_text(chains->listing, position), line};
+                                              listing_text(chains->listing, position), line, NULL};
 }
 
 static void end_address(struct chains *chains)
@@ -155,7 +151,8 @@ static int explain_absence(const struct build *build, const struct lookup_query 
 {
     return error_set(error, "No source: %s has no debug information for this function. %s",
                      query->image.name ? query->image.name : build->debug_path,
-                     build->is_mach_o
+                     query->is_rust ? "Set `debug = true` under [profile.release] in Cargo.toml."
+                     : build->is_mach_o
                          ? "Build it with -g and run dsymutil, or give its dSYM with --dsym PATH."
                          : "Build it with -g, or install its debug package.");
 }

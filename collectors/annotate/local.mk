@@ -3,6 +3,8 @@ libxctop_a_SOURCES += \
 	%D%/build.c \
 	%D%/code.c %D%/code.h \
 	%D%/helper.c \
+	%D%/inlines.c %D%/inlines.h \
+	%D%/inlines_helper.c \
 	%D%/lines.c \
 	%D%/lookup.c %D%/lookup.h \
 	%D%/lookup_query.c %D%/lookup_query.h \
@@ -10,3 +12,9 @@ libxctop_a_SOURCES += \
 	%D%/sources.c \
 	%D%/steps.h \
 	%D%/subprocess.c %D%/subprocess.h
+
+if DARWIN
+libxctop_a_SOURCES += %D%/dwarf_none.c
+else
+libxctop_a_SOURCES += %D%/dwarf.c
+endif

@@ -11,6 +11,7 @@ enum query_field {
     FIELD_ID = 'i',
     FIELD_ARCH = 'a',
     FIELD_KERNEL = 'k',
+    FIELD_RUST = 'r',
     FIELD_DSYM = 'd',
     FIELD_SOURCE_MAP = 'm',
     FIELD_KEEP_MANGLED = 'g',
@@ -32,6 +33,7 @@ void lookup_query_write(struct buffer *arguments, const struct request *request,
     write_field(arguments, FIELD_ID, hits->image.id);
     write_field(arguments, FIELD_ARCH, hits->image.arch);
     write_field(arguments, FIELD_KERNEL, hits->symbol.owner == CODE_KERNEL ? "" : NULL);
+    write_field(arguments, FIELD_RUST, hits->is_rust ? "" : NULL);
     write_field(arguments, FIELD_KEEP_MANGLED, request->keep_mangled ? "" : NULL);
     for (size_t i = 0; i < request->dsyms.count; i++)
         write_field(arguments, FIELD_DSYM, request->dsyms.items[i]);
@@ -47,6 +49,11 @@ void lookup_query_write(struct buffer *arguments, const struct request *request,
         buffer_printf(arguments, "%c%" PRIu64 " %" PRIu32 "%c", FIELD_HIT, hit->offset, hit->line,
                       '\0');
     }
+}
+
+void lookup_query_write_offset(struct buffer *arguments, uint64_t offset)
+{
+    buffer_printf(arguments, "%c%" PRIu64 "%c", FIELD_HIT, offset, '\0');
 }
 
 static struct hit read_hit(const char *value, const char *file)
@@ -85,6 +92,9 @@ struct lookup_query lookup_query_read(char **arguments)
             break;
         case FIELD_KERNEL:
             query.image.owner = CODE_KERNEL;
+            break;
+        case FIELD_RUST:
+            query.is_rust = true;
             break;
         case FIELD_DSYM:
             dsyms->items[dsyms->count++] = value;

@@ -15,6 +15,7 @@ enum {
 /* Its strings are the helper's arguments. */
 struct lookup_query {
     struct image image;
+    bool is_rust;
     struct hit *hits; /* heaviest first, without their weights */
     size_t hit_count;
     struct request request; /* its dsyms, source_maps and keep_mangled */
@@ -23,6 +24,7 @@ struct lookup_query {
 /* Appends arguments, each ending in a NUL. Paths are any bytes, so JSON would not do. */
 void lookup_query_write(struct buffer *arguments, const struct request *request,
                         const struct hits *hits);
+void lookup_query_write_offset(struct buffer *arguments, uint64_t offset); /* one more hit */
 struct lookup_query lookup_query_read(char **arguments);
 void lookup_query_release(struct lookup_query *query);
 

@@ -161,7 +161,8 @@ void read_sources(struct listing *listing, const struct build *build,
     struct wanted wanted = {0};
     for (size_t i = 0; i < query->hit_count; i++)
         if (query->hits[i].file)
-            want(&wanted, (struct source_place){NULL, query->hits[i].file, query->hits[i].line});
+            want(&wanted,
+                 (struct source_place){.file = query->hits[i].file, .line = query->hits[i].line});
     for (size_t i = 0; i < listing->instruction_count; i++)
         for (size_t level = 0; level < listing->instructions[i].depth; level++)
             want(&wanted, listing->instructions[i].places[level]);

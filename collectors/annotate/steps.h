@@ -18,15 +18,19 @@ struct code_range {
 /* The files of the exact build that was sampled. */
 struct build {
     bool is_mach_o;
-    char *code_path;  /* absolute; NULL if only the debug information was found */
-    char *debug_path; /* absolute; the same file if there is no separate one */
-    FILE *slice;      /* a copy of the one architecture, if the binary has several */
+    bool has_debug_map; /* its symbols lead to the object files, which have the debug information */
+    char *code_path;    /* absolute; NULL if only the debug information was found */
+    char *debug_path;   /* absolute; the same file if there is no separate one */
+    FILE *slice;        /* a copy of the one architecture, if the binary has several */
     const char *arch;
     uint64_t base;
     time_t built;                               /* 0 if unknown */
     struct code_range ranges[CODE_RANGE_LIMIT]; /* the code to show; sorted, and disjoint */
     size_t range_count;
 };
+
+/* Gives up root and the network. Returns 0, or -1 having said why. */
+int helper_begin(void);
 
 /* Fails without the binary, but may have found the debug information even then. */
 int build_find(struct build *build, const struct lookup_query *query, struct error *error);
@@ -38,6 +42,9 @@ int disassemble(struct listing *listing, const struct build *build,
 /* Gives the listing's instructions their places. */
 int find_lines(struct listing *listing, const struct build *build, const struct lookup_query *query,
                struct error *error);
+
+/* The same for an ELF file, with mangled names. Returns whether it has debug information. */
+bool dwarf_find_places(struct listing *listing, const char *path);
 
 /* Adds the source around the places of the instructions and of the hits. */
 void read_sources(struct listing *listing, const struct build *build,

@@ -50,3 +50,15 @@ int procfs_process_of(int tid)
     const char *line = strstr(status, "\nTgid:");
     return line ? (int)strtol(line + strlen("\nTgid:"), NULL, 10) : tid;
 }
+
+int procfs_innermost_pid(int pid)
+{
+    char status[4096];
+    procfs_read(pid, (uint64_t)pid, "status", status, sizeof status);
+    char *next = strstr(status, "\nNSpid:");
+    if (next)
+        next += strlen("\nNSpid:");
+    while (next && *next == '\t')
+        pid = (int)strtol(next + 1, &next, 10);
+    return pid;
+}

@@ -12,3 +12,6 @@ int *procfs_list_threads(int pid, size_t *count);
 
 /* The process that a thread belongs to, or the id itself if that is unknown. */
 int procfs_process_of(int tid);
+
+/* The pid by which a process knows itself, which in a container is another. */
+int procfs_innermost_pid(int pid);

@@ -3,6 +3,7 @@
  * decides what to start or stop next, from a turn of the loop of its own.
  */
 #include "collectors/session/session.h"
+#include "collectors/annotate/inlines.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,11 @@ static void on_symbolized(void *context, const struct batch *batch)
         hooks->batch(hooks->context, batch);
     if (symbolize_queue_is_empty(session->queue))
         ask_to_advance(session);
+}
+
+static void on_inlines(void *context, struct batch *batch)
+{
+    enqueue(context, batch);
 }
 
 static void note_end_of_sampling(struct session *session)
@@ -290,6 +296,7 @@ static void pause_sampling(struct session *session)
 static void close_handles(struct session *session)
 {
     symbolize_queue_close(session->queue);
+    inlines_close(session->inlines);
     map_release(&session->notices);
     uv_close((uv_handle_t *)&session->advancer, NULL);
     uv_close((uv_handle_t *)&session->ticker, NULL);
@@ -304,7 +311,8 @@ static void wind_down(struct session *session)
     if (!is_quiet && session->stage != STAGE_ABORTING)
         return;
     bool is_gone = !target->type->end || target->type->end(target);
-    if (!is_quiet || !is_gone)
+    if (!is_quiet || !is_gone ||
+        !inlines_finish(session->inlines, session->stage == STAGE_ABORTING))
         return;
     if (!session->has_queued_end) {
         session->has_queued_end = true;
@@ -329,6 +337,8 @@ static void advance(uv_idle_t *advancer)
         wind_down(session);
     else if (session->pause == PAUSE_NONE)
         follow_target(session);
+    if (session->stage == STAGE_RUNNING && symbolize_queue_is_empty(session->queue))
+        inlines_poll(session->inlines);
 
     if (session->status_changed) {
         session->status_changed = false;
@@ -439,6 +449,7 @@ struct session *session_start(uv_loop_t *loop, const struct request *request, st
     }
     session->run = run;
     session->queue = symbolize_queue_new(loop, &session->request, on_symbolized, session);
+    session->inlines = inlines_new(loop, &session->request, run, on_inlines, session);
     uv_idle_init(loop, &session->advancer);
     uv_timer_init(loop, &session->ticker);
     uv_timer_init(loop, &session->deadline);

@@ -54,6 +54,7 @@ struct session {
     enum waits_change waits;
     bool wants_hitches; /* from the next source group on */
 
+    struct inlines *inlines;
     struct target *target;
     enum presence presence; /* at the last poll */
     bool was_released;      /* the present process is past the hold at its start */

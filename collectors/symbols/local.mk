@@ -5,6 +5,8 @@ libxctop_a_SOURCES += \
 	%D%/byte_range.c %D%/byte_range.h \
 	%D%/demangle.c %D%/demangle.h \
 	%D%/image_cache.c %D%/image_cache.h \
+	%D%/jit/jit.c %D%/jit/jit.h \
+	%D%/jit/perf_map.c %D%/jit/perf_map.h \
 	%D%/kallsyms.c %D%/kallsyms.h \
 	%D%/kernel.c %D%/kernel.h \
 	%D%/libproc.c \
@@ -31,6 +33,7 @@ endif
 UNIT_TESTS += \
 	tests/unit/collectors/symbols/test_demangle \
 	tests/unit/collectors/symbols/test_symbolizer \
+	tests/unit/collectors/symbols/test_perf_map \
 	tests/unit/collectors/symbols/test_symbolizer_elf \
 	tests/unit/collectors/symbols/test_symbolizer_exec \
 	tests/unit/collectors/symbols/test_symbolizer_macho \
@@ -41,3 +44,7 @@ tests_fuzz_fuzz_macho_LDADD = $(XCTOP_LIBS)
 tests_fuzz_fuzz_macho_LDFLAGS = -fsanitize=fuzzer
 tests_fuzz_fuzz_shared_cache_LDADD = $(XCTOP_LIBS)
 tests_fuzz_fuzz_shared_cache_LDFLAGS = -fsanitize=fuzzer
+
+FUZZERS += tests/fuzz/fuzz_perf_map
+tests_fuzz_fuzz_perf_map_LDADD = $(XCTOP_LIBS)
+tests_fuzz_fuzz_perf_map_LDFLAGS = -fsanitize=fuzzer

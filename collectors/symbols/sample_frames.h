@@ -3,6 +3,7 @@
 
 #include "collectors/symbols/address_cache.h"
 #include "collectors/symbols/image_cache.h"
+#include "collectors/symbols/jit/jit.h"
 #include "collectors/symbols/unwind.h"
 
 enum {
@@ -22,6 +23,7 @@ struct symbolizer {
     struct image_cache images;
     struct kernel kernel;
     struct address_cache address_cache;
+    struct jit jit;
     struct demangler *demangler;
     int64_t trimmed_ns;
     struct recent_range recent_ranges[RECENT_RANGE_COUNT];

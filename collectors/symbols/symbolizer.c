@@ -31,6 +31,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     if (!symbolizer)
         return;
     address_cache_release(&symbolizer->address_cache);
+    jit_release(&symbolizer->jit);
     kernel_release(&symbolizer->kernel);
     image_cache_release(&symbolizer->images);
     tasks_release(&symbolizer->tasks);
@@ -98,6 +99,7 @@ static bool is_for_symbolizer(const struct event *event)
     case EVENT_MARKER:
     case EVENT_FRAMES:
     case EVENT_SHOWN:
+    case EVENT_INLINED:
     case EVENT_ANCHORED:
     case EVENT_NOTICE:
         break;
@@ -166,6 +168,8 @@ void symbolizer_name_batch(struct symbolizer *symbolizer, struct batch *batch)
         address_cache_clear(&symbolizer->address_cache);
     address_cache_begin_batch(&symbolizer->address_cache, batch);
     follow_events(symbolizer, batch);
+    if (request->target != TARGET_FILE && !request->device)
+        jit_name_batch(&symbolizer->jit, &symbolizer->tasks, batch);
     map_release(&symbolizer->placeholders);
     map_release(&symbolizer->wait_kinds);
     if (symbolizer->images.notice.size > 0)
@@ -178,5 +182,5 @@ size_t symbolizer_bytes(const struct symbolizer *symbolizer)
 {
     return sizeof *symbolizer + address_cache_bytes(&symbolizer->address_cache) +
            tasks_bytes(&symbolizer->tasks) + kernel_bytes(&symbolizer->kernel) +
-           image_cache_bytes(&symbolizer->images);
+           image_cache_bytes(&symbolizer->images) + jit_bytes(&symbolizer->jit);
 }

@@ -27,7 +27,8 @@ struct origin origin_of_hit(const struct hits *hits, const struct hit *hit,
     struct origin origin = origin_of(hits, listing_instruction_at(listing, hit->offset));
     if (!hit->file || (origin.own.file && origin.own.line == hit->line))
         return origin;
-    return (struct origin){.own = {hits->symbol.name, hit->file, hit->line}};
+    return (struct origin){
+        .own = {.function = hits->symbol.name, .file = hit->file, .line = hit->line}};
 }
 
 uint64_t place_key(uint64_t parent_key, const struct source_place *place)

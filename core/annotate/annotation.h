@@ -21,6 +21,7 @@ struct annotation_row {
     struct source_place place;
     uint64_t address; /* of an instruction */
     const char *text; /* NULL without the source file or the binary */
+    bool is_folded;   /* some of its weight is in inlined lines that have no rows */
     uint64_t self, total;
     uint64_t heat; /* the part of `total` that no inlined row below this one has */
 
@@ -36,7 +37,9 @@ struct annotation {
     const char *problem; /* what is missing, and how to get it; or NULL */
 };
 
-struct annotation annotation_of_source(const struct hits *hits, const struct listing *listing);
+/* With `folds_system`, the inlined lines of standard libraries and SDKs have no rows. */
+struct annotation annotation_of_source(const struct hits *hits, const struct listing *listing,
+                                       bool folds_system);
 struct annotation annotation_of_assembly(const struct hits *hits, const struct listing *listing);
 
 /* The hottest row that is cooler than `after`, or else the hottest of all. `after` may be NULL. */

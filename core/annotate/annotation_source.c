@@ -5,6 +5,7 @@
 #include "core/annotate/annotation_parts.h"
 #include "core/base/hash.h"
 #include "core/base/map.h"
+#include "core/profile/inlining.h"
 
 enum {
     LINES_BEFORE = 4, /* enough for a signature, which often has no code */
@@ -103,12 +104,37 @@ struct source_writer {
     struct outline outline;
     const struct listing *listing;
     uint64_t slightest;
+    bool folds_system;
 };
+
+static void write_node(struct source_writer *writer, const struct node *node, unsigned depth,
+                       uint64_t line_key);
+
+/* A folded library may call back into one's own code, as a sort does. */
+static void write_children(struct source_writer *writer, uint64_t key, size_t parent)
+{
+    const struct outline *outline = &writer->outline;
+    size_t first = map_get(&outline->indexes, key);
+    for (size_t i = first; first && i <= outline->count; i++) {
+        const struct node *child = &outline->nodes[i - 1];
+        struct annotation_row *row = &writer->annotation.rows[parent];
+        if (child->parent_key != key)
+            break;
+        if (child->row.total < writer->slightest)
+            continue;
+        if (writer->folds_system && source_is_system(child->row.place.file)) {
+            row->is_folded = true;
+            write_children(writer, child->row.origin_key, parent);
+        } else {
+            row->heat -= child->row.total;
+            write_node(writer, child, row->depth + 1, row->line_key);
+        }
+    }
+}
 
 static void write_node(struct source_writer *writer, const struct node *node, unsigned depth,
                        uint64_t line_key)
 {
-    const struct outline *outline = &writer->outline;
     uint64_t key = node->row.origin_key;
     size_t index = writer->annotation.count;
     struct annotation_row *row =
@@ -120,24 +146,14 @@ static void write_node(struct source_writer *writer, const struct node *node, un
     row->depth = depth;
     row->line_key = line_key;
     row->text = listing_source(writer->listing, row->place.file, row->place.line);
-
-    size_t first = map_get(&outline->indexes, key);
-    for (size_t i = first; first && i <= outline->count; i++) {
-        const struct node *child = &outline->nodes[i - 1];
-        if (child->parent_key != key)
-            break;
-        if (child->row.total < writer->slightest)
-            continue;
-        writer->annotation.rows[index].heat -= child->row.total;
-        write_node(writer, child, depth + 1, line_key);
-    }
+    write_children(writer, key, index);
 }
 
 static void write_plain_lines(struct source_writer *writer, const char *file, int64_t first,
                               int64_t last)
 {
     for (int64_t line = first < 1 ? 1 : first; line <= last; line++) {
-        struct node node = {.row.place = {NULL, file, (uint32_t)line}};
+        struct node node = {.row.place = {.file = file, .line = (uint32_t)line}};
         node.row.origin_key = place_key(0, &node.row.place);
         if (listing_source(writer->listing, file, node.row.place.line))
             write_node(writer, &node, 0, node.row.origin_key);
@@ -178,9 +194,11 @@ static const char *source_problem(const struct annotation *annotation,
     return excerpt ? excerpt->problem : NULL;
 }
 
-struct annotation annotation_of_source(const struct hits *hits, const struct listing *listing)
+struct annotation annotation_of_source(const struct hits *hits, const struct listing *listing,
+                                       bool folds_system)
 {
     struct source_writer writer = {.listing = listing,
+                                   .folds_system = folds_system,
                                    .slightest = hits->total / SLIGHTEST_INLINED_PART};
     struct outline *outline = &writer.outline;
     struct annotation_row rest = {0};

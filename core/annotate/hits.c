@@ -95,6 +95,7 @@ struct hits hits_collect(const struct profile *profile, uint64_t symbol_key)
     if (symbol == catalog->symbols.count)
         return hits;
     hits.symbol = *catalog_symbol(catalog, symbol);
+    hits.is_rust = catalog_has_rust(catalog, hits.symbol.image_name);
     if (!profile_shows(profile, &hits.symbol))
         return hits;
 

@@ -17,6 +17,7 @@ struct hits {
     struct symbol symbol; /* its name is NULL if the catalog has no such symbol */
     /* Of the builds that share the symbol, the heaviest. The others' hits have no place. */
     struct image image;
+    bool is_rust;
     struct hit *items; /* heaviest first */
     size_t count;
     uint64_t self, total;

@@ -70,3 +70,16 @@ void listing_release(struct listing *listing)
     arena_release(&listing->arena);
     *listing = (struct listing){0};
 }
+
+static int compare_instructions(const void *first, const void *second)
+{
+    const struct instruction *a = first, *b = second;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+void listing_sort(struct listing *listing)
+{
+    if (listing->instruction_count)
+        qsort(listing->instructions, listing->instruction_count, sizeof *listing->instructions,
+              compare_instructions);
+}

@@ -15,7 +15,8 @@ enum {
 struct source_place {
     const char *function; /* may be NULL */
     const char *file;
-    uint32_t line; /* 0 for code that the compiler made up */
+    uint32_t line;    /* 0 for code that the compiler made up */
+    const char *home; /* the file that defines the function; may be NULL */
 };
 
 struct instruction {
@@ -60,6 +61,7 @@ struct listing {
 
 /* These append a zeroed record, which is valid until the next of its kind. */
 struct instruction *listing_add_instruction(struct listing *listing);
+void listing_sort(struct listing *listing); /* puts them in order */
 struct excerpt *listing_add_excerpt(struct listing *listing);
 
 /* A copy that lives as long as the listing. NULL stays NULL. */

@@ -10,6 +10,7 @@ libxctop_a_SOURCES += \
 	%D%/map.c %D%/map.h \
 	%D%/shorten.c %D%/shorten.h \
 	%D%/text.c %D%/text.h \
+	%D%/tidy.c %D%/tidy.h \
 	%D%/transcript.c %D%/transcript.h \
 	%D%/wire.h
 

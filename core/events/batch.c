@@ -85,6 +85,7 @@ uint32_t batch_add_frame(struct batch *batch, const struct batch_frame *frame)
     struct batch_frame copy = *frame;
     copy.name = batch_text(batch, frame->name);
     copy.file = batch_text(batch, frame->file);
+    copy.home = batch_text(batch, frame->home);
     batch->frames =
         xreserve(batch->frames, &batch->frame_capacity, batch->frame_count + 1, sizeof copy);
     batch->frames[batch->frame_count] = copy;
@@ -100,6 +101,13 @@ uint32_t batch_add_thread(struct batch *batch, const struct thread *thread)
         xreserve(batch->threads, &batch->thread_capacity, batch->thread_count + 1, sizeof copy);
     batch->threads[batch->thread_count] = copy;
     return (uint32_t)batch->thread_count++;
+}
+
+void batch_add_inlined(struct batch *batch, const uint32_t *frames, uint32_t depth)
+{
+    frames = arena_copy(&batch->arena, frames, depth * sizeof *frames);
+    batch_add(batch, EVENT_INLINED, 0, 0)->sample =
+        (struct sample_event){.depth = depth, .frames = frames};
 }
 
 void batch_add_raw(struct batch *batch, struct range range, const struct raw_sample_event *raw)

@@ -48,6 +48,9 @@ struct batch_frame {
      * one. Without an image it is the address itself. May be OFFSET_UNKNOWN.
      */
     uint64_t offset;
+    const char *home; /* the file that defines the function; may be NULL */
+    bool is_inlined;  /* into its caller */
+    bool is_homonym;  /* `home` tells it from another function of its name */
 };
 
 struct thread {
@@ -99,6 +102,9 @@ uint32_t batch_add_thread(struct batch *batch, const struct thread *thread);
 /* Copies that live as long as the batch. NULL stays NULL. */
 const char *batch_text(struct batch *batch, const char *text);
 struct thread_state *batch_state(struct batch *batch, const struct thread_state *state);
+
+/* Adds an EVENT_INLINED, with a copy of the frames' indexes: the innermost first. */
+void batch_add_inlined(struct batch *batch, const uint32_t *frames, uint32_t depth);
 
 /* Adds a raw sample or state, with copies of all that it points to. */
 void batch_add_raw(struct batch *batch, struct range range, const struct raw_sample_event *raw);

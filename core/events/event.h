@@ -16,6 +16,7 @@
 enum {
     STACK_DEPTH_LIMIT = 4096,    /* readers refuse a deeper stack */
     NAME_LENGTH_LIMIT = 1 << 18, /* and a longer name, in bytes */
+    INLINE_DEPTH_LIMIT = 64,     /* frames at one address; any further in are left out */
     CPU_LIMIT = 1024,            /* a CPU number from here up counts as unknown */
     FIRST_CODE_ADDRESS = 0x1000, /* no system maps the page below */
     CPU_UNKNOWN = -1,
@@ -40,6 +41,7 @@ enum event_kind {
                   */
     EVENT_ANCHORED, /* for this interval's samples, `clock_error_ns` replaces FACT_CLOCK_ERROR */
     EVENT_FORGOTTEN,
+    EVENT_INLINED, /* `sample.frames` are what their one address stands for; it has no time */
 
     /* A sentence for the user, in `notice`. It is shown, and not kept. */
     EVENT_NOTICE,

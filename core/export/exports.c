@@ -6,6 +6,7 @@
 
 #include "core/base/label.h"
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 
 static const struct export_format formats[] = {
     {.name = "xctop", .endings = {".xctop"}, .is_binary = true},
@@ -90,7 +91,7 @@ static bool *find_symbols(const struct catalog *catalog, const char *search)
     for (uint32_t id = 0; id < catalog->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(catalog, id);
         found[id] =
-            text_contains(symbol->name, search) || text_contains(symbol->image_name, search);
+            name_contains(symbol->name, search) || text_contains(symbol->image_name, search);
     }
     return found;
 }

@@ -5,6 +5,7 @@
 #include "core/base/hash.h"
 #include "core/base/map.h"
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 
 enum match {
     MATCH_UNKNOWN,
@@ -23,7 +24,7 @@ static bool matcher_finds(struct matcher *matcher, uint32_t symbol)
         return false;
     if (matcher->matches[symbol] == MATCH_UNKNOWN) {
         const struct symbol *record = catalog_symbol(matcher->catalog, symbol);
-        bool found = text_contains(record->name, matcher->search) ||
+        bool found = name_contains(record->name, matcher->search) ||
                      text_contains(record->image_name, matcher->search);
         matcher->matches[symbol] = found ? MATCH_YES : MATCH_NO;
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/hash.h"
+#include "core/base/text.h"
 
 /* Keeps the keys of different things apart even where their names are the same. */
 enum key_domain {
@@ -54,16 +55,23 @@ void catalog_release(struct catalog *catalog)
     interner_release(&catalog->threads);
     interner_release(&catalog->states);
     map_release(&catalog->whole_stacks);
+    map_release(&catalog->inlining.chains);
+    map_release(&catalog->inlining.homes);
+    free(catalog->inlining.resolved[0].ids);
+    free(catalog->inlining.resolved[1].ids);
     free(catalog);
 }
 
 size_t catalog_bytes(const struct catalog *catalog)
 {
+    const struct inlining *inlining = &catalog->inlining;
+    size_t entries =
+        catalog->whole_stacks.capacity + inlining->chains.capacity + inlining->homes.capacity;
     return string_pool_bytes(&catalog->strings) + interner_bytes(&catalog->images) +
            interner_bytes(&catalog->symbols) + interner_bytes(&catalog->frames) +
            interner_bytes(&catalog->stacks) + interner_bytes(&catalog->threads) +
-           interner_bytes(&catalog->states) +
-           catalog->whole_stacks.capacity * sizeof(struct map_entry);
+           interner_bytes(&catalog->states) + entries * sizeof(struct map_entry) +
+           (inlining->resolved[0].capacity + inlining->resolved[1].capacity) * sizeof(uint32_t);
 }
 
 static uint64_t key_of(uint64_t within, uint64_t identity)
@@ -84,10 +92,14 @@ uint32_t catalog_add_image(struct catalog *catalog, const struct image *image)
     return id;
 }
 
-static uint32_t add_symbol(struct catalog *catalog, const char *name, const struct image *image)
+static uint32_t add_symbol(struct catalog *catalog, const struct batch_frame *frame,
+                           const struct image *image)
 {
-    struct symbol symbol = {.name = string_pool_add(&catalog->strings, name),
-                            .image_name = image ? image->name : NULL};
+    const char *name = frame->name;
+    struct symbol symbol = {
+        .name = string_pool_add(&catalog->strings, name),
+        .image_name = image ? image->name : NULL,
+        .file = frame->is_homonym ? string_pool_add(&catalog->strings, frame->home) : NULL};
     bool added;
     uint32_t id = interner_add(&catalog->symbols, &symbol, &added);
     if (added) {
@@ -97,9 +109,14 @@ static uint32_t add_symbol(struct catalog *catalog, const char *name, const stru
             symbol.owner = CODE_KERNEL;
         symbol.image_key =
             key_of(KEY_IMAGE, symbol.image_name ? hash_text(symbol.image_name) : symbol.owner);
-        symbol.key = key_of(symbol.image_key, hash_text(name));
+        symbol.key =
+            key_of(symbol.image_key, hash_text(name) + (symbol.file ? hash_text(symbol.file) : 0));
         ((struct symbol *)catalog->symbols.records)[id] = symbol;
     }
+    if (frame->is_inlined)
+        catalog->has_inlined = true;
+    else
+        ((struct symbol *)catalog->symbols.records)[id].has_body = true;
     return id;
 }
 
@@ -107,11 +124,13 @@ uint32_t catalog_add_frame(struct catalog *catalog, const struct batch_frame *fr
 {
     const struct image *image =
         frame->image == IMAGE_NONE ? NULL : catalog_image(catalog, frame->image);
-    struct frame key = {.symbol = add_symbol(catalog, frame->name, image),
+    struct frame key = {.symbol = add_symbol(catalog, frame, image),
                         .image = frame->image,
                         .offset = frame->offset,
                         .file = string_pool_add(&catalog->strings, frame->file),
-                        .line = frame->line};
+                        .home = string_pool_add(&catalog->strings, frame->home),
+                        .line = frame->line,
+                        .is_inlined = frame->is_inlined};
     return interner_add(&catalog->frames, &key, NULL);
 }
 
@@ -138,6 +157,7 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t fr
     uint32_t id = interner_add(&catalog->stacks, &stack, &added);
     if (added) {
         stack.symbol = catalog_frame(catalog, frame)->symbol;
+        stack.depth = (uint16_t)(catalog_stack(catalog, caller)->depth + 1);
         stack.image_recurs =
             stack_holds_image(catalog, caller, catalog_symbol(catalog, stack.symbol)->image_key);
         stack.recursive = stack.image_recurs && stack_holds(catalog, caller, stack.symbol);
@@ -261,11 +281,11 @@ static uint32_t *add_stacks(struct catalog *catalog, const struct batch *batch,
     uint32_t *stacks = xcalloc(batch->event_count, sizeof *stacks);
     struct stack_hashes *hashes = xcalloc(batch->event_count + PREFETCH_DISTANCE, sizeof *hashes);
     for (size_t i = 0; i < batch->event_count; i++)
-        if (event_has_stack(&events[i]))
+        if (event_has_stack(&events[i]) || events[i].kind == EVENT_INLINED)
             hashes[i] = hash_stack(&events[i].sample, frame_ids);
     for (size_t i = 0; i < batch->event_count; i++) {
         map_prefetch(&catalog->whole_stacks, hashes[i + PREFETCH_DISTANCE].whole);
-        if (event_has_stack(&events[i]))
+        if (event_has_stack(&events[i]) || events[i].kind == EVENT_INLINED)
             stacks[i] = add_sample_stack(catalog, &events[i].sample, frame_ids, hashes[i]);
     }
     free(hashes);
@@ -307,7 +327,10 @@ struct batch_frame catalog_describe_frame(const struct catalog *catalog, uint32_
                                 .image = frame->image,
                                 .line = frame->line,
                                 .file = frame->file,
-                                .offset = frame->offset};
+                                .offset = frame->offset,
+                                .home = frame->home,
+                                .is_inlined = frame->is_inlined,
+                                .is_homonym = catalog_symbol(catalog, frame->symbol)->file != NULL};
 }
 
 struct thread catalog_describe_thread(const struct catalog *catalog, uint32_t id)
@@ -318,6 +341,20 @@ struct thread catalog_describe_thread(const struct catalog *catalog, uint32_t id
                            .process_name = thread->process_name,
                            .name = thread->name,
                            .is_main = thread->is_main};
+}
+
+bool catalog_has_rust(const struct catalog *catalog, const char *image_name)
+{
+    for (uint32_t id = 0; id < catalog->symbols.count; id++) {
+        const struct symbol *symbol = catalog_symbol(catalog, id);
+        if ((!image_name || symbol->image_name == image_name) &&
+            (text_starts_with(symbol->name, "core::") ||
+             text_starts_with(symbol->name, "<core::") ||
+             text_starts_with(symbol->name, "std::rt::") ||
+             text_starts_with(symbol->name, "std::sys::")))
+            return true;
+    }
+    return false;
 }
 
 const char *symbol_image_label(const struct symbol *symbol)

@@ -17,9 +17,11 @@
 struct symbol {
     const char *name;
     const char *image_name; /* NULL outside any known image */
+    const char *file;       /* the end of its path, only if another function has the name too */
     uint64_t key;
     uint64_t image_key;
     enum code_owner owner;
+    bool has_body;         /* false while it has only been seen inlined */
     bool stands_for_image; /* see catalog_add_image_stack() */
 };
 
@@ -29,8 +31,9 @@ struct frame {
     uint32_t image; /* or IMAGE_NONE */
     uint64_t offset;
     const char *file;
+    const char *home;
     uint32_t line;
-    uint32_t zero; /* in place of padding, since the whole record is its key */
+    uint32_t is_inlined; /* so wide that there is no padding, since the whole record is its key */
 };
 
 /* Where the callers of a stack have been forgotten, this frame stands in their place. */
@@ -45,10 +48,11 @@ struct frame {
 struct stack {
     uint32_t caller;
     uint32_t frame;
-    uint32_t symbol;   /* the frame's, kept here because every query needs it */
-    bool recursive;    /* the symbol is among its callers too */
-    bool image_recurs; /* its image is */
-    bool is_broken;    /* it or one of its callers is NAME_BROKEN */
+    uint32_t symbol; /* the frame's, kept here because every query needs it */
+    uint16_t depth;
+    bool recursive : 1;    /* the symbol is among its callers too */
+    bool image_recurs : 1; /* its image is */
+    bool is_broken : 1;    /* it or one of its callers is NAME_BROKEN */
 };
 
 /* A thread of a process under one name: after an exec, it is another. */
@@ -63,10 +67,23 @@ struct catalog_thread {
     uint64_t program_key; /* of all processes with this name */
 };
 
+/* The state of core/profile/inlining.h. */
+struct inlining {
+    struct map chains; /* by image and offset */
+    struct map homes;  /* by symbol */
+    struct resolved_stacks {
+        uint32_t *ids; /* by stack; 0 until it has been resolved */
+        size_t count, capacity;
+    } resolved[2]; /* unfolded, and folded */
+};
+
 struct catalog {
     struct string_pool strings;
     struct interner images, symbols, frames, stacks, threads, states;
     struct map whole_stacks; /* a cache, by the hash of all their frames */
+    struct inlining inlining;
+    bool has_inlined;    /* some frame is */
+    unsigned generation; /* one more than that of the catalog which it replaced */
     unsigned references;
 };
 
@@ -99,6 +116,9 @@ struct batch_ids {
 /* Adds all that the batch defines. Free the result with batch_ids_release(). */
 struct batch_ids catalog_add_batch(struct catalog *catalog, const struct batch *batch);
 void batch_ids_release(struct batch_ids *ids);
+
+/* Whether an image, or with NULL any, has Rust's standard library in it. */
+bool catalog_has_rust(const struct catalog *catalog, const char *image_name);
 
 /* A record as a batch or another catalog takes it. The frame's image is still an id of this one. */
 struct batch_frame catalog_describe_frame(const struct catalog *catalog, uint32_t id);

@@ -6,6 +6,7 @@ libxctop_a_SOURCES += \
 	%D%/catalog.c %D%/catalog.h \
 	%D%/deadlocks.c %D%/deadlocks.h \
 	%D%/flame.c %D%/flame.h \
+	%D%/inlining.c %D%/inlining.h \
 	%D%/profile.c %D%/profile.h \
 	%D%/table.c %D%/table.h \
 	%D%/thread_times.c %D%/thread_times.h \
@@ -16,4 +17,5 @@ libxctop_a_SOURCES += \
 
 UNIT_TESTS += \
 	tests/unit/core/profile/test_calltree \
+	tests/unit/core/profile/test_inlining \
 	tests/unit/core/profile/test_table

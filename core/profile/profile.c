@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/profile/inlining.h"
+
 static void *copy_of(const void *items, size_t count, size_t size)
 {
     void *copy = xreallocarray(NULL, count, size);
@@ -75,6 +77,7 @@ static void add_if_it_passes(struct profile *profile, struct stack_total sum,
     const struct filter *filter = &profile->filter;
     if (!thread_passes(profile, sum.thread))
         return;
+    sum.stack = inlining_resolve(profile->catalog, sum.stack, filter->folds_inlined);
     uint32_t shown = innermost_shown(profile, sum.stack);
     if (shown == STACK_ROOT && filter->hide_user) {
         leave_out(profile, &sum);
@@ -104,8 +107,11 @@ static void add_what_passes(struct profile *result, const struct profile *all)
         add_if_it_passes(result, all->stack_totals[i], &image_stacks);
     for (size_t i = 0; i < all->state_count; i++) {
         const struct state_total *total = &all->states[i];
-        if (thread_passes(result, total->thread))
-            result->states[result->state_count++] = *total;
+        if (thread_passes(result, total->thread)) {
+            result->states[result->state_count] = *total;
+            result->states[result->state_count++].stack =
+                inlining_resolve(result->catalog, total->stack, result->filter.folds_inlined);
+        }
         if (!total->weight || !counts_wait(&result->filter, &total->state))
             continue;
         struct stack_total sum = {
@@ -122,10 +128,9 @@ static void add_what_passes(struct profile *result, const struct profile *all)
 struct profile *profile_filter(struct profile *profile, const struct filter *filter)
 {
     bool zooms = filter->thread_key || filter->process_key || filter->image_key;
-    if (!zooms && !hides_frames(filter) && filter->metric == METRIC_CPU) {
-        profile->sharers++;
-        return profile;
-    }
+    if (!zooms && !hides_frames(filter) && filter->metric == METRIC_CPU &&
+        !inlining_is_known(profile->catalog))
+        return profile_retain(profile);
     struct profile *result = copy_of(profile, 1, sizeof *profile);
     result->sharers = 0;
     catalog_retain(result->catalog);
@@ -145,6 +150,19 @@ struct profile *profile_filter(struct profile *profile, const struct filter *fil
     result->left_out = xcalloc(result->left_out_count, sizeof *result->left_out);
     add_what_passes(result, profile);
     return result;
+}
+
+struct filter filter_for_comparing(struct filter filter, const struct profile *a,
+                                   const struct profile *b)
+{
+    filter.folds_inlined |= a->catalog->has_inlined != b->catalog->has_inlined;
+    return filter;
+}
+
+struct profile *profile_retain(struct profile *profile)
+{
+    profile->sharers++;
+    return profile;
 }
 
 void profile_free(struct profile *profile)

@@ -62,8 +62,9 @@ struct filter {
     uint64_t image_key;   /* only the samples whose innermost visible frame is in this image */
     /* A hidden frame's weight goes to its caller, or without one to a row for its image. */
     bool hide_kernel;
-    bool hide_system; /* system libraries and the kernel: only one's own code is left */
-    bool hide_user;   /* only samples in the kernel, and only their frames there */
+    bool hide_system;   /* system libraries and the kernel: only one's own code is left */
+    bool hide_user;     /* only samples in the kernel, and only their frames there */
+    bool folds_inlined; /* inlined functions count as their hosts */
     enum metric metric;
     bool hide_idle; /* in a wall-clock profile */
 };
@@ -120,10 +121,17 @@ struct profile {
 
 /*
  * What passes the filter, for the caller to free. `profile` must itself be unfiltered, and is
- * shared instead of copied if the filter is empty. Hiding frames may add to the catalog.
+ * shared instead of copied if nothing changes. This resolves inlined functions, and may add to the
+ * catalog.
  */
 struct profile *profile_filter(struct profile *profile, const struct filter *filter);
 
+/* The filter for both sides of a comparison. It folds inlined functions if only one knows any. */
+struct filter filter_for_comparing(struct filter filter, const struct profile *a,
+                                   const struct profile *b);
+
+/* Gives it one more owner. */
+struct profile *profile_retain(struct profile *profile);
 void profile_free(struct profile *profile);
 
 bool profile_shows(const struct profile *profile, const struct symbol *symbol);

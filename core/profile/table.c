@@ -1,10 +1,12 @@
 #include "core/profile/table.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base/map.h"
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 
 /* Stands for the process name of what several programs share, until the table is finished. */
 static const char several_programs[] = "";
@@ -23,8 +25,12 @@ static struct table_row describe_symbol(const struct builder *builder, uint32_t 
 {
     const struct symbol *symbol = catalog_symbol(builder->catalog, id);
     if (builder->group == GROUP_SYMBOL)
-        return (struct table_row){
-            .key = symbol->key, .id = id, .name = symbol->name, .image_name = symbol->image_name};
+        return (struct table_row){.key = symbol->key,
+                                  .id = id,
+                                  .name = symbol->name,
+                                  .image_name = symbol->image_name,
+                                  .file = symbol->file,
+                                  .is_inlined = !symbol->has_body};
     return (struct table_row){
         .key = symbol->image_key, .id = id, .name = symbol_image_label(symbol)};
 }
@@ -167,7 +173,7 @@ void table_search(struct table *table, const char *text)
     size_t kept = 0;
     for (size_t i = 0; i < table->count; i++) {
         const struct table_row *row = &table->rows[i];
-        if (text_contains(row->name, text) || text_contains(row->image_name, text))
+        if (name_contains(row->name, text) || text_contains(row->image_name, text))
             table->rows[kept++] = *row;
     }
     table->count = kept;
@@ -227,4 +233,13 @@ void table_release(struct table *table)
 {
     free(table->rows);
     *table = (struct table){0};
+}
+
+struct symbol_tag symbol_tag(const char *file, bool is_inlined)
+{
+    struct symbol_tag tag = {""};
+    if (file || is_inlined)
+        snprintf(tag.text, sizeof tag.text, " (%.64s%s%s)", file ? file : "",
+                 file && is_inlined ? ", " : "", is_inlined ? "inlined" : "");
+    return tag;
 }

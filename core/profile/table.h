@@ -23,6 +23,8 @@ struct table_row {
     const char *name; /* never NULL; a thread with no name has its process's */
     const char *image_name;   /* of a symbol; may be NULL */
     const char *process_name; /* NULL if programs of several names share the row */
+    const char *file;         /* as in struct symbol */
+    bool is_inlined;          /* a symbol that has no other code */
     struct tally self;
     uint64_t total;             /* a sample counts once, however often the row is in its stack */
     uint64_t efficiency_weight; /* the part of self that ran on efficiency cores */
@@ -51,3 +53,10 @@ table_comparison *table_comparator(enum table_order order);
 const struct table_row *table_find(const struct table *table, uint64_t key);
 
 void table_release(struct table *table);
+
+/* What tells a symbol's row apart, beside its name: " (util.c)", " (inlined)", both or "". */
+struct symbol_tag {
+    char text[96];
+};
+
+struct symbol_tag symbol_tag(const char *file, bool is_inlined);

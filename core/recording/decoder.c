@@ -192,6 +192,9 @@ static void define_frame(struct recording_decoder *decoder)
     frame.offset = take_number(decoder, UINT64_MAX) - 1;
     frame.file = take_text(decoder);
     frame.line = (uint32_t)take_number(decoder, UINT32_MAX);
+    frame.home = take_text(decoder);
+    frame.is_inlined = take_choice(decoder, 2);
+    frame.is_homonym = take_choice(decoder, 2);
     union definition *definition = define(decoder, &decoder->frames);
     if (definition)
         definition->id = catalog_add_frame(decoder->catalog, &frame);
@@ -401,6 +404,16 @@ static void read_frames(struct recording_decoder *decoder)
     add_event(decoder, &event);
 }
 
+static void read_inlined(struct recording_decoder *decoder)
+{
+    union definition chain = take_required(decoder, &decoder->stacks);
+    if (decoder->fault || chain.depth > INLINE_DEPTH_LIMIT)
+        return;
+    struct event *event = batch_add(decoder->copier.batch, EVENT_INLINED, 0, 0);
+    if (!batch_copier_stack(&decoder->copier, chain.id, &event->sample))
+        decoder->fault = "the names in a stack are too long";
+}
+
 static void read_anchored(struct recording_decoder *decoder)
 {
     struct event event = take_interval(decoder, EVENT_ANCHORED);
@@ -468,6 +481,9 @@ const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t
         break;
     case RECORD_COVERED:
         read_interval(decoder, EVENT_COVERED);
+        break;
+    case RECORD_INLINED:
+        read_inlined(decoder);
         break;
     case RECORD_SHOWN:
         read_interval(decoder, EVENT_SHOWN);

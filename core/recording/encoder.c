@@ -42,7 +42,7 @@ static void make_tables(struct recording_encoder *encoder)
     encoder->pool = (struct string_pool){0};
     encoder->texts = table_of(1);
     encoder->images = table_of(5);
-    encoder->frames = table_of(5);
+    encoder->frames = table_of(8);
     encoder->stacks = table_of(1); /* both fields in one word, since there are so many */
     encoder->threads = table_of(5);
 }
@@ -135,8 +135,14 @@ static uint32_t frame_id(struct recording_encoder *encoder, uint32_t index)
 {
     if (!encoder->frame_ids[index]) {
         const struct batch_frame *frame = &encoder->batch->frames[index];
-        uint64_t fields[] = {text_id(encoder, frame->name), image_id(encoder, frame->image),
-                             frame->offset + 1, text_id(encoder, frame->file), frame->line};
+        uint64_t fields[] = {text_id(encoder, frame->name),
+                             image_id(encoder, frame->image),
+                             frame->offset + 1,
+                             text_id(encoder, frame->file),
+                             frame->line,
+                             text_id(encoder, frame->home),
+                             frame->is_inlined,
+                             frame->is_homonym};
         encoder->frame_ids[index] = define(encoder, &encoder->frames, RECORD_FRAME, fields);
     }
     return encoder->frame_ids[index];
@@ -272,6 +278,9 @@ static void put_event(struct recording_encoder *encoder, const struct event *eve
         break;
     case EVENT_ANCHORED:
         PUT(records, RECORD_ANCHORED, time, duration, (uint64_t)event->clock_error_ns);
+        break;
+    case EVENT_INLINED:
+        PUT(records, RECORD_INLINED, stack_id(encoder, &event->sample));
         break;
     case EVENT_SHOWN:
         PUT(records, RECORD_SHOWN, time, duration);

@@ -47,6 +47,7 @@ enum record_kind {
     RECORD_FORGOTTEN = 26,
     RECORD_STATE = 27,
     RECORD_SHOWN = 28,
+    RECORD_INLINED = 29,
 };
 
 /* Turns batches into records. Its memory is bounded, however long the run. */

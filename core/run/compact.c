@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/profile/inlining.h"
+
 /*
  * How full the new totals may be, as a percentage of the target, before each kind of detail stops
  * being copied. The last two pass 100 because a name costs far less than the stacks that follow.
@@ -23,6 +25,7 @@ struct copier {
     size_t target_bytes;
     uint32_t *sites, *images, *frames, *stacks;
     uint32_t *bare_frames; /* by old symbol: a frame with no address */
+    uint32_t *resolved; /* by old site: its stack with what is inlined, which needs its addresses */
     uint32_t *bare_stacks; /* by old stack: one made of such frames */
     uint32_t *programs;    /* by old thread: the one that stands for all of its process name */
     uint32_t chain[STACK_DEPTH_LIMIT];
@@ -56,6 +59,22 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
     return copier->frames[id] - 1;
 }
 
+/* What is known of its address goes with it. */
+static uint32_t copy_sampled_frame(struct copier *copier, uint32_t id)
+{
+    uint32_t copy = copy_frame(copier, id), chain = inlining_find(copier->from, id);
+    if (chain == STACK_ROOT || inlining_find(copier->fresh.catalog, copy) != STACK_ROOT)
+        return copy;
+    uint32_t frames[INLINE_DEPTH_LIMIT], depth = 0;
+    for (; chain != STACK_ROOT && depth < INLINE_DEPTH_LIMIT;
+         chain = catalog_stack(copier->from, chain)->caller)
+        frames[depth++] = copy_frame(copier, catalog_stack(copier->from, chain)->frame);
+    for (chain = STACK_ROOT; depth > 0;)
+        chain = catalog_add_stack(copier->fresh.catalog, chain, frames[--depth]);
+    inlining_add(copier->fresh.catalog, chain);
+    return copy;
+}
+
 static uint32_t placeholder_frame(struct copier *copier, const char *name)
 {
     struct batch_frame frame = {.name = name, .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
@@ -66,8 +85,12 @@ static void keep_symbol(struct copier *copier, uint32_t id)
 {
     struct catalog *to = copier->fresh.catalog;
     const struct symbol *symbol = catalog_symbol(copier->from, id);
-    struct batch_frame frame = {
-        .name = symbol->name, .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
+    struct batch_frame frame = {.name = symbol->name,
+                                .image = IMAGE_NONE,
+                                .offset = OFFSET_UNKNOWN,
+                                .home = symbol->file,
+                                .is_inlined = !symbol->has_body,
+                                .is_homonym = symbol->file != NULL};
     if (symbol->image_name)
         frame.image = catalog_add_image(
             to, &(struct image){.name = symbol->image_name, .owner = symbol->owner});
@@ -86,7 +109,13 @@ static uint32_t bare_frame_of_symbol(struct copier *copier, uint32_t symbol)
 
 static uint32_t bare_frame(struct copier *copier, uint32_t frame)
 {
-    return bare_frame_of_symbol(copier, catalog_frame(copier->from, frame)->symbol);
+    const struct frame *old = catalog_frame(copier->from, frame);
+    uint32_t bare = bare_frame_of_symbol(copier, old->symbol);
+    if (!old->is_inlined || !copier->bare_frames[old->symbol])
+        return bare;
+    struct batch_frame inlined = catalog_describe_frame(copier->fresh.catalog, bare);
+    inlined.is_inlined = true;
+    return catalog_add_frame(copier->fresh.catalog, &inlined);
 }
 
 /* Copies a stack from its outermost frame in, starting below the part that `copies` already has. */
@@ -114,7 +143,7 @@ static void keep_site(struct copier *copier, uint32_t *number)
         struct site site = *totals_site(copier->old, *number);
         struct thread thread = catalog_describe_thread(copier->from, site.thread);
         site.thread = catalog_add_thread(to, &thread);
-        site.stack = copy_stack(copier, site.stack, copier->stacks, copy_frame);
+        site.stack = copy_stack(copier, site.stack, copier->stacks, copy_sampled_frame);
         site.state = catalog_add_state(to, catalog_state(copier->from, site.state));
         copier->sites[*number] = totals_add(&copier->fresh, &site) + 1;
     }
@@ -250,8 +279,11 @@ static void fold_old_sites(struct copier *copier)
             ranked[count++] =
                 (struct ranked_site){totals_site(copier->old, number)->tally.weight, number};
     qsort(ranked, count, sizeof *ranked, heaviest_first);
-    for (size_t i = 0; i < count; i++)
-        fold_site(copier, *totals_site(copier->old, ranked[i].number));
+    for (size_t i = 0; i < count; i++) {
+        struct site site = *totals_site(copier->old, ranked[i].number);
+        site.stack = copier->resolved[ranked[i].number];
+        fold_site(copier, site);
+    }
     free(ranked);
 
     const struct map *forgotten = &copier->old->forgotten;
@@ -268,6 +300,11 @@ void compact(struct history *history, size_t target_bytes)
     struct copier copier = {
         .old = totals, .from = from, .fresh = totals_make(), .target_bytes = target_bytes};
     copier.fresh.detail_loss = totals->detail_loss;
+    copier.fresh.catalog->generation = from->generation + 1;
+    copier.resolved = arena_alloc(&scratch, totals->sites.count * sizeof *copier.resolved);
+    for (uint32_t i = 0; i < totals->sites.count; i++)
+        copier.resolved[i] =
+            inlining_resolve(totals->catalog, totals_site(totals, i)->stack, false);
     const struct {
         uint32_t **ids;
         size_t count;

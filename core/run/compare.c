@@ -9,6 +9,7 @@
 #include "core/base/hash.h"
 #include "core/base/map.h"
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 
 enum {
     NOISE_STANDARD_ERRORS = 3,
@@ -214,6 +215,8 @@ static struct change measure_vanished(const struct table_row *old, struct extent
         .name = old->name,
         .image_name = old->image_name,
         .process_name = old->process_name,
+        .file = old->file,
+        .is_inlined = old->is_inlined,
     };
     struct change change = measure(&row, old->self, extents);
     change.has_vanished = true;
@@ -268,7 +271,7 @@ void comparison_search(struct comparison *comparison, const char *text)
     size_t kept = 0;
     for (size_t i = 0; i < comparison->count; i++) {
         const struct table_row *row = &comparison->changes[i].row;
-        if (text_contains(row->name, text) || text_contains(row->image_name, text))
+        if (name_contains(row->name, text) || text_contains(row->image_name, text))
             comparison->changes[kept++] = comparison->changes[i];
     }
     comparison->count = kept;

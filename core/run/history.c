@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/hash.h"
+#include "core/profile/inlining.h"
 #include "core/run/compact.h"
 
 /* Slices come every second, so a wait without one for this long has lost its source. */
@@ -34,6 +35,11 @@ void history_free(struct history *history)
     interval_log_release(&history->intervals);
     coverage_release(&history->coverage);
     free(history);
+}
+
+void history_fold_inlined(struct history *history, bool folds)
+{
+    history->folds_inlined = folds;
 }
 
 size_t history_bytes(const struct history *history)
@@ -230,6 +236,9 @@ static void add_event(struct history *history, const struct event *event,
         break;
     case EVENT_FORGOTTEN:
         add_forgotten(history, &event->forgotten, ids);
+        break;
+    case EVENT_INLINED:
+        inlining_add(history->totals.catalog, ids->stacks[index]);
         break;
     case EVENT_SYSTEM:
     case EVENT_MARKER:

@@ -14,6 +14,9 @@ void history_free(struct history *history);
 /* For a file: the budget then bounds only single samples, and no total ever loses detail. */
 void history_keep_stacks(struct history *history);
 
+/* Whether the stacks that are visited have only the hosts of inlined functions. */
+void history_fold_inlined(struct history *history, bool folds);
+
 /* Takes the samples, states, coverage and core kinds from a batch that it only reads. */
 void history_add(struct history *history, const struct batch *batch);
 
@@ -41,7 +44,8 @@ struct activity {
 void history_activity(const struct history *history, struct range range, struct activity *parts,
                       size_t count);
 
-/* One sample. Its ids are in history_catalog(), which holds until the next history_add(). */
+/* One sample. Its ids are in history_catalog(), which holds until the next history_add(). A visit
+ * may add to it. */
 struct stored_sample {
     int64_t time_ns;
     uint32_t stack;

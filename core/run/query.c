@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/profile/inlining.h"
 #include "core/run/current_states.h"
 
 static struct range still_held(const struct history *history, struct range range)
@@ -232,6 +233,11 @@ void history_activity(const struct history *history, struct range range, struct 
     free(weights);
 }
 
+static uint32_t resolved_stack(const struct history *history, const struct site *site)
+{
+    return inlining_resolve(history->totals.catalog, site->stack, history->folds_inlined);
+}
+
 void history_visit(const struct history *history, struct range range,
                    void (*visit)(void *context, const struct stored_sample *sample), void *context)
 {
@@ -241,7 +247,7 @@ void history_visit(const struct history *history, struct range range,
         struct tick tick = logged_sample_tick(sample);
         tick.core_kind = (char)site->core_kind;
         visit(context, &(struct stored_sample){.time_ns = sample->time_ns,
-                                               .stack = site->stack,
+                                               .stack = resolved_stack(history, site),
                                                .thread = site->thread,
                                                .tick = tick});
     }
@@ -259,7 +265,7 @@ static void visit_interval(void *context, const struct logged_interval *interval
     const struct site *site = totals_site(&visit->history->totals, interval->site);
     struct stored_interval stored = {
         .range = interval->range,
-        .stack = site->stack,
+        .stack = resolved_stack(visit->history, site),
         .thread = site->thread,
         .weight = interval->weight,
         .count = interval->count,

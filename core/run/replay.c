@@ -148,6 +148,15 @@ static void add_forgotten_callers(struct replay *replay, struct range forgotten)
     map_release(&done);
 }
 
+static void add_chains(struct replay *replay)
+{
+    const struct map *chains = &replay->copier.catalog->inlining.chains;
+    for (size_t i = 0; i < chains->capacity; i++)
+        if (chains->entries[i].value)
+            batch_copier_stack(&replay->copier, (uint32_t)chains->entries[i].value,
+                               &add_event(replay, EVENT_INLINED, (struct range){0})->sample);
+}
+
 static void describe_run(const struct run *run, struct batch *batch)
 {
     for (enum fact_key key = 0; key < FACT_COUNT; key++)
@@ -173,6 +182,7 @@ void run_replay(const struct run *run, void (*take)(void *context, const struct 
 
     describe_run(run, replay.copier.batch);
     hand_over(&replay);
+    add_chains(&replay);
     add_single_samples(&replay);
     interval_log_visit(&history->intervals, RANGE_ALL, add_interval, &replay);
     struct range forgotten = {run->seen.start_ns, history_horizon(history)};

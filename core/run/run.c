@@ -46,6 +46,7 @@ static void add_event(struct run *run, const struct event *event)
     case EVENT_FACT:
         add_fact(run, &event->fact);
         return;
+    case EVENT_INLINED:
     case EVENT_NOTICE:
     case RAW_EVENT_KINDS:
         return;

@@ -11,6 +11,7 @@ struct history {
     size_t budget_bytes;
     size_t compacted_bytes; /* the size of the totals after they were last compacted */
     bool keeps_stacks;
+    bool folds_inlined;
     enum unit unit;
     bool has_waits;
     struct totals totals;

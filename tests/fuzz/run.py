@@ -67,6 +67,7 @@ def fuzzers():
            for name, seeds in readers.items()},
         "frame_lines": ("fuzz_frame_lines", [], files("frames/*.txt", "metal-hud/*"), TEXT_LIMIT),
         "log_stream": ("fuzz_log_stream", [], files("frames/*.ndjson"), TEXT_LIMIT),
+        "perf_map": ("fuzz_perf_map", [], files("jit/*.map"), TEXT_LIMIT),
         "stackshot": ("fuzz_stackshot", [], files("waits/*.kcdata"), BINARY_LIMIT),
         "macho": ("fuzz_macho", [], images, BINARY_LIMIT),
         "shared_cache": ("fuzz_shared_cache", [], caches, BINARY_LIMIT),

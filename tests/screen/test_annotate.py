@@ -28,7 +28,7 @@ class AnnotateCase(Case):
                               encoding="utf-8").stdout
 
     def annotate(self, *arguments, symbol="shade", **options):
-        screen = self.screen(*arguments, **options)
+        screen = self.screen(*([] if symbol == "mix" else ["--no-inline"]), *arguments, **options)
         screen.wait_for(rf"% .*{symbol}")
         screen.press("a")
         return screen

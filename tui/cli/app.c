@@ -250,6 +250,7 @@ int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
                         .run = run_new(options_run_budget(options)),
                         .console = console_make(),
                         .frontend = *frontend};
+    history_fold_inlined(app->run->history, options->filter.folds_inlined);
     if (options_read_whole_file(options) && !options_gave(options, "history"))
         history_keep_stacks(app->run->history);
     uv_timer_init(loop, &app->readers);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "core/base/label.h"
-#include "core/base/text.h"
+#include "core/base/tidy.h"
 #include "core/hitches/explain.h"
 #include "core/profile/thread_times.h"
 #include "core/profile/wait_text.h"
@@ -19,6 +19,10 @@ enum {
     IDLE_DIVISOR = 20,
 };
 
+enum {
+    PHRASE_UNTIDY_SIZE = 2048,
+};
+
 void phrases_add(struct phrases *phrases, int rank, bool is_warning, const char *format, ...)
 {
     if (phrases->count == PHRASE_LIMIT)
@@ -26,9 +30,14 @@ void phrases_add(struct phrases *phrases, int rank, bool is_warning, const char 
     struct phrase *phrase = &phrases->items[phrases->count++];
     *phrase = (struct phrase){.rank = rank, .is_warning = is_warning};
     va_list arguments;
+    char whole[PHRASE_UNTIDY_SIZE];
     va_start(arguments, format);
-    vsnprintf(phrase->text, sizeof phrase->text, format, arguments);
+    vsnprintf(whole, sizeof whole, format, arguments);
     va_end(arguments);
+    struct buffer tidy = {0};
+    tidy_name(&tidy, whole);
+    snprintf(phrase->text, sizeof phrase->text, "%s", tidy.data);
+    buffer_release(&tidy);
 }
 
 static void add_target(struct phrases *phrases, const struct fact *facts)
@@ -186,25 +195,14 @@ static bool add_hang(struct phrases *phrases, const struct run *run, struct rang
     return true;
 }
 
-static bool has_rust(const struct catalog *catalog)
-{
-    for (uint32_t id = 0; id < catalog->symbols.count; id++) {
-        const char *name = catalog_symbol(catalog, id)->name;
-        if (text_starts_with(name, "core::") || text_starts_with(name, "<core::") ||
-            text_starts_with(name, "std::rt::"))
-            return true;
-    }
-    return false;
-}
-
 static void add_broken_stacks(struct phrases *phrases, const struct profile *profile)
 {
     double share = profile_broken_share(profile);
     if (share >= NOTABLE_BROKEN_SHARE &&
         share * (double)profile->tally.samples >= NOTABLE_BROKEN_SAMPLES)
         phrases_add(phrases, 3, true, "%.0f%% of stacks broken: build with %s", share * 100,
-                    has_rust(profile->catalog) ? "-C force-frame-pointers=yes"
-                                               : "-fno-omit-frame-pointer");
+                    catalog_has_rust(profile->catalog, NULL) ? "-C force-frame-pointers=yes"
+                                                             : "-fno-omit-frame-pointer");
 }
 
 void headline_add_caveats(struct phrases *phrases, const struct run *run,

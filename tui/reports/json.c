@@ -19,6 +19,9 @@ static json_t *symbols_of(const struct report *report)
         json_t *symbol = json_object();
         json_object_set_new(symbol, "name", text_or_null(line->row.name));
         json_object_set_new(symbol, "image", text_or_null(line->row.image_name));
+        json_object_set_new(symbol, "inlined", json_boolean(line->row.is_inlined));
+        if (line->row.file)
+            json_object_set_new(symbol, "file", text_or_null(line->row.file));
         json_object_set_new(symbol, "self", count_of(line->row.self.weight));
         json_object_set_new(symbol, "total", count_of(line->row.total));
         if (report->comparison) {

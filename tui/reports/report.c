@@ -37,9 +37,8 @@ static void add_plain(struct buffer *out, struct report report, const struct opt
 }
 
 static void add_compared(struct buffer *out, struct report report, const struct options *options,
-                         const struct run *baseline)
+                         const struct run *baseline, const struct profile *before)
 {
-    struct profile *before = filtered(run_totals(baseline), &options->filter);
     struct comparison comparison =
         comparison_build((struct compare_side){report.profile, report.run,
                                                time_selection_is_whole_run(report.time_selection)},
@@ -52,14 +51,17 @@ static void add_compared(struct buffer *out, struct report report, const struct 
     report.comparison = &comparison;
     add_report(out, report, options);
     comparison_release(&comparison);
-    profile_free(before);
 }
 
 struct buffer report_format(const struct options *options, const struct run *run,
                             const struct time_selection *time_selection, const struct run *baseline)
 {
-    struct profile *profile =
-        filtered(time_selection_profile(time_selection, run), &options->filter);
+    struct profile *profile = time_selection_profile(time_selection, run);
+    struct profile *before = baseline ? run_totals(baseline) : NULL;
+    struct filter filter =
+        before ? filter_for_comparing(options->filter, profile, before) : options->filter;
+    profile = filtered(profile, &filter);
+    before = before ? filtered(before, &filter) : NULL;
     struct report report = {.run = run,
                             .time_selection = time_selection,
                             .profile = profile,
@@ -67,10 +69,11 @@ struct buffer report_format(const struct options *options, const struct run *run
                                                                                  : profile->range};
     struct buffer text = {0};
     if (baseline)
-        add_compared(&text, report, options, baseline);
+        add_compared(&text, report, options, baseline, before);
     else
         add_plain(&text, report, options);
     profile_free(profile);
+    profile_free(before);
     return text;
 }
 

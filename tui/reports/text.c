@@ -1,7 +1,10 @@
 /* The text report. Names are whole and come last on their line, so that grep and cut work. */
 #include <math.h>
+#include <string.h>
 
+#include "core/base/shorten.h"
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 #include "core/hitches/explain.h"
 #include "core/hitches/frame_summary.h"
 #include "core/hitches/marker_groups.h"
@@ -13,6 +16,7 @@
 enum {
     WIDEST_COLUMN = 28,
     WORST_MARKERS = 5,
+    LONGEST_TEMPLATE = 200, /* characters */
     LISTED_WAITS = 5,
     LISTED_WAIT_DIVISOR = 10, /* one for less than this part of the range is left out */
 };
@@ -111,11 +115,25 @@ static size_t pick_worst(const struct report *report, const struct event *worst[
     return count;
 }
 
+static void add_name(struct buffer *out, const char *name)
+{
+    struct buffer tidy = {0}, shorter = {0};
+    tidy_name(&tidy, name);
+    if (strchr(tidy.data, '<'))
+        shorten_name(&shorter, tidy.data, LONGEST_TEMPLATE);
+    text_add_printable(out, shorter.size ? shorter.data : tidy.data);
+    buffer_release(&tidy);
+    buffer_release(&shorter);
+}
+
 static void add_line(struct buffer *out, const char *lead, struct buffer *text)
 {
     buffer_add_text(out, lead);
-    text_add_printable(out, buffer_text(text));
+    struct buffer tidy = {0};
+    tidy_name(&tidy, buffer_text(text));
+    text_add_printable(out, tidy.data);
     buffer_add_text(out, "\n");
+    buffer_release(&tidy);
     buffer_release(text);
 }
 
@@ -270,7 +288,8 @@ static void add_table(struct buffer *out, const struct report *report)
                       label_percent(profile_share(profile, line->row.total)).text);
         add_cell(out, process_cell(&line->row), process_width);
         add_cell(out, image_cell(&line->row), image_width);
-        text_add_printable(out, line->row.name);
+        add_name(out, line->row.name);
+        text_add_printable(out, symbol_tag(line->row.file, line->row.is_inlined).text);
         buffer_add_text(out, "\n");
     }
     if (report->comparison)

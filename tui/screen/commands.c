@@ -85,6 +85,15 @@ static void hide(struct screen *screen, const struct binding *binding)
     screen_update_view(screen);
 }
 
+static void toggle_inlined(struct screen *screen, const struct binding *binding)
+{
+    (void)binding;
+    screen->query.filter.folds_inlined ^= true;
+    history_fold_inlined(screen->app.run->history, screen->query.filter.folds_inlined);
+    query_refilter(&screen->query, &screen->context);
+    screen_update_view(screen);
+}
+
 /* Returns NULL, or why there can be no wall-clock profile. */
 static const char *begin_waits(struct screen *screen)
 {
@@ -141,8 +150,7 @@ static void toggle_baseline(struct screen *screen, const struct binding *binding
         screen_say(screen, "This range has no samples to compare with.");
         return;
     }
-    struct profile *copy =
-        query->baseline ? NULL : profile_filter(query->unfiltered, &(struct filter){0});
+    struct profile *copy = query->baseline ? NULL : profile_retain(query->unfiltered);
     query_set_baseline(query, &screen->context, copy, screen->context.run);
     screen_update_view(screen);
 }
@@ -346,6 +354,10 @@ const struct binding bindings[] = {
      {'y'},
      "only your code: charge system libraries to their callers",
      .run = hide},
+    {ACTION_INLINED,
+     {'u'},
+     "fold inlined functions into their hosts, or unfold them",
+     .run = toggle_inlined},
     {ACTION_BASELINE,
      {'b'},
      "make this range the baseline, or stop comparing",

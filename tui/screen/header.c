@@ -121,6 +121,8 @@ static void add_filters(struct phrases *phrases, const struct screen *screen)
     if (query->filter.metric == METRIC_WALL)
         phrases_add(phrases, 2, false,
                     query->filter.hide_idle ? "idle hidden (Z)" : "with idle waits");
+    if (context->profile->filter.folds_inlined && context->profile->catalog->has_inlined)
+        phrases_add(phrases, 2, false, "inlined folded (u)");
     if (query->filter.hide_system)
         phrases_add(phrases, 0, true, "own code only");
     else if (query->filter.hide_kernel)

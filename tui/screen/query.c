@@ -16,6 +16,13 @@ static void publish(const struct query *query, struct view_context *context)
     context->has_many_processes = run_has_many_programs(context->run, query->shown);
 }
 
+static struct filter filter_in_force(const struct query *query)
+{
+    if (!query->unfiltered_baseline)
+        return query->filter;
+    return filter_for_comparing(query->filter, query->unfiltered, query->unfiltered_baseline);
+}
+
 void query_run(struct query *query, struct view_context *context, bool next_refresh)
 {
     struct time_selection *time_selection = &query->time_selection;
@@ -34,14 +41,17 @@ void query_run(struct query *query, struct view_context *context, bool next_refr
         profile_free(query->shown);
     replace(&query->unfiltered, NULL);
     query->unfiltered = time_selection_profile(time_selection, context->run);
-    query->shown = profile_filter(query->unfiltered, &query->filter);
+    struct filter filter = filter_in_force(query);
+    query->shown = profile_filter(query->unfiltered, &filter);
+    if (query->baseline && query->baseline->filter.folds_inlined != filter.folds_inlined)
+        query_refilter(query, context);
     publish(query, context);
 }
 
 /* The keys of threads and single processes mean nothing in another run, but programs' do. */
 static struct filter baseline_filter(const struct query *query, const struct view_context *context)
 {
-    struct filter filter = query->filter;
+    struct filter filter = filter_in_force(query);
     if (context->baseline_run == context->run || !(filter.thread_key || filter.process_key))
         return filter;
     filter.thread_key = filter.process_key = 0;
@@ -55,10 +65,11 @@ static struct filter baseline_filter(const struct query *query, const struct vie
 void query_refilter(struct query *query, struct view_context *context)
 {
     replace(&query->previous, NULL);
-    replace(&query->shown, profile_filter(query->unfiltered, &query->filter));
+    struct filter filter = filter_in_force(query);
+    replace(&query->shown, profile_filter(query->unfiltered, &filter));
     replace(&query->baseline, NULL);
     if (query->unfiltered_baseline) {
-        struct filter filter = baseline_filter(query, context);
+        filter = baseline_filter(query, context);
         query->baseline = profile_filter(query->unfiltered_baseline, &filter);
     }
     publish(query, context);

@@ -33,6 +33,7 @@ struct annotate {
     struct code code;
     struct annotation annotation;
     enum mode mode;
+    bool unfolds_system;
     bool shows_assembly;
     const char *why_no_source; /* when assembly is shown in its place */
     int gutter_width;
@@ -98,7 +99,7 @@ static void rebuild(struct annotate *view)
     view->why_no_source = NULL;
     view->shows_assembly = view->mode == MODE_ASSEMBLY;
     if (!view->shows_assembly)
-        view->annotation = annotation_of_source(&view->hits, listing);
+        view->annotation = annotation_of_source(&view->hits, listing, !view->unfolds_system);
     if (view->mode == MODE_BEST && assembly_says_more(view)) {
         view->why_no_source = view->annotation.problem;
         view->shows_assembly = true;
@@ -219,6 +220,9 @@ static void draw_row(const struct annotate *view, const struct view_context *con
     bool matches = *context->search && text_contains(row->text, context->search);
     enum style style = matches ? STYLE_MATCH : STYLE_PLAIN;
 
+    if (row->is_folded)
+        canvas_text(canvas, (struct span){at, body.column - 1, 1}, STYLE_ACCENT,
+                    canvas_glyph(canvas, "▸", "+"));
     switch (row->kind) {
     case ANNOTATION_HEADING:
         if (view->shows_assembly)
@@ -302,6 +306,9 @@ static enum reaction act(void *state, struct view_context *context, enum action 
         rebuild(view);
         centre_on(view, view->cursor.row);
         view->is_on_hot_row = view->cursor.row == annotation_hottest(&view->annotation, NULL);
+    } else if (action == ACTION_OPEN) {
+        view->unfolds_system = !view->unfolds_system;
+        rebuild(view);
     } else if (action == ACTION_HEAVIEST) {
         const struct annotation_row *after = view->is_on_hot_row ? selected(view) : NULL;
         centre_on(view, annotation_hottest(&view->annotation, after));
@@ -319,7 +326,7 @@ static enum reaction act(void *state, struct view_context *context, enum action 
 
 const struct view_type annotate_view = {
     .name = "Source",
-    .hints = "Tab source/assembly  e next hottest  Esc back",
+    .hints = "Tab source/assembly  e next hottest  Enter library code  Esc back",
     .needs_samples = true,
     .size = sizeof(struct annotate),
     .release = release,

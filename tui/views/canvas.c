@@ -10,6 +10,7 @@
 
 #include "core/base/shorten.h"
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 
 enum {
     ELLIPSIS = 0x2026,
@@ -168,7 +169,8 @@ int canvas_right(const struct canvas *canvas, struct span span, enum style style
     return *text ? canvas_text(canvas, span, style, text) : 0;
 }
 
-int canvas_name(const struct canvas *canvas, struct span span, enum style style, const char *name)
+static int draw_shortened(const struct canvas *canvas, struct span span, enum style style,
+                          const char *name)
 {
     int room = room_in(canvas, span);
     if (room == 0 || !*end_of_fit(canvas, name, room))
@@ -185,6 +187,15 @@ int canvas_name(const struct canvas *canvas, struct span span, enum style style,
     }
     int width = canvas_text(canvas, span, style, buffer_text(&shorter));
     buffer_release(&shorter);
+    return width;
+}
+
+int canvas_name(const struct canvas *canvas, struct span span, enum style style, const char *name)
+{
+    struct buffer tidy = {0};
+    tidy_name(&tidy, name);
+    int width = draw_shortened(canvas, span, style, tidy.data);
+    buffer_release(&tidy);
     return width;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 #include "core/profile/thread_tree.h"
 
 #define HOT_SHARE 0.10
@@ -33,6 +34,25 @@ void pen_name(struct pen *pen, int width, enum style style, const char *name)
 {
     if (width > 0)
         canvas_name(pen->canvas, advance(pen, width), style, name);
+}
+
+void pen_tagged(struct pen *pen, int width, enum style style, const char *name,
+                struct symbol_tag tag)
+{
+    int tag_width = canvas_measure(pen->canvas, tag.text);
+    if (!tag_width || width < 2 * tag_width) {
+        pen_name(pen, width, style, name);
+        return;
+    }
+    struct span span = {pen->row, pen->column, width - tag_width};
+    span.column += canvas_name(pen->canvas, span, style, name);
+    canvas_text(pen->canvas, (struct span){span.row, span.column, tag_width}, STYLE_DIM, tag.text);
+    pen->column += width + 1;
+}
+
+void pen_symbol(struct pen *pen, int width, enum style style, const struct symbol *symbol)
+{
+    pen_tagged(pen, width, style, symbol->name, symbol_tag(symbol->file, !symbol->has_body));
 }
 
 void pen_image(struct pen *pen, int width, const char *name)
@@ -108,7 +128,7 @@ const struct symbol *view_context_symbol(const struct view_context *context, uin
 
 bool view_context_finds(const struct view_context *context, const struct symbol *symbol)
 {
-    return *context->search && (text_contains(symbol->name, context->search) ||
+    return *context->search && (name_contains(symbol->name, context->search) ||
                                 text_contains(symbol->image_name, context->search));
 }
 

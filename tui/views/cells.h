@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/label.h"
+#include "core/profile/table.h"
 #include "tui/views/cursor.h"
 #include "tui/views/view.h"
 
@@ -19,6 +20,11 @@ struct pen {
 void pen_number(struct pen *pen, int width, enum style style, const char *text);
 void pen_text(struct pen *pen, int width, enum style style, const char *text);
 void pen_name(struct pen *pen, int width, enum style style, const char *name);
+
+/* A name with its tag, which goes first where room is short. */
+void pen_tagged(struct pen *pen, int width, enum style style, const char *name,
+                struct symbol_tag tag);
+void pen_symbol(struct pen *pen, int width, enum style style, const struct symbol *symbol);
 
 /* Drops ".dylib" before it cuts the name. */
 void pen_image(struct pen *pen, int width, const char *name);

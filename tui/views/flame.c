@@ -133,7 +133,9 @@ static void draw_selection(const struct browser *browser, const struct view_cont
     if (!browser->is_inverted && canvas->columns >= 60)
         span.column += canvas_printf(canvas, span, STYLE_PLAIN, "self %s  ",
                                      label_context_weight(context, call->self).text);
-    span.column += canvas_name(canvas, span, STYLE_BOLD, symbol->name) + 2;
+    span.column += canvas_name(canvas, span, STYLE_BOLD, symbol->name);
+    span.column +=
+        canvas_text(canvas, span, STYLE_DIM, symbol_tag(symbol->file, !symbol->has_body).text) + 2;
     if (symbol->image_name &&
         span.column + canvas_measure(canvas, symbol->image_name) <= canvas->columns)
         canvas_text(canvas, span, STYLE_DIM, symbol->image_name);

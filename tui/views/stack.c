@@ -87,8 +87,8 @@ static void draw_frame(struct pen pen, const struct stack_page *page,
     const struct symbol *symbol = symbol_at(page, context, index);
     int image_width = pen.canvas->columns >= COLUMNS_FOR_IMAGE ? IMAGE_WIDTH : 0;
     pen.column = 2;
-    pen_name(&pen, pen_room(&pen) - image_width - 1,
-             symbol->owner == CODE_OWN ? STYLE_PLAIN : STYLE_DIM, symbol->name);
+    pen_symbol(&pen, pen_room(&pen) - image_width - 1,
+               symbol->owner == CODE_OWN ? STYLE_PLAIN : STYLE_DIM, symbol);
     if (image_width)
         pen_image(&pen, image_width, symbol_image_label(symbol));
 }

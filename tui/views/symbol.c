@@ -270,8 +270,8 @@ static void draw_line(struct pen pen, const struct symbol_page *page,
     const struct symbol *symbol = view_context_symbol(context, line->symbol);
     enum style style = is_stack && symbol->owner == CODE_OWN ? STYLE_BOLD : STYLE_PLAIN;
     int image_width = columns >= COLUMNS_FOR_IMAGE ? columns / 5 + 1 : 0;
-    pen_name(&pen, pen_room(&pen) - image_width,
-             view_context_finds(context, symbol) ? STYLE_MATCH : style, symbol->name);
+    pen_symbol(&pen, pen_room(&pen) - image_width,
+               view_context_finds(context, symbol) ? STYLE_MATCH : style, symbol);
     pen_image(&pen, pen_room(&pen), symbol->image_name);
 }
 

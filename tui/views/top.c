@@ -90,7 +90,11 @@ static void measure_columns(struct top *top, const struct profile *profile)
     struct lengths lengths = {0, (int)strlen("Image"), (int)strlen("Process")};
     for (size_t i = 0; i < top->table.count; i++) {
         const struct table_row *row = &top->table.rows[i];
-        lengths.name = longer(lengths.name, row->name);
+        int name =
+            longer(0, row->name) + (row->is_inlined || row->file
+                                        ? longer(0, symbol_tag(row->file, row->is_inlined).text)
+                                        : 0);
+        lengths.name = name > lengths.name ? name : lengths.name;
         lengths.image = longer(lengths.image, row->image_name);
         lengths.process = longer(lengths.process, row->process_name);
     }
@@ -299,7 +303,7 @@ static void draw_name(struct pen *pen, const struct top *top, const struct view_
                       int width, const struct table_row *row, enum style style)
 {
     if (top->group == GROUP_SYMBOL) {
-        pen_name(pen, width, style, row->name);
+        pen_tagged(pen, width, style, row->name, symbol_tag(row->file, row->is_inlined));
     } else if (top->group == GROUP_IMAGE || has_vanished(top, row)) {
         pen_text(pen, width, style, row->name);
     } else {

@@ -120,8 +120,8 @@ static void draw_call(struct pen *pen, const struct tree *tree, const struct vie
     enum style style = symbol->owner == CODE_OWN ? STYLE_PLAIN : STYLE_DIM;
     pen->column += indent;
     pen_text(pen, 1, STYLE_ACCENT, mark);
-    pen_name(pen, width - indent - 2, view_context_finds(context, symbol) ? STYLE_MATCH : style,
-             symbol->name);
+    pen_symbol(pen, width - indent - 2, view_context_finds(context, symbol) ? STYLE_MATCH : style,
+               symbol);
     pen_image(pen, pen_room(pen), symbol->image_name);
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/base/text.h"
+#include "core/base/tidy.h"
 #include "tui/views/cells.h"
 
 enum {
@@ -16,9 +17,11 @@ static int draw_sentence(const struct canvas *canvas, int row, enum style style,
                          const struct explanation *explanation,
                          void (*add)(const struct explanation *, struct buffer *))
 {
-    struct buffer raw = {0}, printable = {0};
+    struct buffer raw = {0}, tidy = {0}, printable = {0};
     add(explanation, &raw);
-    text_add_printable(&printable, buffer_text(&raw));
+    tidy_name(&tidy, buffer_text(&raw));
+    text_add_printable(&printable, tidy.data);
+    buffer_release(&tidy);
     int rows = canvas_wrap(canvas, row, style, buffer_text(&printable));
     buffer_release(&raw);
     buffer_release(&printable);
@@ -78,7 +81,7 @@ static void draw_suspects(const struct explanation *explanation, enum unit unit,
     for (size_t i = 0; i < explanation->suspects.count && row < canvas->rows; i++) {
         const struct suspect *suspect = &explanation->suspects.items[i];
         const struct symbol *symbol = catalog_symbol(explanation->catalog, suspect->symbol);
-        if (*search ? !text_contains(symbol->name, search) : i > 0 && repeats(suspect, suspect - 1))
+        if (*search ? !name_contains(symbol->name, search) : i > 0 && repeats(suspect, suspect - 1))
             continue;
         struct label excess = label_weight((uint64_t)fmax(suspect->excess, 0), unit);
         draw_cells((struct pen){.canvas = canvas, .row = row++},

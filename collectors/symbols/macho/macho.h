@@ -42,3 +42,6 @@ bool macho_find(struct byte_range file, const char *id, uint64_t file_offset, st
 
 /* The image's functions, by offset from its header. `dsym` may be NULL; its names are preferred. */
 struct symtab *macho_symtab(const struct macho *image, const struct macho *dsym);
+
+/* Whether its symbols name the object files that it was linked from with -g. */
+bool macho_has_debug_map(const struct macho *macho);

@@ -7,6 +7,7 @@
 
 enum {
     SYMBOL_IS_DEBUGGING = 0xe0,
+    SYMBOL_OBJECT_FILE = 0x66, /* N_OSO */
     SYMBOL_TYPE_MASK = 0x0e,
     SYMBOL_IN_SECTION = 0x0e,
     SYMBOL_IS_EXTERNAL = 0x01,
@@ -151,4 +152,20 @@ struct symtab *macho_symtab(const struct macho *image, const struct macho *dsym)
     add_stubs(table, image);
     symtab_finish(table);
     return table;
+}
+
+bool macho_has_debug_map(const struct macho *macho)
+{
+    struct symbol_entry symbols[SYMBOLS_AT_ONCE];
+    struct byte_range bytes = bytes_of(macho, macho->symbols);
+    uint64_t total = bytes.size / sizeof *symbols;
+    for (uint64_t done = 0; done < total && done < SYMBOL_LIMIT; done += SYMBOLS_AT_ONCE) {
+        size_t count = total - done < SYMBOLS_AT_ONCE ? total - done : SYMBOLS_AT_ONCE;
+        if (!byte_range_read(bytes, done * sizeof *symbols, symbols, count * sizeof *symbols))
+            break;
+        while (count > 0)
+            if (symbols[--count].type == SYMBOL_OBJECT_FILE)
+                return true;
+    }
+    return false;
 }

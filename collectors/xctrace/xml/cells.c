@@ -136,6 +136,8 @@ static uint32_t open_frame(struct cells *cells, struct attributes attributes)
     const char *name = cells_attribute(cells, attributes, "name");
     struct export_frame frame = {.name = name && *name ? name : NULL,
                                  .address = address ? address - 1 : 0};
+    const char *inlined = attribute_text(attributes, "inlined", &cells->scratch);
+    frame.is_inlined = inlined && strcmp(inlined, "true") == 0;
     return stacks_add_frame(cells->stacks, &frame);
 }
 

@@ -72,7 +72,8 @@ static uint32_t copy_frame(struct export_stacks *stacks, const struct export_fra
                                .image = IMAGE_NONE,
                                .line = frame->line,
                                .file = frame->file,
-                               .offset = OFFSET_UNKNOWN};
+                               .offset = OFFSET_UNKNOWN,
+                               .is_inlined = frame->is_inlined};
     if (frame->binary) {
         uint64_t start = frame->binary->load_address;
         copy.image = place_binary(stacks, frame->binary, batch);

@@ -23,6 +23,7 @@ struct export_frame {
     struct export_binary *binary;
     uint64_t address; /* of the instruction; 0 if unknown */
     uint32_t line;
+    bool is_inlined;
     struct placement placement;
 };
 

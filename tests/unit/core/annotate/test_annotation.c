@@ -66,8 +66,9 @@ static void hits_count_each_sample_once_in_the_heaviest_build(void **state)
 
 /* draw() has a line far from the others, and on line 11 calls dot(), which calls get(). */
 static const struct source_place chain[] = {
-    {"draw", "a.c", 11}, {"dot", "v.h", 3}, {"get", "v.h", 8}};
-static const struct source_place line_9 = {"draw", "a.c", 9}, line_90 = {"draw", "a.c", 90};
+    {"draw", "a.c", 11, NULL}, {"dot", "v.h", 3, NULL}, {"get", "v.h", 8, NULL}};
+static const struct source_place line_9 = {"draw", "a.c", 9, NULL},
+                                 line_90 = {"draw", "a.c", 90, NULL};
 static struct instruction instructions[] = {
     {0, 4, 1, &line_9, "push", "draw"},
     {.offset = 4, .size = 4, .depth = 2, .places = chain, .text = "mul"},
@@ -108,7 +109,7 @@ static void assert_rows(const struct annotation *annotation, const char *wanted)
 static void source_nests_inlined_lines_and_loses_no_weight(void **state)
 {
     (void)state;
-    struct annotation source = annotation_of_source(&hits, &listing);
+    struct annotation source = annotation_of_source(&hits, &listing, true);
     assert_rows(&source, "H0 L8 L9 L10 L11=65/65 I3=65/65 I8=50/50 G0 L90=0/25 U0=10/10");
 
     const struct annotation_row *row = NULL;
@@ -131,7 +132,7 @@ static void assembly_charges_a_return_address_to_its_call(void **state)
 static void switching_stays_on_the_same_code(void **state)
 {
     (void)state;
-    struct annotation source = annotation_of_source(&hits, &listing);
+    struct annotation source = annotation_of_source(&hits, &listing, true);
     struct annotation assembly = annotation_of_assembly(&hits, &listing);
     static const struct {
         size_t source_row;

@@ -1,0 +1,15 @@
+/* C++ names as their authors write them. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "core/base/buffer.h"
+
+/*
+ * Appends the name with `std::string` for its template, and without default template arguments,
+ * inline namespaces, ABI tags and `[clone …]`. Other names stay as they are.
+ */
+void tidy_name(struct buffer *out, const char *name);
+
+/* As text_contains(), in the whole name or the tidy one. */
+bool name_contains(const char *name, const char *part);

@@ -1,0 +1,101 @@
+"""Generated code in real runtimes, against `perf report`."""
+
+import os
+import re
+import shutil
+import subprocess
+
+from harness import Case
+
+JAVASCRIPT = """
+function suggest(n) { let s = 0; for (let i = 0; i < n; i++) s = (s * 31 + i) % 1000003; return s; }
+for (let i = 0; i < 150; i++) suggest(1e6);
+"""
+JAVA = """
+public class Spin {
+    static long work(long n) { long s = 0; for (long i = 0; i < n; i++) s = (s * 31 + i) % 1000003; return s; }
+    public static void main(String[] a) {
+        long t = 0;
+        for (int i = 0; i < 3000; i++) t += work(100000);
+        System.exit((int)(t >> 62));
+    }
+}
+"""
+# Runs a loop in memory of its own, and then does with its map what its argument says.
+GENERATOR = r"""
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+int main(int argc, char **argv)
+{
+    char *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[64];
+    memcpy(code, "\x48\xff\xcf\x75\xfb\xc3", 6);
+    ((void (*)(long))code)(500000000);
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    int is_link = strcmp(argv[1], "link") == 0;
+    FILE *map = fopen(is_link ? argv[2] : path, "w");
+    fprintf(map, "%p 6 count_down\n", code);
+    fclose(map);
+    return is_link ? symlink(argv[2], path) : strcmp(argv[1], "foreign") == 0 && chown(path, 1, 1);
+}
+"""
+
+
+class Jit(Case):
+    def setUp(self):
+        super().setUp()
+        self.need_perf()
+
+    def watch(self, *command):
+        report = self.report("-E", 0, "--", *command)
+        self.addCleanup(subprocess.run, ["rm", "-f", f"/tmp/perf-{report['processes'][0]['pid']}.map"])
+        return report
+
+    def assert_agrees_with_perf(self, function, *command):
+        """These are two runs, of which the runtime's start takes a share that varies."""
+        report = self.watch(*command)
+        [row] = (row for row in report["symbols"] if function in row["name"] and row["self"] > report["weight"] / 50)
+        self.assertEqual(report["symbols"][0], row)
+        self.need("perf")
+        subprocess.run(["perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock", *command],
+                       cwd=self.folder, check=True)
+        table = subprocess.run(["perf", "report", "-i", "perf.data", "--stdio", "--sort", "dso,sym"],
+                               cwd=self.folder, check=True, capture_output=True, text=True).stdout
+        rows = re.findall(rf"^ +([\d.]+)% +\[JIT\] tid (\d+) .*{function}", table, re.M)
+        os.unlink(f"/tmp/perf-{rows[0][1]}.map")
+        self.assertAlmostEqual(100 * row["self"] / report["weight"], sum(float(share) for share, _ in rows), delta=15)
+        return row
+
+    def test_nodes_tiers_are_one_row(self):
+        self.need("node")
+        (self.folder / "app.js").write_text(JAVASCRIPT)
+        self.assertRegex(self.watch("node", "app.js")["symbols"][0]["name"],
+                         r"^\[JIT code of node.* \d+: run it with --perf-basic-prof]$")
+        row = self.assert_agrees_with_perf("suggest", "node", "--perf-basic-prof", "app.js")
+        self.assertRegex(row["name"], r"^suggest app\.js:2")
+
+    def test_javas_map_from_its_exit_names_the_report(self):
+        self.need("java", "javac")
+        (self.folder / "Spin.java").write_text(JAVA)
+        subprocess.run(["javac", "Spin.java"], cwd=self.folder, check=True)
+        self.assert_agrees_with_perf("Spin.work", "java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+                                     "-XX:-Inline", "Spin")
+
+    def test_pythons_functions_are_callers(self):
+        python = os.environ.get("XCTOP_PYTHON", "python3.12")
+        if not shutil.which(python) or subprocess.run([python, "-V"], capture_output=True).returncode:
+            self.skipTest("python3.12 is not installed")
+        report = self.watch(python, "-X", "perf", "-Sc", "def work():\n for i in range(30000000): pass\nwork()")
+        totals = {row["name"]: row["total"] for row in report["symbols"]}
+        self.assertGreater(totals["py::work:<string>"], report["weight"] / 2)
+
+    def test_only_a_regular_file_of_the_processs_user_is_trusted(self):
+        self.need("cc")
+        if os.uname().machine != "x86_64":
+            self.skipTest("its generated code is x86_64's")
+        subprocess.run(["cc", "-x", "c", "-"], input=GENERATOR, text=True, cwd=self.folder, check=True)
+        self.assertEqual(self.watch("./a.out", "plain")["symbols"][0]["name"], "count_down")
+        for way in [["link", self.folder / "secret"], *([["foreign"]] if os.geteuid() == 0 else [])]:
+            self.assertRegex(self.watch("./a.out", *way)["symbols"][0]["name"],
+                             r"^\[JIT code of a.out \d+: no perf map")
