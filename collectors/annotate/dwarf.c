@@ -31,18 +31,29 @@ static size_t first_from(const struct listing *listing, uint64_t address)
     return low;
 }
 
+/* A walk over the runs of instructions in a DIE's ranges. Zeroed, it is before the first. */
+struct runs {
+    ptrdiff_t cursor;
+    Dwarf_Addr base; /* libdw keeps it here from one range to the next */
+    size_t first, end;
+};
+
 /* The linker leaves a function that it has dropped at address 0. */
-static bool next_run(const struct listing *listing, Dwarf_Die *die, ptrdiff_t *cursor,
-                     size_t *first, size_t *end)
+static bool next_run(const struct listing *listing, Dwarf_Die *die, struct runs *runs)
 {
-    for (Dwarf_Addr base, low, high;
-         (*cursor = dwarf_ranges(die, *cursor, &base, &low, &high)) > 0;) {
-        *first = first_from(listing, low);
-        *end = first_from(listing, high);
-        if (low > 1 && *first < *end)
+    Dwarf_Addr low, high;
+    while ((runs->cursor = dwarf_ranges(die, runs->cursor, &runs->base, &low, &high)) > 0) {
+        runs->first = first_from(listing, low);
+        runs->end = first_from(listing, high);
+        if (low > 1 && runs->first < runs->end)
             return true;
     }
     return false;
+}
+
+static bool has_instructions(const struct listing *listing, Dwarf_Die *die)
+{
+    return next_run(listing, die, &(struct runs){0});
 }
 
 static const char *attribute_text(Dwarf_Die *die, unsigned name)
@@ -134,15 +145,12 @@ static void walk_children(struct walk *walk, Dwarf_Die *parent, int nesting);
 /* What the functions inlined into it have not claimed is its own. */
 static void walk_function(struct walk *walk, Dwarf_Die *function, int nesting)
 {
-    size_t first, end;
-    ptrdiff_t cursor = 0;
-    if (walk->depth == INLINE_DEPTH_LIMIT ||
-        !next_run(walk->listing, function, &cursor, &first, &end))
+    if (walk->depth == INLINE_DEPTH_LIMIT || !has_instructions(walk->listing, function))
         return;
     walk->functions[walk->depth++] = *function;
     walk_children(walk, function, nesting + 1);
-    for (cursor = 0; next_run(walk->listing, function, &cursor, &first, &end);)
-        for (size_t i = first; i < end; i++)
+    for (struct runs runs = {0}; next_run(walk->listing, function, &runs);)
+        for (size_t i = runs.first; i < runs.end; i++)
             if (!walk->listing->instructions[i].depth)
                 place(walk, &walk->listing->instructions[i]);
     walk->depth--;
@@ -176,9 +184,8 @@ bool dwarf_find_places(struct listing *listing, const char *path)
     Dwarf_Die split;
     for (Dwarf_CU *unit = NULL;
          dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &walk.unit, NULL) == 0;) {
-        size_t first, end;
         uint8_t type;
-        if (next_run(listing, &walk.unit, &(ptrdiff_t){0}, &first, &end) &&
+        if (has_instructions(listing, &walk.unit) &&
             dwarf_cu_info(unit, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0)
             walk_children(&walk, type == DW_UT_skeleton && split.addr ? &split : &walk.unit, 0);
     }

@@ -90,10 +90,12 @@ class Linux(AnnotateCase):
         self.record("-g")
         self.program.rename(self.folder / "old")
         screen = self.annotate("-i", "run.xctop")
-        screen.wait_for("No binary that you may read", absent="mix")
+        screen.wait_for(r"% +10 +colour = mix")  # The recording has the sampled lines.
+        screen.press("Tab")
+        screen.wait_for("No binary that you may read", absent=" u?div")
         self.build("-g", "-O1")
         screen.press("a")
-        screen.wait_for("is not the build that was sampled", absent="mix")
+        screen.wait_for("is not the build that was sampled", absent=" u?div")
         self.annotate("-i", "run.xctop", "--dsym", "old").wait_for(HOT_SOURCE)
 
     def test_gnu_s_tools_alone_will_do_and_none_is_explained(self):
@@ -101,8 +103,8 @@ class Linux(AnnotateCase):
         tools = self.folder / "bin"
         tools.mkdir()
         screen = self.annotate("-i", "run.xctop", env={"PATH": tools})
-        screen.wait_for("addr2line is not installed. Install binutils")
-        screen.press("Tab", "Tab")
+        screen.wait_for(r"% +10 +colour = mix")
+        screen.press("Tab")
         screen.wait_for("objdump is not installed", r"% +[0-9a-f]+$")
         for name in "objdump", "addr2line":
             (tools / name).symlink_to(shutil.which(name))
