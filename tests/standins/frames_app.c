@@ -28,10 +28,9 @@ static inline __attribute__((always_inline)) void compute(long milliseconds)
         spin(100000);
 }
 
-static void rest(long milliseconds)
-{
-    nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * NS_PER_MS}, NULL);
-}
+/* Not a function: inlined or not, that would be the innermost one to wait. */
+#define REST(milliseconds) \
+    nanosleep(&(struct timespec){(milliseconds) / 1000, (milliseconds) % 1000 * NS_PER_MS}, NULL)
 
 KEPT_APART static void draw_scene(void)
 {
@@ -52,7 +51,7 @@ KEPT_APART static void wait_for_upload(int64_t frame_start_ns)
     spin(10000000);
     long first_half_ms = (os_now_ns() - frame_start_ns) / NS_PER_MS;
     spin(10000000);
-    rest(500 + 4 * first_half_ms);
+    REST(500 + 4 * first_half_ms);
     progress++; /* a tail call would take this function off the stack */
 }
 
@@ -74,7 +73,7 @@ int main(int argc, char **argv)
         presented_ns = os_now_ns();
         fprintf(feed, "%lld\n", (long long)presented_ns);
         fflush(feed);
-        rest(10);
+        REST(10);
     }
     return fclose(feed);
 }
