@@ -11,8 +11,8 @@ void marker_groups_add(struct marker_groups *groups, const struct event *marker,
                                  .is_signpost = marker->marker.kind == MARKER_SIGNPOST,
                                  .worst_ns = -1};
     uint64_t key = hash_pair(hash_text(fresh.name), fresh.is_signpost);
+    groups->items = xreserve(groups->items, &groups->capacity, groups->count + 1, sizeof fresh);
     if (!map_get(&groups->index_by_key, key)) {
-        groups->items = xreserve(groups->items, &groups->capacity, groups->count + 1, sizeof fresh);
         groups->items[groups->count++] = fresh;
         map_put(&groups->index_by_key, key, groups->count);
     }

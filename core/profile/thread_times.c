@@ -56,8 +56,10 @@ static struct thread_time time_of(const struct profile *profile, uint32_t thread
     uint64_t scheduled = sums->by_state[STATE_RUNNING];
     const struct state_total unnamed = {
         .stack = STACK_ROOT, .thread = thread, .state.state = STATE_BLOCKED};
-    const struct state_total *current =
-        !sums->current && sums->is_overdue && scheduled ? &unnamed : sums->current;
+    /* Where running time is not reported, a busy thread is silent too, but it has samples. */
+    bool is_unnamed =
+        sums->is_overdue && (scheduled || sums->sampled <= sums->by_state[STATE_BLOCKED] / 100);
+    const struct state_total *current = !sums->current && is_unnamed ? &unnamed : sums->current;
     struct thread_time time = {
         .thread = thread,
         .is_state_known = has_waits && catalog_thread(profile->catalog, thread)->tid != 0,

@@ -71,7 +71,8 @@ struct frame_percentiles frame_times_percentiles(const struct frame_times *times
 
 void frame_times_describe(const struct frame_times *times, struct batch *batch)
 {
-    for (const struct frame_time *frame = times->recent; frame < times->recent + times->count;
-         frame++)
+    for (size_t i = 0; i < times->count; i++) {
+        const struct frame_time *frame = &times->recent[i];
         batch_add(batch, EVENT_SHOWN, frame->end_ns - frame->length_ns, frame->length_ns);
+    }
 }
