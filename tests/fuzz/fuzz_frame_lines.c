@@ -13,7 +13,8 @@ static void check_and_free(struct batch *batch)
     struct markers *markers = markers_new(1 << 16);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
-        if (event->kind == EVENT_MARKER && (event->marker.frames == 0 || event->duration_ns == 0))
+        /* An empty marker takes an earlier one back. */
+        if (event->kind == EVENT_MARKER && event->duration_ns && event->marker.frames == 0)
             abort();
         markers_add(markers, event);
     }
