@@ -104,11 +104,18 @@ void tidy_name(struct buffer *out, const char *name)
 
 bool name_contains(const char *name, const char *part)
 {
-    if (text_contains(name, part) || !name || !strstr(name, "::"))
-        return text_contains(name, part);
+    if (text_contains(name, part))
+        return true;
+    if (!name || !strstr(name, "::"))
+        return false;
     struct buffer tidy = {0};
     tidy_name(&tidy, name);
     bool contains = text_contains(tidy.data, part);
     buffer_release(&tidy);
     return contains;
+}
+
+bool search_finds(const char *search, const char *name, const char *image_name)
+{
+    return name_contains(name, search) || text_contains(image_name, search);
 }

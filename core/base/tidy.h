@@ -13,3 +13,6 @@ void tidy_name(struct buffer *out, const char *name);
 
 /* As text_contains(), in the whole name or the tidy one. */
 bool name_contains(const char *name, const char *part);
+
+/* What `/` and --filter match: a symbol's name, or its image's, which may be NULL. */
+bool search_finds(const char *search, const char *name, const char *image_name);

@@ -90,8 +90,7 @@ static bool *find_symbols(const struct catalog *catalog, const char *search)
     bool *found = xcalloc(catalog->symbols.count, sizeof *found);
     for (uint32_t id = 0; id < catalog->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(catalog, id);
-        found[id] =
-            name_contains(symbol->name, search) || text_contains(symbol->image_name, search);
+        found[id] = search_finds(search, symbol->name, symbol->image_name);
     }
     return found;
 }

@@ -4,7 +4,6 @@
 
 #include "core/base/hash.h"
 #include "core/base/map.h"
-#include "core/base/text.h"
 #include "core/base/tidy.h"
 
 enum match {
@@ -24,8 +23,7 @@ static bool matcher_finds(struct matcher *matcher, uint32_t symbol)
         return false;
     if (matcher->matches[symbol] == MATCH_UNKNOWN) {
         const struct symbol *record = catalog_symbol(matcher->catalog, symbol);
-        bool found = name_contains(record->name, matcher->search) ||
-                     text_contains(record->image_name, matcher->search);
+        bool found = search_finds(matcher->search, record->name, record->image_name);
         matcher->matches[symbol] = found ? MATCH_YES : MATCH_NO;
     }
     return matcher->matches[symbol] == MATCH_YES;

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/base/map.h"
-#include "core/base/text.h"
 #include "core/base/tidy.h"
 
 /* Stands for the process name of what several programs share, until the table is finished. */
@@ -173,7 +172,7 @@ void table_search(struct table *table, const char *text)
     size_t kept = 0;
     for (size_t i = 0; i < table->count; i++) {
         const struct table_row *row = &table->rows[i];
-        if (name_contains(row->name, text) || text_contains(row->image_name, text))
+        if (search_finds(text, row->name, row->image_name))
             table->rows[kept++] = *row;
     }
     table->count = kept;

@@ -271,7 +271,7 @@ void comparison_search(struct comparison *comparison, const char *text)
     size_t kept = 0;
     for (size_t i = 0; i < comparison->count; i++) {
         const struct table_row *row = &comparison->changes[i].row;
-        if (name_contains(row->name, text) || text_contains(row->image_name, text))
+        if (search_finds(text, row->name, row->image_name))
             comparison->changes[kept++] = comparison->changes[i];
     }
     comparison->count = kept;

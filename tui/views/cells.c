@@ -128,8 +128,7 @@ const struct symbol *view_context_symbol(const struct view_context *context, uin
 
 bool view_context_finds(const struct view_context *context, const struct symbol *symbol)
 {
-    return *context->search && (name_contains(symbol->name, context->search) ||
-                                text_contains(symbol->image_name, context->search));
+    return *context->search && search_finds(context->search, symbol->name, symbol->image_name);
 }
 
 void select_symbol(struct view_context *context, uint32_t id)

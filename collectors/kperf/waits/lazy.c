@@ -2,6 +2,8 @@
  * Without the scheduler's records, a thread's time is divided by the kernel's totals, which come
  * with each tick and each lazy sample. The time that they leave over was spent blocked.
  */
+#include <sys/param.h>
+
 #include "collectors/kperf/waits/threads.h"
 
 /* While a thread keeps its core, its total of unblocked time moves only once a quantum. */
@@ -12,11 +14,6 @@
  * the kernel counts as runnable after a wait may be the end of that wait.
  */
 #define WAKE_CLOCK_ERROR_NS (2 * NS_PER_MS)
-
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 static struct state_times owed_by(struct tracked_thread *thread, struct kernel_totals totals,
                                   int64_t time_ns)
@@ -67,13 +64,13 @@ static void replay_wait(struct kperf_waits *waits, struct tracked_thread *thread
     bool has_totals = thread->has_origin;
     struct state_times owed =
         has_totals ? owed_by(thread, sample->totals, time_ns) : (struct state_times){0};
-    int64_t blocked_ns = least(sample->length_ns, unseen_ns);
+    int64_t blocked_ns = MIN(sample->length_ns, unseen_ns);
     if (has_totals)
-        blocked_ns = least(blocked_ns, owed.ns[STATE_BLOCKED]);
+        blocked_ns = MIN(blocked_ns, owed.ns[STATE_BLOCKED]);
     if (blocked_ns < LAZY_THRESHOLD_NS)
         blocked_ns = 0;
-    int64_t delay_ns = blocked_ns ? least(owed.ns[STATE_RUNNABLE], unseen_ns - blocked_ns) : 0;
-    int64_t error_ns = least(delay_ns, WAKE_CLOCK_ERROR_NS);
+    int64_t delay_ns = blocked_ns ? MIN(owed.ns[STATE_RUNNABLE], unseen_ns - blocked_ns) : 0;
+    int64_t error_ns = MIN(delay_ns, WAKE_CLOCK_ERROR_NS);
     owed.ns[STATE_BLOCKED] -= blocked_ns;
     owed.ns[STATE_RUNNABLE] -= error_ns;
     tracker_discount(thread, STATE_RUNNABLE, error_ns);
