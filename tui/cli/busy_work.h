@@ -19,15 +19,18 @@ static inline int64_t thread_cpu_ns(void)
     return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-/* Reading the clock is a system call, so it is done only every 50 microseconds or so. */
-static inline __attribute__((always_inline)) void compute(int64_t microseconds)
-{
-    int64_t end_ns = thread_cpu_ns() + microseconds * NS_PER_US;
-    uint64_t state = (uint64_t)end_ns;
-    do {
-        for (int i = 0; i < 25000; i++) {
-            state = state * 6364136223846793005u + (state >> 33);
-            __asm__ volatile("" : "+r"(state));
-        }
-    } while (thread_cpu_ns() < end_ns);
-}
+/*
+ * A macro, since an inlined function would have its own row, and take all its callers' time.
+ * Reading the clock is a system call, so it is done only every 50 microseconds or so.
+ */
+#define COMPUTE(microseconds)                                          \
+    do {                                                               \
+        int64_t end_ns = thread_cpu_ns() + NS_PER_US * (microseconds); \
+        uint64_t state = (uint64_t)end_ns;                             \
+        do {                                                           \
+            for (int i = 0; i < 25000; i++) {                          \
+                state = state * 6364136223846793005u + (state >> 33);  \
+                __asm__ volatile("" : "+r"(state));                    \
+            }                                                          \
+        } while (thread_cpu_ns() < end_ns);                            \
+    } while (0)

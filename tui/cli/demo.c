@@ -30,17 +30,17 @@ static void sleep_until(int64_t time_ns)
 
 PROFILED static void detect_collisions(void)
 {
-    compute(190 * demo_shares[0].percent);
+    COMPUTE(190 * demo_shares[0].percent);
 }
 
 PROFILED static void solve_constraints(void)
 {
-    compute(190 * demo_shares[1].percent);
+    COMPUTE(190 * demo_shares[1].percent);
 }
 
 PROFILED static void integrate_motion(void)
 {
-    compute(190 * demo_shares[2].percent);
+    COMPUTE(190 * demo_shares[2].percent);
 }
 
 PROFILED static void step_physics(void)
@@ -62,12 +62,12 @@ PROFILED static void *run_physics(void *unused)
 
 PROFILED static void resample_voices(void)
 {
-    compute(1100);
+    COMPUTE(1100);
 }
 
 PROFILED static void apply_reverb(void)
 {
-    compute(400);
+    COMPUTE(400);
 }
 
 PROFILED static void *run_audio(void *unused)
@@ -83,7 +83,7 @@ PROFILED static void *run_audio(void *unused)
 
 PROFILED static void serialize_world(void)
 {
-    compute(70000);
+    COMPUTE(70000);
 }
 
 /* It holds the lock that each frame needs, half-way between two thumbnails. */
@@ -107,22 +107,22 @@ PROFILED static void read_world(pthread_mutex_t *world_lock)
 
 PROFILED static void lay_out_scene(void)
 {
-    compute(500);
+    COMPUTE(500);
 }
 
 PROFILED static void rasterize_tiles(void)
 {
-    compute(1500);
+    COMPUTE(1500);
 }
 
 PROFILED static void shape_text(void)
 {
-    compute(300);
+    COMPUTE(300);
 }
 
 PROFILED static void decode_thumbnail(void)
 {
-    compute(55000);
+    COMPUTE(55000);
 }
 
 PROFILED static void draw_frame(pthread_mutex_t *world_lock, bool has_thumbnail)

@@ -8,7 +8,7 @@
 
 PROFILED static void work_before_exec(void)
 {
-    compute(EXEC_CHAIN_BRIEF_MS * NS_PER_MS / NS_PER_US);
+    COMPUTE(EXEC_CHAIN_BRIEF_MS * NS_PER_MS / NS_PER_US);
 }
 
 PROFILED static void call_library(void)
