@@ -9,7 +9,8 @@
 
 enum {
     GAP = 2,
-    SHORTEST_CUT_PHRASE = 16,
+    SHORTEST_NAME = 16,
+    SHORTEST_SENTENCE = 56,
 };
 
 static int width_of(const struct canvas *canvas, const struct phrases *phrases)
@@ -31,21 +32,40 @@ static void drop_least_important(struct phrases *phrases)
             (phrases->count - least) * sizeof phrases->items[0]);
 }
 
-/* The first phrase is a name, and is cut short before any other is dropped. */
+/* The phrase that is cut short before any is dropped: a name in front, or else the longest. */
+static size_t find_elastic(const struct canvas *canvas, const struct phrases *phrases,
+                           bool first_is_name)
+{
+    size_t longest = 0;
+    for (size_t i = 1; i < phrases->count && !first_is_name; i++)
+        if (canvas_measure(canvas, phrases->items[i].text) >
+            canvas_measure(canvas, phrases->items[longest].text))
+            longest = i;
+    return longest;
+}
+
+static bool can_fit(const struct canvas *canvas, const struct phrases *phrases, int width,
+                    bool first_is_name)
+{
+    const char *elastic = phrases->items[find_elastic(canvas, phrases, first_is_name)].text;
+    int spare =
+        canvas_measure(canvas, elastic) - (first_is_name ? SHORTEST_NAME : SHORTEST_SENTENCE);
+    return width_of(canvas, phrases) - MAX(spare, 0) <= width;
+}
+
 static void draw_phrases(const struct canvas *canvas, struct span span, struct phrases *phrases,
                          bool first_is_name)
 {
-    int first_width = phrases->count ? canvas_measure(canvas, phrases->items[0].text) : 0;
-    int spare =
-        first_is_name && first_width > SHORTEST_CUT_PHRASE ? first_width - SHORTEST_CUT_PHRASE : 0;
-    while (phrases->count > 1 && width_of(canvas, phrases) - spare > span.width)
+    while (phrases->count > 1 && !can_fit(canvas, phrases, span.width, first_is_name))
         drop_least_important(phrases);
+    size_t elastic = find_elastic(canvas, phrases, first_is_name);
     int excess = width_of(canvas, phrases) - span.width;
     int end = span.column + span.width;
     for (size_t i = 0; i < phrases->count && span.column < end; i++) {
         const struct phrase *phrase = &phrases->items[i];
         bool is_name = i == 0 && first_is_name;
-        span.width = is_name && spare && excess > 0 ? first_width - excess : end - span.column;
+        span.width = i == elastic && excess > 0 ? canvas_measure(canvas, phrase->text) - excess
+                                                : end - span.column;
         enum style style = is_name ? STYLE_BOLD : STYLE_PLAIN;
         span.column +=
             canvas_text(canvas, span, phrase->is_warning ? STYLE_WARM : style, phrase->text) + GAP;
@@ -122,7 +142,7 @@ static void add_filters(struct phrases *phrases, const struct screen *screen)
         phrases_add(phrases, 2, false,
                     query->filter.hide_idle ? "idle hidden (Z)" : "with idle waits");
     if (context->profile->filter.folds_inlined && context->profile->catalog->has_inlined)
-        phrases_add(phrases, 2, false, "inlined folded (u)");
+        phrases_add(phrases, 0, false, "inlined folded (u)");
     if (query->filter.hide_system)
         phrases_add(phrases, 0, true, "own code only");
     else if (query->filter.hide_kernel)
