@@ -61,6 +61,7 @@ class Waits(Case):
         waits = [self.assert_shares(report, number, thread, delta=0.02)
                  for number, thread in enumerate([NAP, QUEUE, FIDGET])]
         self.assertEqual([wait["top"] for wait in waits], ["nap", "take_turn", None])
+        self.assertEqual(self.model.get("logs_switches"), 1)
 
     def test_a_deadlock_from_before_the_start_is_named(self):
         self.start(LEFT, RIGHT)
@@ -91,7 +92,7 @@ class Waits(Case):
         report = self.attach(3, "--waiting")
         self.assertIn("without exact times and wakers", self.said)
         self.assertIn("nap", [wait["top"] for wait in report["waits"]])
-        self.assertLess(report["lost"], 6)
+        self.assertEqual(self.model.get("logs_switches"), 0)
 
     def test_the_whole_machine_has_no_waits_unless_asked(self):
         self.start(NAP)

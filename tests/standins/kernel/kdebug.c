@@ -59,6 +59,8 @@ void kdebug_log(struct state *state, const struct record *record)
     uint32_t subclass = record->debugid >> 16;
     bool passes =
         !state->kdebug.has_filter || state->kdebug.filter[subclass >> 3] >> (subclass & 7) & 1;
+    if (state->kdebug.is_enabled && subclass == 0x0140)
+        state->knobs.logs_switches = passes;
     if (!state->kdebug.is_enabled || !own.records || !passes)
         return;
     if (own.count == own.capacity) {

@@ -12,7 +12,8 @@ int64_t *find_knob(struct knobs *knobs, const char *name)
         "ram_records",   "free_records", "jam",      "counts_kernel", "quiet_pid",
         "no_stackshots", "macos",        "slept_s",  "fault",         "fault_call",
         "calls",         "reads",        "wraps",    "ticks",         "refusals",
-        "cpu_ns",        "waiter_ticks", "switches", "stackshots",    "stray_calls",
+        "cpu_ns",        "waiter_ticks", "switches", "stackshots",    "logs_switches",
+        "stray_calls",
     };
     _Static_assert(COUNT_OF(names) * sizeof(int64_t) == sizeof *knobs, "a name for each, in order");
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -33,7 +33,8 @@ struct knobs {
     /* What has happened. */
     int64_t calls, reads, wraps, ticks, refusals, cpu_ns;
     int64_t waiter_ticks, switches, stackshots;
-    int64_t stray_calls; /* to kdebug, kperf or kpc, by a second thread of their owner */
+    int64_t logs_switches; /* the last switch of threads while tracing passed the filter */
+    int64_t stray_calls;   /* to kdebug, kperf or kpc, by a second thread of their owner */
 };
 
 struct action {
