@@ -53,18 +53,17 @@ class Jit(Case):
         return report
 
     def assert_agrees_with_perf(self, function, *command):
-        """These are two runs, of which the runtime's start takes a share that varies."""
-        report = self.watch(*command)
-        [row] = (row for row in report["symbols"] if function in row["name"] and row["self"] > report["weight"] / 50)
-        self.assertEqual(report["symbols"][0], row)
+        """Both watch one run, because the runtime's start takes a share that varies."""
         self.need("perf")
-        subprocess.run(["perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock", *command],
-                       cwd=self.folder, check=True)
+        report = self.report("-E", 0, "--", "perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock",
+                             *command)
         table = subprocess.run(["perf", "report", "-i", "perf.data", "--stdio", "--sort", "dso,sym"],
                                cwd=self.folder, check=True, capture_output=True, text=True).stdout
         rows = re.findall(rf"^ +([\d.]+)% +\[JIT\] tid (\d+) .*{function}", table, re.M)
         os.unlink(f"/tmp/perf-{rows[0][1]}.map")
-        self.assertAlmostEqual(100 * row["self"] / report["weight"], sum(float(share) for share, _ in rows), delta=15)
+        weight = sum(process["weight"] for process in report["processes"] if process["pid"] == int(rows[0][1]))
+        [row] = (row for row in report["symbols"] if function in row["name"] and row["self"] > weight / 50)
+        self.assertAlmostEqual(100 * row["self"] / weight, sum(float(share) for share, _ in rows), delta=15)
         return row
 
     def test_nodes_tiers_are_one_row(self):

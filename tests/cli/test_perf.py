@@ -82,7 +82,8 @@ class Sampling(PerfCase):
         self.need_root()
         done = self.xctop("--json", "--summary", "--", self.compile_waiters(), "flicker", 3000)
         report, cpu_ns = json.loads(done.stdout), int(re.search(r"^cpu (\d+)", done.stderr, re.M)[1])
-        self.assertAlmostEqual(report["weight"] / cpu_ns, 1, delta=0.2)
+        # Samples also fall in time that a hypervisor has stolen, which the program's clock leaves out.
+        self.assertTrue(0.8 < report["weight"] / cpu_ns < 1.7, report["weight"] / cpu_ns)
         self.assertLess(report["broken"], 0.05)
 
     def test_a_process_whose_main_thread_has_gone_has_names_by_pid_and_by_tid(self):

@@ -109,7 +109,8 @@ class Live(Case):
     def test_the_demos_time_is_in_its_own_functions(self):
         self.need_perf()
         rows = self.report("--source", "perf", "--demo", "--duration", "1", "--hide-system")["symbols"]
-        self.assertEqual((rows[0]["name"], rows[0]["inlined"]), ("detect_collisions", False))
+        busy = {row["name"]: row["inlined"] for row in rows if row["self"] > row["total"] / 2}
+        self.assertEqual([busy.get("detect_collisions"), busy.get("rasterize_tiles")], [False, False])
 
     def test_without_a_terminal_the_demo_prints_three_reports(self):
         self.assertEqual(self.xctop(*self.source, "--demo", "-d", "0.2").stdout.count("xctop  demo"), 3)
