@@ -25,6 +25,7 @@ include collectors/local.mk
 include collectors/annotate/local.mk
 include collectors/cpu/local.mk
 include collectors/frames/local.mk
+include collectors/imports/local.mk
 include collectors/input/local.mk
 include collectors/kperf/local.mk
 include collectors/kperf/waits/local.mk
@@ -32,6 +33,7 @@ include collectors/log/local.mk
 include collectors/os/local.mk
 include collectors/output/local.mk
 include collectors/perf/local.mk
+include collectors/processes/local.mk
 include collectors/sample/local.mk
 include collectors/session/local.mk
 include collectors/symbols/local.mk
@@ -146,7 +148,7 @@ EXTRA_DIST += \
 	build-aux/picture.py \
 	tests/cli tests/data tests/screen tests/harness.py tests/install.sh tests/run.py \
 	tests/bench/bench.py tests/bench/inputs.py tests/bench/kperf_path.py tests/bench/measure.py \
-	tests/bench/verdicts.py \
+	tests/bench/builds.py tests/bench/verdicts.py \
 	tests/fuzz/macho_probe.h tests/fuzz/run.py
 
 .PHONY: bench fuzz fuzz-here fuzz-smoke manual picture stand-ins test-programs

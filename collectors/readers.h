@@ -9,3 +9,5 @@ extern const struct reader_type kdebug_reader;
 extern const struct reader_type sample_reader;
 extern const struct reader_type spindump_reader;
 extern const struct reader_type powermetrics_reader;
+extern const struct reader_type pprof_reader;
+extern const struct reader_type folded_reader;

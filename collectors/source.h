@@ -38,7 +38,8 @@ static inline bool sink_is_full(const struct sink *sink)
 
 /* The target of one start. The request says whether it was attached to or launched. */
 struct subject {
-    int pid; /* PID_UNKNOWN for the whole machine, a file, or a process on a device */
+    int pid;           /* PID_UNKNOWN for the whole machine, a file, or a process on a device */
+    bool has_children; /* the sampler watches its descendants too */
 };
 
 enum stop_mode {
@@ -83,4 +84,5 @@ struct source_type {
 /* session/source_table.c gives each its role. */
 extern const struct source_type kperf_source, xctrace_source, sample_source, perf_source;
 extern const struct source_type bundle_source, file_source;
-extern const struct source_type cpu_source, frame_feed_source, metal_hud_source, log_source;
+extern const struct source_type cpu_source, process_source, frame_feed_source, metal_hud_source,
+    log_source;

@@ -289,11 +289,13 @@ static struct core_reading read_core(const struct survey *survey, size_t index)
         steps_of(chip, cluster, own ? own : cluster_channel(survey, cluster, false));
     struct steps hardware = steps_of(chip, cluster, cluster_channel(survey, cluster, true));
     double busy = busy_ticks(own);
-    struct core_reading core = {.cpu = (int16_t)cpu->cpu,
-                                .kind = cpu->kind,
-                                .cluster = (uint8_t)cpu->cluster,
-                                .load = own ? (float)(busy / (busy + own->idle)) : NAN,
-                                .requested_mhz = (float)steps_mean_mhz(&requested)};
+    struct core_reading core = {
+        .cpu = (int16_t)cpu->cpu,
+        .kind = cpu->kind,
+        .cluster = (uint8_t)cpu->cluster,
+        .load = own ? (float)(busy / (busy + own->idle)) : NAN,
+        .requested_mhz = (float)steps_mean_mhz(&requested),
+        .top_mhz = requested.count ? (float)requested.mhz[requested.count - 1] : 0};
     steps_settle_clock(&core, &hardware, busy);
     return core;
 }

@@ -21,6 +21,15 @@ struct core_reading *snapshot_core(struct snapshot *snapshot, int cpu)
     return &snapshot->cores[cpu];
 }
 
+void snapshot_note_memory(struct system_reading *system, uint64_t used_bytes, uint64_t total_bytes)
+{
+    double averages[3];
+    uv_loadavg(averages);
+    system->load_average = (float)averages[0];
+    system->used_bytes = used_bytes;
+    system->total_bytes = total_bytes;
+}
+
 void snapshot_describe(const struct snapshot *snapshot, struct range range, struct batch *batch)
 {
     int64_t length_ns = range_length(range);

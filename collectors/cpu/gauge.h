@@ -21,6 +21,9 @@ void snapshot_clear(struct snapshot *snapshot);
 /* The reading of a CPU below CPU_LIMIT, which from now on is part of the snapshot. */
 struct core_reading *snapshot_core(struct snapshot *snapshot, int cpu);
 
+/* Sets the machine's memory, and its load average with it. */
+void snapshot_note_memory(struct system_reading *system, uint64_t used_bytes, uint64_t total_bytes);
+
 void snapshot_describe(const struct snapshot *snapshot, struct range range, struct batch *batch);
 
 /* Each CPU's time so far, in the scheduler's ticks. Zeroed, it has not been read. */
@@ -49,7 +52,7 @@ double counter_advance(struct counter *counter, uint64_t value);
 struct gauge_options {
     const struct xnu *xnu;
     const char *root; /* stands before every absolute path: "" on a real system */
-    int pid;          /* whose memory and counters are wanted, or PID_UNKNOWN */
+    int pid;          /* whose counters are wanted, or PID_UNKNOWN */
     const char *capture_folder;
 };
 

@@ -98,20 +98,21 @@ static void read_nominal_clocks(struct linux_machine *machine)
     fclose(file);
 }
 
-static float cpufreq_mhz(const struct linux_machine *machine, int cpu)
+static float cpufreq_mhz(const struct linux_machine *machine, int cpu, const char *name)
 {
     char path[80];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cpufreq/scaling_cur_freq", cpu);
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cpufreq/%s", cpu, name);
     return (float)(sum_in_file(machine, path, "") / 1000);
 }
 
 /* The kernel promises no more of scaling_cur_freq than that it was asked for. */
 static void read_clock(const struct linux_machine *machine, struct core_reading *core)
 {
-    float mhz = machine->has_cpufreq ? cpufreq_mhz(machine, core->cpu) : NAN;
+    float mhz = machine->has_cpufreq ? cpufreq_mhz(machine, core->cpu, "scaling_cur_freq") : NAN;
     if (mhz > 0) {
         core->mhz = core->requested_mhz = mhz;
         core->clock_kind = CLOCK_KIND_REQUESTED;
+        core->top_mhz = fmaxf(cpufreq_mhz(machine, core->cpu, "cpuinfo_max_freq"), 0);
     } else if (machine->nominal_mhz[core->cpu] > 0) {
         core->mhz = machine->nominal_mhz[core->cpu];
         core->clock_kind = CLOCK_KIND_NOMINAL;
@@ -135,12 +136,12 @@ static enum memory_pressure read_pressure(const struct linux_machine *machine)
     return stall >= WARNING_STALL ? PRESSURE_WARNING : PRESSURE_NORMAL;
 }
 
-static uint64_t read_footprint(const struct linux_machine *machine)
+static void read_memory(const struct linux_machine *machine, struct system_reading *system)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/status", machine->options.pid);
-    double kilobytes = sum_in_file(machine, path, "VmRSS:");
-    return kilobytes > 0 ? (uint64_t)kilobytes * 1024 : 0;
+    double total = sum_in_file(machine, "/proc/meminfo", "MemTotal:");
+    double available = sum_in_file(machine, "/proc/meminfo", "MemAvailable:");
+    if (total >= available)
+        snapshot_note_memory(system, (uint64_t)(total - available) * 1024, (uint64_t)total * 1024);
 }
 
 static void linux_read(void *gauge, struct snapshot *snapshot)
@@ -158,15 +159,14 @@ static void linux_read(void *gauge, struct snapshot *snapshot)
     system->watts = microwatts > 0 ? (float)(microwatts / 1e6) : NAN;
     system->swapped_bytes_per_s = (float)(pages * (double)sysconf(_SC_PAGESIZE));
     system->pressure = read_pressure(machine);
-    if (machine->options.pid != PID_UNKNOWN)
-        system->footprint_bytes = read_footprint(machine);
+    read_memory(machine, system);
 }
 
 static void *linux_open(const struct gauge_options *options)
 {
     struct linux_machine *machine = xcalloc(1, sizeof *machine);
     machine->options = *options;
-    machine->has_cpufreq = cpufreq_mhz(machine, 0) > 0;
+    machine->has_cpufreq = cpufreq_mhz(machine, 0, "scaling_cur_freq") > 0;
     if (!machine->has_cpufreq)
         read_nominal_clocks(machine);
 

@@ -20,9 +20,7 @@ enum {
 /* The kernel's rusage_info_v4. */
 struct rusage_v4 {
     uint8_t uuid[16];
-    uint64_t before_footprint[7];
-    uint64_t footprint_bytes;
-    uint64_t before_counters[21];
+    uint64_t before_counters[29];
     uint64_t instructions;
     uint64_t cycles;
     uint64_t after_counters[4];
@@ -30,10 +28,14 @@ struct rusage_v4 {
 
 /* The kernel's vm_statistics64, as of its first revision. */
 struct vm_figures {
-    uint64_t before_swapping[14];
+    uint32_t before_wired[3], wired_pages;
+    uint64_t counters[9];
+    uint32_t purgeable_pages, speculative_pages;
+    uint64_t before_swapping[2];
     uint64_t swapins;
     uint64_t swapouts;
-    uint64_t after_swapping[3];
+    uint32_t compressor_pages, before_internal[2], internal_pages;
+    uint64_t after_internal;
 };
 
 struct mac {
@@ -120,15 +122,22 @@ static enum memory_pressure read_pressure(const struct xnu *xnu)
     }
 }
 
-static float read_swapping(struct mac *mac)
+/* Used is what Activity Monitor adds up: apps' memory, the wired, and the compressed. */
+static void read_memory(struct mac *mac, struct system_reading *system)
 {
     struct vm_figures figures = {0};
     uint32_t words = sizeof figures / sizeof(uint32_t);
     if (!mac->host_statistics64 ||
         mac->host_statistics64(mac->host, HOST_FLAVOR_VM_64, &figures, &words) != 0)
-        return NAN;
+        return;
+    uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
     double pages = counter_advance(&mac->swapped_pages, figures.swapins + figures.swapouts);
-    return (float)(pages * (double)sysconf(_SC_PAGESIZE));
+    system->swapped_bytes_per_s = (float)(pages * (double)page_size);
+    uint64_t used_pages =
+        (uint64_t)figures.internal_pages + figures.wired_pages + figures.compressor_pages;
+    if (used_pages > figures.purgeable_pages)
+        snapshot_note_memory(system, (used_pages - figures.purgeable_pages) * page_size,
+                             sysctl_number(mac->options.xnu, "hw.memsize"));
 }
 
 static void read_target(struct mac *mac, struct system_reading *system)
@@ -137,7 +146,6 @@ static void read_target(struct mac *mac, struct system_reading *system)
     if (mac->options.pid == PID_UNKNOWN ||
         mac->options.xnu->proc_pid_rusage(mac->options.pid, RUSAGE_FLAVOR_V4, &now) != 0)
         return;
-    system->footprint_bytes = now.footprint_bytes;
     if (mac->usage.cycles && now.cycles > mac->usage.cycles &&
         now.instructions >= mac->usage.instructions) {
         system->instructions = now.instructions - mac->usage.instructions;
@@ -150,7 +158,7 @@ static void read_system(struct mac *mac, struct system_reading *system)
 {
     system->thermal = read_thermal(mac);
     system->pressure = read_pressure(mac->options.xnu);
-    system->swapped_bytes_per_s = read_swapping(mac);
+    read_memory(mac, system);
     read_target(mac, system);
 }
 

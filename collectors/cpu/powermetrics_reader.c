@@ -76,11 +76,21 @@ static struct steps cluster_steps(const json_t *cluster)
     return steps;
 }
 
+static float top_mhz_of(const json_t *cluster)
+{
+    double top = 0;
+    const json_t *state;
+    for (size_t i = 0; (state = item_of(cluster, "dvfm_states", i)); i++)
+        top = fmax(top, plist_number(state, "freq"));
+    return top < HIGHEST_MHZ ? (float)top : 0;
+}
+
 /* A cluster's figures are what the hardware did, and a CPU's are what was requested for it. */
 static void read_apple_cluster(struct snapshot *snapshot, const json_t *cluster, size_t number)
 {
     const char *name = json_string_value(json_object_get(cluster, "name"));
     struct steps hardware = cluster_steps(cluster);
+    float top_mhz = top_mhz_of(cluster);
     const json_t *cpu;
     for (size_t i = 0; (cpu = item_of(cluster, "cpus", i)); i++) {
         struct core_reading *core = core_for(snapshot, cpu);
@@ -92,6 +102,7 @@ static void read_apple_cluster(struct snapshot *snapshot, const json_t *cluster,
         core->load = load_besides(plist_number(cpu, "idle_ratio") +
                                   fmax(plist_number(cpu, "down_ratio"), 0));
         core->requested_mhz = mhz_of(cpu);
+        core->top_mhz = top_mhz;
         steps_settle_clock(core, &hardware, core->load);
     }
 }

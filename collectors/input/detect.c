@@ -24,8 +24,8 @@ enum {
 };
 
 static const struct reader_type *const readers[] = {
-    &recording_reader, &kdebug_reader, &powermetrics_reader,
-    &xctrace_reader,   &sample_reader, &spindump_reader,
+    &recording_reader, &kdebug_reader,   &powermetrics_reader, &xctrace_reader,
+    &sample_reader,    &spindump_reader, &pprof_reader,        &folded_reader,
 };
 
 enum packing {
@@ -151,9 +151,12 @@ static int start_reader(struct input_detector *detector, const struct reader_typ
 
 static const struct reader_type *find_reader(const char *head, size_t size, bool only_text)
 {
-    for (size_t i = 0; size && i < COUNT_OF(readers); i++)
-        if ((!only_text || readers[i]->may_follow_text) && readers[i]->recognises(head, size))
+    for (size_t i = 0; size && i < COUNT_OF(readers); i++) {
+        bool is_asked =
+            readers[i]->is_last_resort ? only_text : !only_text || readers[i]->may_follow_text;
+        if (is_asked && readers[i]->recognises(head, size))
             return readers[i];
+    }
     return NULL;
 }
 

@@ -5,7 +5,8 @@
 #include "core/base/alloc.h"
 
 #define RECORD_ANEW "sample the program with: xctop -o run.xctop -- CMD"
-#define OUR_EXPORT "xctop writes those, and does not read them; keep a run with -o FILE.xctop"
+#define OUR_EXPORT \
+    "xctop writes those, and does not read them; keep a run as .xctop, .pprof or .folded"
 #define SAMPLE_IT "sample the process while it runs, with: sample PID -file report.txt"
 
 static const struct {
@@ -28,6 +29,7 @@ static const struct {
     {"\x7f\x45LF", NULL, "a program", "launch it with: xctop -- FILE"},
     {"\xcf\xfa\xed\xfe", NULL, "a program", "launch it with: xctop -- FILE"},
     {"\xca\xfe\xba\xbe", NULL, "a program", "launch it with: xctop -- FILE"},
+    {"#!/", NULL, "a script", "launch it with: xctop -- FILE"},
     {NULL, "*** Sampled system activity", "the text of powermetrics",
      "record it again with: sudo powermetrics -f plist -s cpu_power -o FILE"},
     {NULL, "Microstackshots", "a report of microstackshots, which have no sampling interval",

@@ -220,8 +220,13 @@ static int start_group(struct session *session, struct error *error)
     }
     session->request.hitches |= session->wants_hitches;
     session->watchdog = (struct sampler_watchdog){0};
+    struct subject subject = {
+        .pid = session->target->pid,
+        .has_children =
+            session->request.target == TARGET_COMMAND && session->choice.source->follows_children,
+    };
     session->group = source_group_start(session->loop, session->choice.source, &session->request,
-                                        (struct subject){session->target->pid}, &sink, error);
+                                        subject, &sink, error);
     session->sampler = session->group ? SAMPLER_STARTING : SAMPLER_IDLE;
     return session->group ? 0 : -1;
 }

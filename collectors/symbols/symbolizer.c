@@ -100,6 +100,7 @@ static bool is_for_symbolizer(const struct event *event)
     case EVENT_FRAMES:
     case EVENT_SHOWN:
     case EVENT_INLINED:
+    case EVENT_PROCESS:
     case EVENT_ANCHORED:
     case EVENT_NOTICE:
         break;

@@ -337,6 +337,7 @@ void tasks_follow(struct tasks *tasks, const struct event *event)
     case EVENT_FRAMES:
     case EVENT_SHOWN:
     case EVENT_INLINED:
+    case EVENT_PROCESS:
     case EVENT_ANCHORED:
     case EVENT_NOTICE:
     case EVENT_RAW_SAMPLE:

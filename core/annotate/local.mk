@@ -3,6 +3,7 @@ libxctop_a_SOURCES += \
 	%D%/annotation_assembly.c \
 	%D%/annotation_parts.h \
 	%D%/annotation_source.c \
+	%D%/digest.c %D%/digest.h \
 	%D%/hits.c %D%/hits.h \
 	%D%/listing.c %D%/listing.h
 

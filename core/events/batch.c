@@ -110,6 +110,21 @@ void batch_add_inlined(struct batch *batch, const uint32_t *frames, uint32_t dep
         (struct sample_event){.depth = depth, .frames = frames};
 }
 
+struct process_event batch_process(struct batch *batch, const struct process_event *process)
+{
+    struct process_event copy = *process;
+    copy.name = batch_text(batch, process->name);
+    copy.label = batch_text(batch, process->label);
+    copy.command = batch_text(batch, process->command);
+    copy.user = batch_text(batch, process->user);
+    return copy;
+}
+
+void batch_add_process(struct batch *batch, int64_t time_ns, const struct process_event *process)
+{
+    batch_add(batch, EVENT_PROCESS, time_ns, 0)->process = batch_process(batch, process);
+}
+
 void batch_add_raw(struct batch *batch, struct range range, const struct raw_sample_event *raw)
 {
     struct raw_sample_event copy = *raw;

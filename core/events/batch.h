@@ -102,9 +102,13 @@ uint32_t batch_add_thread(struct batch *batch, const struct thread *thread);
 /* Copies that live as long as the batch. NULL stays NULL. */
 const char *batch_text(struct batch *batch, const char *text);
 struct thread_state *batch_state(struct batch *batch, const struct thread_state *state);
+struct process_event batch_process(struct batch *batch, const struct process_event *process);
 
 /* Adds an EVENT_INLINED, with a copy of the frames' indexes: the innermost first. */
 void batch_add_inlined(struct batch *batch, const uint32_t *frames, uint32_t depth);
+
+/* Adds an EVENT_PROCESS, with copies of its text. */
+void batch_add_process(struct batch *batch, int64_t time_ns, const struct process_event *process);
 
 /* Adds a raw sample or state, with copies of all that it points to. */
 void batch_add_raw(struct batch *batch, struct range range, const struct raw_sample_event *raw);

@@ -42,6 +42,7 @@ enum event_kind {
     EVENT_ANCHORED, /* for this interval's samples, `clock_error_ns` replaces FACT_CLOCK_ERROR */
     EVENT_FORGOTTEN,
     EVENT_INLINED, /* `sample.frames` are what their one address stands for; it has no time */
+    EVENT_PROCESS, /* as it was at this instant; a later one of that pid and name replaces it */
 
     /* A sentence for the user, in `notice`. It is shown, and not kept. */
     EVENT_NOTICE,
@@ -209,6 +210,7 @@ struct core_reading {
     float load;         /* 0 to 1 */
     float mhz;          /* the mean while the core was not idle */
     float requested_mhz;
+    float top_mhz; /* the fastest that it can run; 0 if unknown */
 };
 
 /* This and the next are levels: a higher one is worse. */
@@ -242,10 +244,14 @@ struct system_reading {
     uint8_t pressure; /* enum memory_pressure */
     float watts;
     float swapped_bytes_per_s;
-    uint64_t footprint_bytes; /* of the target; 0 if unknown */
+    uint64_t footprint_bytes; /* of the target and its descendants, at the end; 0 if unknown */
+    uint64_t peak_bytes;      /* the most that this has been; 0 if it is not known to be more */
     uint64_t instructions;    /* of the target; both are 0 if unknown */
     uint64_t cycles;
     struct gpu_reading gpu;
+    float load_average;  /* of the last minute; it is known only if the machine's memory is */
+    uint64_t used_bytes; /* of the machine's memory; both are 0 if unknown */
+    uint64_t total_bytes;
 };
 
 #define SYSTEM_UNKNOWN \
@@ -332,6 +338,21 @@ struct forgotten_event {
     int64_t worst_ns;
 };
 
+/* One program of one process. Sizes are 0 if unknown. */
+struct process_event {
+    int32_t pid;
+    int32_t parent_pid;
+    const char *name;    /* as the kernel has it; never NULL */
+    const char *label;   /* "clang parser.c" */
+    const char *command; /* the arguments, with secrets masked. No file may hold it */
+    const char *user;
+    int64_t age_ns; /* negative if unknown */
+    uint64_t footprint_bytes;
+    uint64_t peak_bytes;
+    uint64_t folded_weight; /* of its samples that a saved run held only under its name */
+    bool has_ended;         /* by an exit or an exec */
+};
+
 struct task_event {
     int32_t pid;
     int32_t parent_pid;
@@ -370,6 +391,7 @@ struct event {
         struct frames_event frames;
         int64_t clock_error_ns;
         struct forgotten_event forgotten;
+        struct process_event process;
         const char *notice;
         struct raw_sample_event raw;
         struct task_event task;

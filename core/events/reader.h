@@ -21,6 +21,7 @@ struct reader_options {
 struct reader_type {
     const char *description; /* "an xctrace export" */
     bool may_follow_text; /* as in a bug report, so `recognises` is also shown READER_TEXT_SIZE */
+    bool is_last_resort;  /* it has no mark, so it is shown only that, once the others have been */
     bool takes_run, takes_fps; /* of its options; the others refuse them */
     bool (*recognises)(const char *head, size_t size);
     void *(*open)(const struct reader_options *options);

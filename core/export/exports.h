@@ -5,10 +5,12 @@
 
 #include "core/base/error.h"
 #include "core/profile/profile.h"
+#include "core/run/processes.h"
 
 struct export_subject {
     const struct profile *profile;
-    const char *title;     /* what was watched; other people's text */
+    const struct processes *processes; /* for their labels; may be NULL */
+    const char *title;                 /* what was watched; other people's text */
     int64_t wall_clock_ns; /* the start of the profile's range since 1970; 0 if unknown */
     const char *note;      /* set by export_write(): how the profile was filtered or cut; or "" */
 };

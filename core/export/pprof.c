@@ -1,4 +1,4 @@
-/* pprof's gzipped protocol buffer. The field numbers are those of its profile.proto. */
+/* pprof's gzipped protocol buffer. */
 #include <stdlib.h>
 #include <string.h>
 #define ZLIB_CONST
@@ -8,26 +8,12 @@
 #include "core/base/text.h"
 #include "core/base/wire.h"
 #include "core/export/exports.h"
-
-/* clang-format off */
-enum {
-    PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
-    PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD,
-    PROFILE_COMMENT,
-    VALUE_TYPE = 1, VALUE_UNIT,
-    SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL,
-    LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER,
-    MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS,
-    MAPPING_HAS_FILES, MAPPING_HAS_LINES,
-    LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE,
-    LINE_FUNCTION = 1, LINE_NUMBER,
-    FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4,
-};
-/* clang-format on */
+#include "core/export/pprof_fields.h"
 
 /* The fields of a message may come in any order, so each is written when it is first needed. */
 struct pprof {
     const struct profile *profile;
+    const struct processes *processes;
     struct buffer message;
     struct map strings;   /* by address, to an index in the string table */
     struct map functions; /* by symbol and file, to an id */
@@ -179,6 +165,11 @@ static void put_sample(struct pprof *pprof, const struct stack_total *sum)
     put_bytes(&sample, SAMPLE_VALUES, &numbers);
 
     put_label(pprof, &sample, "process", LABEL_TEXT, string_index(pprof, thread->process_name));
+    const struct known_process *known =
+        pprof->processes ? processes_find(pprof->processes, thread->pid, thread->process_name)
+                         : NULL;
+    put_label(pprof, &sample, "command", LABEL_TEXT,
+              string_index(pprof, known ? known->is.label : NULL));
     put_label(pprof, &sample, "thread", LABEL_TEXT, string_index(pprof, thread->name));
     put_label(pprof, &sample, "core", LABEL_TEXT, string_index(pprof, core_name(sum->core_kind)));
     if (is_wall_clock(pprof))
@@ -230,6 +221,7 @@ void export_pprof(const struct export_subject *subject, FILE *out)
     const struct profile *profile = subject->profile;
     struct pprof pprof = {
         .profile = profile,
+        .processes = subject->processes,
         .has_mapping = xcalloc(profile->catalog->images.count, sizeof(bool)),
         .has_location = xcalloc(profile->catalog->frames.count, sizeof(bool)),
     };

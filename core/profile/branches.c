@@ -1,5 +1,6 @@
 #include "core/profile/branches.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/base/hash.h"
@@ -57,22 +58,6 @@ static void keep_matches(struct branches *branches, const char *search)
     matcher_release(&matcher);
 }
 
-/* Sets `used` to 1 for the stacks of the profile and their callers, and returns how many. */
-static size_t mark_used(const struct profile *profile, uint32_t *used)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < profile->stack_total_count; i++)
-        used[profile->stack_totals[i].stack] = 1;
-    for (uint32_t id = profile->catalog->stacks.count - 1; id > STACK_ROOT; id--) {
-        if (used[id]) {
-            used[catalog_stack(profile->catalog, id)->caller] = 1;
-            count++;
-        }
-    }
-    used[STACK_ROOT] = 0;
-    return count;
-}
-
 /* The branch itself or the nearest of its callers that has the symbol; else 0. */
 static uint32_t find_above(const struct branches *branches, uint32_t branch, uint32_t symbol)
 {
@@ -81,57 +66,158 @@ static uint32_t find_above(const struct branches *branches, uint32_t branch, uin
     return branch;
 }
 
-/* Replaces each mark of mark_used() by the branch that takes the stack's weight. */
-static void add_branches(struct branches *branches, const struct profile *profile,
-                         bool collapse_recursion, uint32_t *branch_of)
+struct grower {
+    const struct profile *profile;
+    struct branch_options options;
+    struct branches branches;
+    size_t capacity, waits_capacity;
+    struct grown_stack {
+        uint32_t root_plus_one; /* under which it was last grown */
+        uint32_t branch;        /* that takes its weight there */
+    } * stacks;
+    struct map roots; /* by the catalog's key of a program or a thread */
+};
+
+static uint32_t add_branch(struct grower *grower, uint32_t caller, uint32_t symbol)
 {
-    const struct catalog *catalog = profile->catalog;
+    struct branches *branches = &grower->branches;
+    branches->items =
+        xreserve(branches->items, &grower->capacity, branches->count + 1, sizeof *branches->items);
+    branches->items[branches->count] = (struct branch){.caller = caller, .symbol = symbol};
+    if (grower->profile->filter.metric == METRIC_WALL) {
+        branches->waits = xreserve(branches->waits, &grower->waits_capacity, branches->count + 1,
+                                   sizeof *branches->waits);
+        branches->waits[branches->count] = (struct branch_waits){0};
+    }
+    return branches->count++;
+}
+
+/* Takes the name over. */
+static void add_root(struct grower *grower, uint32_t above, uint64_t key, uint32_t thread,
+                     char *name)
+{
+    uint32_t symbol = catalog_add_task_symbol(grower->profile->catalog, name);
+    map_put(&grower->branches.root_threads, symbol, thread + 1);
+    map_put(&grower->roots, key, add_branch(grower, above, symbol));
+    free(name);
+}
+
+static uint32_t root_of(struct grower *grower, uint32_t id)
+{
+    const struct catalog_thread *thread = catalog_thread(grower->profile->catalog, id);
+    uint32_t root = 0;
+    if (grower->options.roots & ROOTS_PROGRAMS) {
+        if (!map_get(&grower->roots, thread->program_key))
+            add_root(grower, 0, thread->program_key, id,
+                     xasprintf("[process %s]", thread->process_name));
+        root = (uint32_t)map_get(&grower->roots, thread->program_key);
+    }
+    if (!(grower->options.roots & ROOTS_THREADS) || !thread->tid)
+        return root;
+    const char *name = thread->name      ? thread->name
+                       : thread->is_main ? "main"
+                                         : thread->process_name;
+    if (!map_get(&grower->roots, thread->key))
+        add_root(grower, root, thread->key, id,
+                 xasprintf("[thread %s %" PRIu64 "]", name, thread->tid));
+    return (uint32_t)map_get(&grower->roots, thread->key);
+}
+
+static uint32_t grow_call(struct grower *grower, uint32_t caller, const struct stack *stack)
+{
+    const struct profile *profile = grower->profile;
     const struct filter *filter = &profile->filter;
     bool hides = filter->hide_kernel || filter->hide_user || filter->hide_system;
-    for (uint32_t id = STACK_ROOT + 1; id < catalog->stacks.count; id++) {
-        if (!branch_of[id])
-            continue;
-        const struct stack *stack = catalog_stack(catalog, id);
-        uint32_t caller = branch_of[stack->caller];
-        if (hides && !profile_shows(profile, catalog_symbol(catalog, stack->symbol))) {
-            branch_of[id] = caller;
-            continue;
+    if (hides && !profile_shows(profile, catalog_symbol(profile->catalog, stack->symbol)))
+        return caller;
+    bool may_repeat = grower->options.collapse_recursion && stack->recursive;
+    uint32_t running = may_repeat ? find_above(&grower->branches, caller, stack->symbol) : 0;
+    return running ? running : add_branch(grower, caller, stack->symbol);
+}
+
+/* Adds the calls of a stack that its root does not have yet, and returns the innermost. */
+static uint32_t grow_stack(struct grower *grower, uint32_t root, uint32_t id)
+{
+    const struct catalog *catalog = grower->profile->catalog;
+    uint32_t missing[STACK_DEPTH_LIMIT], count = 0;
+    for (; id != STACK_ROOT && grower->stacks[id].root_plus_one != root + 1 &&
+           count < COUNT_OF(missing);
+         id = catalog_stack(catalog, id)->caller)
+        missing[count++] = id;
+    uint32_t branch =
+        grower->stacks[id].root_plus_one == root + 1 ? grower->stacks[id].branch : root;
+    while (count > 0) {
+        id = missing[--count];
+        branch = grow_call(grower, branch, catalog_stack(catalog, id));
+        grower->stacks[id] = (struct grown_stack){root + 1, branch};
+    }
+    return branch;
+}
+
+/* Root by root, so that one array can say which stacks the present root has. */
+static void grow_all(struct grower *grower)
+{
+    const struct profile *profile = grower->profile;
+    struct map firsts = {0}; /* by root: an index of a stack total plus one, as in `next` */
+    uint32_t *next = xcalloc(profile->stack_total_count, sizeof *next);
+    for (size_t i = profile->stack_total_count; i-- > 0;) {
+        uint32_t root = root_of(grower, profile->stack_totals[i].thread);
+        next[i] = (uint32_t)map_get(&firsts, root);
+        map_put(&firsts, root, i + 1);
+    }
+    for (uint32_t root = 0, count = grower->branches.count; root < count; root++) {
+        for (uint64_t i = map_get(&firsts, root); i; i = next[i - 1]) {
+            const struct stack_total *sum = &profile->stack_totals[i - 1];
+            uint32_t branch = grow_stack(grower, root, sum->stack);
+            grower->branches.items[branch].self += sum->tally.weight;
+            if (grower->branches.waits && sum->state != STATE_RUNNING)
+                grower->branches.waits[branch].self += sum->tally.weight;
         }
-        bool may_repeat = collapse_recursion && stack->recursive;
-        branch_of[id] = may_repeat ? find_above(branches, caller, stack->symbol) : 0;
-        if (!branch_of[id]) {
-            branch_of[id] = branches->count;
-            branches->items[branches->count++] =
-                (struct branch){.caller = caller, .symbol = stack->symbol};
-        }
+    }
+    map_release(&firsts);
+    free(next);
+}
+
+static void sum_waits(struct branches *branches)
+{
+    for (uint32_t i = branches->count - 1; i > 0; i--) {
+        struct branch_waits *waits = &branches->waits[i];
+        waits->total += branches->items[i].self ? waits->self : 0;
+        branches->waits[branches->items[i].caller].total += waits->total;
     }
 }
 
 struct branches branches_build(const struct profile *profile, struct branch_options options)
 {
-    uint32_t *branch_of = xcalloc(profile->catalog->stacks.count, sizeof *branch_of);
-    size_t used = mark_used(profile, branch_of);
-    struct branch *items = xreallocarray(NULL, used + 1, sizeof *items);
-    struct branches branches = {profile->catalog, items, 1};
-    items[0] = (struct branch){.symbol = SYMBOL_NONE};
-    add_branches(&branches, profile, options.collapse_recursion, branch_of);
-    for (size_t i = 0; i < profile->stack_total_count; i++)
-        items[branch_of[profile->stack_totals[i].stack]].self +=
-            profile->stack_totals[i].tally.weight;
-    free(branch_of);
+    struct grower grower = {
+        .profile = profile,
+        .options = options,
+        .branches.catalog = profile->catalog,
+        .stacks = xcalloc(profile->catalog->stacks.count, sizeof *grower.stacks),
+    };
+    add_branch(&grower, 0, SYMBOL_NONE);
+    grow_all(&grower);
+    free(grower.stacks);
+    map_release(&grower.roots);
 
+    struct branches branches = grower.branches;
+    struct branch *items = branches.items;
     if (options.search && *options.search)
         keep_matches(&branches, options.search);
     for (uint32_t i = branches.count - 1; i > 0; i--) {
         items[i].total += items[i].self;
         items[items[i].caller].total += items[i].total;
     }
+    if (branches.waits)
+        sum_waits(&branches);
     return branches;
 }
 
 void branches_release(struct branches *branches)
 {
     free(branches->items);
+    free(branches->waits);
+    map_release(&branches->root_threads);
     *branches = (struct branches){0};
 }
 

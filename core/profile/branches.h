@@ -17,11 +17,24 @@ struct branch {
     uint64_t total;
 };
 
+/* The parts of a branch's two weights that were spent off the CPU. */
+struct branch_waits {
+    uint64_t self, total;
+};
+
 /* Valid while its profile is. */
 struct branches {
     const struct catalog *catalog;
     struct branch *items;
+    struct branch_waits *waits; /* by branch; NULL unless the profile is wall-clock */
     uint32_t count;
+    struct map root_threads; /* by a root's symbol: the id of a thread under it, plus one */
+};
+
+/* Roots above the outermost calls. Their symbols have `stands_for_task` set. */
+enum branch_roots {
+    ROOTS_PROGRAMS = 1,
+    ROOTS_THREADS = 2, /* under those, if there are both */
 };
 
 struct branch_options {
@@ -29,9 +42,10 @@ struct branch_options {
     bool collapse_recursion;
     /* Unless NULL or empty, only the stacks that have a symbol which matches it. */
     const char *search;
+    unsigned roots; /* enum branch_roots, or 0 */
 };
 
-/* Free the result with branches_release(). */
+/* With roots, it adds to the catalog. Free the result with branches_release(). */
 struct branches branches_build(const struct profile *profile, struct branch_options options);
 void branches_release(struct branches *branches);
 

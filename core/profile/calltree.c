@@ -34,6 +34,7 @@ struct draft {
     uint64_t symbol_key;
     uint64_t total;
     uint64_t self;
+    uint64_t waiting;
     uint32_t symbol;
     uint32_t first_member;
 };
@@ -102,6 +103,9 @@ static void add_member(struct calltree *tree, uint32_t member, uint32_t symbol, 
     struct draft *draft = &tree->drafts[tree->draft_of_symbol[symbol] - 1];
     draft->total += total;
     draft->self += self;
+    const struct branch_waits *waits = tree->branches.waits;
+    if (waits)
+        draft->waiting += tree->inverted ? waits[member].self : waits[member].total;
     tree->members[member].next = draft->first_member;
     draft->first_member = member;
 }
@@ -176,6 +180,7 @@ struct call_node *calltree_children(struct calltree *tree, struct call_node *cal
             .depth = call->depth + 1,
             .total = draft->total,
             .self = draft->self,
+            .waiting = draft->waiting,
             .first_member = draft->first_member,
         };
     }

@@ -15,6 +15,7 @@ struct call_node {
     uint32_t depth;           /* 0 for the root */
     uint64_t total;           /* self, and the totals of the children */
     uint64_t self;            /* of the stacks that go no further */
+    uint64_t waiting;         /* the part of the total that was spent off the CPU */
 
     /* Set by calltree_children(). Heaviest first, then by name. */
     struct call_node *children;

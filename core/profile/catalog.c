@@ -169,6 +169,23 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t fr
     return id;
 }
 
+uint32_t catalog_add_task_symbol(struct catalog *catalog, const char *name)
+{
+    uint32_t id = add_symbol(catalog, &(struct batch_frame){.name = name}, NULL);
+    ((struct symbol *)catalog->symbols.records)[id].stands_for_task = true;
+    return id;
+}
+
+uint64_t catalog_program_key(const char *process_name)
+{
+    return key_of(KEY_PROGRAM, hash_text(process_name));
+}
+
+uint64_t catalog_process_key(uint64_t program_key, int64_t pid)
+{
+    return key_of(program_key, (uint64_t)pid);
+}
+
 uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread)
 {
     const char *program = thread->process_name ? thread->process_name : "[unknown]";
@@ -179,8 +196,8 @@ uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread
     uint32_t id = interner_add(&catalog->threads, &key, &added);
     struct catalog_thread *known = (struct catalog_thread *)catalog->threads.records + id;
     if (added) {
-        known->program_key = key_of(KEY_PROGRAM, hash_text(program));
-        known->process_key = key_of(known->program_key, (uint64_t)key.pid);
+        known->program_key = catalog_program_key(program);
+        known->process_key = catalog_process_key(known->program_key, key.pid);
         known->key = key_of(known->process_key, key.tid);
     }
     if (thread->name)

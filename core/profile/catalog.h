@@ -23,6 +23,7 @@ struct symbol {
     enum code_owner owner;
     bool has_body;         /* false while it has only been seen inlined */
     bool stands_for_image; /* see catalog_add_image_stack() */
+    bool stands_for_task;  /* see catalog_add_task_symbol() */
 };
 
 /* A place in a function. The fields are those of struct batch_frame. */
@@ -105,6 +106,13 @@ uint32_t catalog_add_state(struct catalog *catalog, const struct thread_state *s
 
 /* A stack of one frame, "[libc.so.6]", that stands for a symbol's image and is never hidden. */
 uint32_t catalog_add_image_stack(struct catalog *catalog, uint32_t symbol);
+
+/* A symbol for the root of a program's or a thread's calls. No stack has it. */
+uint32_t catalog_add_task_symbol(struct catalog *catalog, const char *name);
+
+/* The keys in struct catalog_thread, of a process that need not have one. */
+uint64_t catalog_program_key(const char *process_name);
+uint64_t catalog_process_key(uint64_t program_key, int64_t pid);
 
 /* The ids of what one batch defines, by their indexes in it. */
 struct batch_ids {

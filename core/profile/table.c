@@ -242,3 +242,12 @@ struct symbol_tag symbol_tag(const char *file, bool is_inlined)
                  file && is_inlined ? ", " : "", is_inlined ? "inlined" : "");
     return tag;
 }
+
+const char *table_group_name(size_t group)
+{
+    static const char *const names[] = {[GROUP_SYMBOL] = "symbol",
+                                        [GROUP_IMAGE] = "image",
+                                        [GROUP_THREAD] = "thread",
+                                        [GROUP_PROCESS] = "process"};
+    return group < COUNT_OF(names) ? names[group] : NULL;
+}

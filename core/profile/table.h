@@ -10,6 +10,9 @@ enum table_group {
     GROUP_PROCESS,
 };
 
+/* Of an enum table_group: "symbol", "image", "thread" or "process". NULL past the last. */
+const char *table_group_name(size_t group);
+
 enum table_order {
     ORDER_SELF,
     ORDER_TOTAL,

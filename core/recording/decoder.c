@@ -346,6 +346,7 @@ static void read_core(struct recording_decoder *decoder)
     event.core.load = take_float(decoder);
     event.core.mhz = take_float(decoder);
     event.core.requested_mhz = take_float(decoder);
+    event.core.top_mhz = fmaxf(take_float(decoder), 0);
     if (event.core.load > 1)
         event.core.load = 1;
     if (event.core.cpu != CPU_UNKNOWN)
@@ -365,7 +366,28 @@ static void read_system(struct recording_decoder *decoder)
     event.system.gpu.load = take_float(decoder);
     event.system.gpu.mhz = take_float(decoder);
     event.system.gpu.watts = take_float(decoder);
+    event.system.peak_bytes = take_number(decoder, UINT64_MAX);
+    event.system.load_average = take_float(decoder);
+    event.system.used_bytes = take_number(decoder, UINT64_MAX);
+    event.system.total_bytes = take_number(decoder, UINT64_MAX);
     add_event(decoder, &event);
+}
+
+static void read_process(struct recording_decoder *decoder)
+{
+    int64_t time_ns = (int64_t)take_number(decoder, TIME_LIMIT_NS);
+    struct process_event process = {.pid = (int32_t)take_signed(decoder, INT32_MAX)};
+    process.parent_pid = (int32_t)take_signed(decoder, INT32_MAX);
+    process.name = take_text(decoder);
+    process.label = take_text(decoder);
+    process.user = take_text(decoder);
+    process.age_ns = take_signed(decoder, TIME_LIMIT_NS);
+    process.footprint_bytes = take_number(decoder, UINT64_MAX);
+    process.peak_bytes = take_number(decoder, UINT64_MAX);
+    process.folded_weight = take_number(decoder, UINT64_MAX);
+    process.has_ended = take_choice(decoder, 2);
+    if (!decoder->fault && process.name)
+        batch_add_process(decoder->copier.batch, time_ns, &process);
 }
 
 /* Older files lack the field. In them only hitches come from outside, after their source's name. */
@@ -481,6 +503,9 @@ const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t
         break;
     case RECORD_COVERED:
         read_interval(decoder, EVENT_COVERED);
+        break;
+    case RECORD_PROCESS:
+        read_process(decoder);
         break;
     case RECORD_INLINED:
         read_inlined(decoder);

@@ -228,6 +228,17 @@ static void put_forgotten(struct recording_encoder *encoder, const struct event 
         rest->count, rest->weight, rest->dropped, rest->worst_ns);
 }
 
+/* The command is left out: masking cannot know every secret, and recordings get passed around. */
+static void put_process(struct recording_encoder *encoder, uint64_t time,
+                        const struct process_event *process)
+{
+    PUT(encoder->records, RECORD_PROCESS, time, wire_from_signed(process->pid),
+        wire_from_signed(process->parent_pid), text_id(encoder, process->name),
+        text_id(encoder, process->label), text_id(encoder, process->user),
+        wire_from_signed(process->age_ns), process->footprint_bytes, process->peak_bytes,
+        process->folded_weight, process->has_ended);
+}
+
 static void put_event(struct recording_encoder *encoder, const struct event *event)
 {
     struct buffer *records = encoder->records;
@@ -261,14 +272,16 @@ static void put_event(struct recording_encoder *encoder, const struct event *eve
     case EVENT_CORE:
         PUT(records, RECORD_CORE, time, duration, wire_from_signed(core->cpu),
             (unsigned char)core->kind, core->cluster, core->clock_kind, float_field(core->load),
-            float_field(core->mhz), float_field(core->requested_mhz));
+            float_field(core->mhz), float_field(core->requested_mhz),
+            core->top_mhz > 0 ? float_field(core->top_mhz) : 0);
         break;
     case EVENT_SYSTEM:
         PUT(records, RECORD_SYSTEM, time, duration, system->thermal, system->pressure,
             float_field(system->watts), float_field(system->swapped_bytes_per_s),
             system->footprint_bytes, system->instructions, system->cycles,
             float_field(system->gpu.load), float_field(system->gpu.mhz),
-            float_field(system->gpu.watts));
+            float_field(system->gpu.watts), system->peak_bytes, float_field(system->load_average),
+            system->used_bytes, system->total_bytes);
         break;
     case EVENT_MARKER:
         PUT(records, RECORD_MARKER, time, duration, marker->kind, wire_from_signed(marker->pid),
@@ -281,6 +294,9 @@ static void put_event(struct recording_encoder *encoder, const struct event *eve
         break;
     case EVENT_INLINED:
         PUT(records, RECORD_INLINED, stack_id(encoder, &event->sample));
+        break;
+    case EVENT_PROCESS:
+        put_process(encoder, time, &event->process);
         break;
     case EVENT_SHOWN:
         PUT(records, RECORD_SHOWN, time, duration);

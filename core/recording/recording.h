@@ -48,6 +48,7 @@ enum record_kind {
     RECORD_STATE = 27,
     RECORD_SHOWN = 28,
     RECORD_INLINED = 29,
+    RECORD_PROCESS = 30,
 };
 
 /* Turns batches into records. Its memory is bounded, however long the run. */

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/profile/inlining.h"
+#include "core/run/processes.h"
 
 /*
  * How full the new totals may be, as a percentage of the target, before each kind of detail stops
@@ -22,6 +24,7 @@ struct copier {
     const struct totals *old;
     const struct catalog *from;
     struct totals fresh;
+    struct map *folded;
     size_t target_bytes;
     uint32_t *sites, *images, *frames, *stacks;
     uint32_t *bare_frames; /* by old symbol: a frame with no address */
@@ -185,12 +188,17 @@ static void keep_recent_samples(struct copier *copier, struct sample_log *sample
 /* Names come before stacks, and real names before the bare addresses of dead processes. */
 static void keep_named_symbols(struct copier *copier)
 {
+    /* The newest samples may have taken more than their share, but not that of the names. */
+    size_t percent_bytes = copier->target_bytes / 100;
+    size_t limit_bytes = MAX(percent_bytes * NAMED_SYMBOLS_PERCENT,
+                             totals_bytes(&copier->fresh) +
+                                 percent_bytes * (NAMED_SYMBOLS_PERCENT - BARE_SYMBOLS_PERCENT));
     for (uint32_t id = 0; id < copier->from->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(copier->from, id);
-        if (symbol->stands_for_image && symbol->image_name)
+        if ((symbol->stands_for_image && symbol->image_name) || symbol->stands_for_task)
             continue;
         bool is_placeholder = !symbol->image_name && symbol->name[0] == '[';
-        if (is_placeholder || (symbol->image_name && has_room(copier, NAMED_SYMBOLS_PERCENT)))
+        if (is_placeholder || (symbol->image_name && totals_bytes(&copier->fresh) < limit_bytes))
             keep_symbol(copier, id);
     }
 }
@@ -239,6 +247,15 @@ static uint32_t program_thread(struct copier *copier, uint32_t id)
     return copier->programs[id] - 1;
 }
 
+static void note_folded(struct copier *copier, const struct site *site)
+{
+    const struct catalog_thread *thread = catalog_thread(copier->from, site->thread);
+    if (site->state || thread->pid == PID_UNKNOWN)
+        return;
+    uint64_t key = process_identity(thread->pid, thread->process_name);
+    map_put(copier->folded, key, map_get(copier->folded, key) + site->tally.weight);
+}
+
 static void fold_site(struct copier *copier, struct site site)
 {
     const struct thread_state *state = catalog_state(copier->from, site.state);
@@ -253,6 +270,7 @@ static void fold_site(struct copier *copier, struct site site)
     site.stack = has_room(copier, OLD_STACKS_PERCENT)
                      ? copy_stack(copier, site.stack, copier->bare_stacks, bare_frame)
                      : cut_stack(copier, &site);
+    note_folded(copier, &site);
     site.thread = program_thread(copier, site.thread);
     totals_add(&copier->fresh, &site);
 }
@@ -297,8 +315,11 @@ void compact(struct history *history, size_t target_bytes)
     struct totals *totals = &history->totals;
     const struct catalog *from = totals->catalog;
     struct arena scratch = {0};
-    struct copier copier = {
-        .old = totals, .from = from, .fresh = totals_make(), .target_bytes = target_bytes};
+    struct copier copier = {.old = totals,
+                            .from = from,
+                            .fresh = totals_make(),
+                            .folded = &history->folded,
+                            .target_bytes = target_bytes};
     copier.fresh.detail_loss = totals->detail_loss;
     copier.fresh.catalog->generation = from->generation + 1;
     copier.resolved = arena_alloc(&scratch, totals->sites.count * sizeof *copier.resolved);

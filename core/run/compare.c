@@ -58,8 +58,8 @@ int compare_check(const struct run *now, const struct run *before, enum metric m
     if (!differ(source, old_source))
         return 0;
     error_set(error,
-              "the sources differ: the baseline is from %s and this run from %s, so an inlined "
-              "function may count as itself in one and as its host in the other",
+              "the sources differ: the baseline is from %s and this run from %s, which weigh "
+              "and name some code differently",
               old_source, source);
     return 1;
 }
@@ -72,8 +72,9 @@ const char *compare_basis_name(enum compare_basis basis)
 /* A command that was stopped has done only part of its work, so it has a rate but no total. */
 static bool is_whole_launch(struct compare_side side)
 {
-    return side.is_whole_run && number_of(side.run, FACT_SCOPE) == SCOPE_LAUNCHED &&
-           !number_of(side.run, FACT_CUT_SHORT);
+    bool has_own_end =
+        number_of(side.run, FACT_SCOPE) == SCOPE_LAUNCHED || side.run->facts[FACT_CUT_SHORT].known;
+    return side.is_whole_run && has_own_end && !number_of(side.run, FACT_CUT_SHORT);
 }
 
 /*
@@ -102,8 +103,7 @@ static double extent_of(struct compare_side side, enum compare_basis basis)
     return ns > 0 ? (double)ns / NS_PER_S : 1;
 }
 
-/* Leaves out what a rebuild changes: the hashes of "bench-0123456789abcdef" and "f::h0123…". */
-static uint64_t hash_without_build(const char *text)
+uint64_t compare_name_hash(const char *text)
 {
     if (!text || text_starts_with(text, "0x"))
         return text ? hash_text(text) : 0;
@@ -135,8 +135,8 @@ static uint64_t key_for(const struct table_row *row, enum likeness likeness)
 {
     if (likeness == SAME_KEY)
         return row->key;
-    uint64_t image = likeness == SAME_NAMES ? hash_without_build(row->image_name) : 0;
-    return hash_pair(hash_without_build(row->name), image);
+    uint64_t image = likeness == SAME_NAMES ? compare_name_hash(row->image_name) : 0;
+    return hash_pair(compare_name_hash(row->name), image);
 }
 
 /* Pairs rows that have no partner yet. Among several that are alike, the order decides. */
@@ -182,33 +182,62 @@ static struct pairing pair_tables(struct compare_side now, struct compare_side b
     return pairing;
 }
 
-struct extents {
-    double now;
-    double before;
-    double tick_ns; /* a wait is measured whole, so it is as sure as that many samples; else 0 */
-};
-
-/* If nothing has changed, both sample counts are Poisson with one rate, which gives the error. */
-static struct change measure(const struct table_row *row, struct tally before,
-                             struct extents extents)
+struct compare_scale compare_scale_of(struct compare_side now, struct compare_side before)
 {
-    struct change change = {
-        .row = *row,
-        .before = (double)before.weight / extents.before,
-        .now = (double)row->self.weight / extents.now,
-    };
-    change.amount = change.now - change.before;
-    double weight = (double)row->self.weight + (double)before.weight;
-    double samples = (double)row->self.samples + (double)before.samples;
-    if (extents.tick_ns > 0)
-        samples = fmax(samples, weight / extents.tick_ns);
-    double variance = samples > 0 ? weight * weight / samples / (extents.now * extents.before) : 0;
-    change.is_noise =
-        change.amount * change.amount <= NOISE_STANDARD_ERRORS * NOISE_STANDARD_ERRORS * variance;
-    return change;
+    bool per_run = now.run != before.run && is_whole_launch(now) && is_whole_launch(before);
+    struct compare_scale scale = {.basis = per_run ? PER_RUN : PER_SECOND};
+    scale.now = extent_of(now, scale.basis);
+    scale.before = extent_of(before, scale.basis);
+    struct tally both = now.profile->tally;
+    tally_add(&both, &before.profile->tally);
+    scale.sample_weight =
+        both.samples && both.weight ? (double)both.weight / (double)both.samples : 1;
+    if (now.profile->filter.metric == METRIC_WALL)
+        scale.tick_ns = NS_PER_S / fmax((double)number_of(now.run, FACT_RATE), 1);
+    return scale;
 }
 
-static struct change measure_vanished(const struct table_row *old, struct extents extents)
+/* If nothing has changed, both sample counts are Poisson with one rate, which gives the error. */
+static struct difference measure(const struct compare_scale *scale, uint64_t now, uint64_t before,
+                                 double samples)
+{
+    struct difference difference = {.before = (double)before / scale->before,
+                                    .now = (double)now / scale->now};
+    difference.amount = difference.now - difference.before;
+    double weight = (double)now + (double)before;
+    if (scale->tick_ns > 0)
+        samples = fmax(samples, weight / scale->tick_ns);
+    if (samples > 0)
+        difference.noise =
+            NOISE_STANDARD_ERRORS * weight / sqrt(samples * scale->now * scale->before);
+    difference.is_noise = fabs(difference.amount) <= difference.noise;
+    return difference;
+}
+
+struct difference compare_weights(const struct compare_scale *scale, uint64_t now, uint64_t before)
+{
+    return measure(scale, now, before, ((double)now + (double)before) / scale->sample_weight);
+}
+
+struct difference compare_wholes(struct compare_side now, struct compare_side before)
+{
+    struct compare_scale scale = compare_scale_of(now, before);
+    return compare_weights(&scale, now.profile->tally.weight, before.profile->tally.weight);
+}
+
+static struct change measure_row(const struct compare_scale *scale, const struct table_row *row,
+                                 const struct table_row *old)
+{
+    return (struct change){
+        .row = *row,
+        .self = measure(scale, row->self.weight, old->self.weight,
+                        (double)row->self.samples + (double)old->self.samples),
+        .total = compare_weights(scale, row->total, old->total),
+    };
+}
+
+static struct change measure_vanished(const struct compare_scale *scale,
+                                      const struct table_row *old)
 {
     struct table_row row = {
         .key = old->key,
@@ -218,7 +247,7 @@ static struct change measure_vanished(const struct table_row *old, struct extent
         .file = old->file,
         .is_inlined = old->is_inlined,
     };
-    struct change change = measure(&row, old->self, extents);
+    struct change change = measure_row(scale, &row, old);
     change.has_vanished = true;
     return change;
 }
@@ -226,8 +255,8 @@ static struct change measure_vanished(const struct table_row *old, struct extent
 static int largest_first(const void *first, const void *second)
 {
     const struct change *a = first, *b = second;
-    if (fabs(a->amount) != fabs(b->amount))
-        return fabs(a->amount) > fabs(b->amount) ? -1 : 1;
+    if (fabs(a->self.amount) != fabs(b->self.amount))
+        return fabs(a->self.amount) > fabs(b->self.amount) ? -1 : 1;
     if (a->row.self.weight != b->row.self.weight)
         return a->row.self.weight > b->row.self.weight ? -1 : 1;
     if (a->row.total != b->row.total)
@@ -239,31 +268,26 @@ static int largest_first(const void *first, const void *second)
 struct comparison comparison_build(struct compare_side now, struct compare_side before,
                                    enum table_group group)
 {
-    bool per_run = now.run != before.run && is_whole_launch(now) && is_whole_launch(before);
-    enum compare_basis basis = per_run ? PER_RUN : PER_SECOND;
-    struct extents extents = {.now = extent_of(now, basis), .before = extent_of(before, basis)};
-    if (now.profile->filter.metric == METRIC_WALL)
-        extents.tick_ns = NS_PER_S / fmax((double)number_of(now.run, FACT_RATE), 1);
+    struct compare_scale scale = compare_scale_of(now, before);
     struct pairing pairing = pair_tables(now, before, group);
     struct change *changes = xcalloc(pairing.now.count + pairing.before.count, sizeof *changes);
     size_t count = 0;
     for (size_t i = 0; i < pairing.now.count; i++) {
         size_t partner = pairing.partner[i];
-        struct tally old = partner ? pairing.before.rows[partner - 1].self : (struct tally){0};
-        changes[count++] = measure(&pairing.now.rows[i], old, extents);
+        changes[count++] =
+            measure_row(&scale, &pairing.now.rows[i],
+                        partner ? &pairing.before.rows[partner - 1] : &(struct table_row){0});
     }
     for (size_t i = 0; i < pairing.before.count; i++)
         if (!pairing.is_taken[i] && pairing.before.rows[i].self.weight)
-            changes[count++] = measure_vanished(&pairing.before.rows[i], extents);
+            changes[count++] = measure_vanished(&scale, &pairing.before.rows[i]);
     qsort(changes, count, sizeof *changes, largest_first);
 
     table_release(&pairing.now);
     table_release(&pairing.before);
     free(pairing.partner);
     free(pairing.is_taken);
-    return (struct comparison){changes, count, basis,
-                               (double)before.profile->tally.weight / extents.before,
-                               (double)now.profile->tally.weight / extents.now};
+    return (struct comparison){changes, count, scale, compare_wholes(now, before)};
 }
 
 void comparison_search(struct comparison *comparison, const char *text)
@@ -290,13 +314,22 @@ void comparison_release(struct comparison *comparison)
     *comparison = (struct comparison){0};
 }
 
+static uint64_t rounded(double amount)
+{
+    double size = fabs(amount) + 0.5;
+    return size < (double)TIME_LIMIT_NS ? (uint64_t)size : TIME_LIMIT_NS;
+}
+
+struct label label_amount(double amount, enum unit unit)
+{
+    return label_weight(rounded(amount), unit);
+}
+
 struct label label_change(double amount, enum unit unit)
 {
     struct label label = {"0"};
-    double size = fabs(amount) + 0.5;
-    uint64_t weight = size < (double)TIME_LIMIT_NS ? (uint64_t)size : TIME_LIMIT_NS;
-    if (weight)
+    if (rounded(amount))
         snprintf(label.text, sizeof label.text, "%c%.30s", amount < 0 ? '-' : '+',
-                 label_weight(weight, unit).text);
+                 label_amount(amount, unit).text);
     return label;
 }

@@ -19,12 +19,23 @@ enum compare_basis {
 /* "second" or "run": the JSON report's `change_per`. */
 const char *compare_basis_name(enum compare_basis basis);
 
-struct change {
-    struct table_row row; /* for one that has vanished, the baseline's without its weights and id */
+struct difference {
     double before;
     double now;
     double amount; /* now less before; rounded, it is the JSON report's `change` */
-    bool is_noise; /* chance explains it: it is within three standard errors of sampling */
+    double noise;  /* three standard errors of sampling */
+    bool is_noise; /* chance explains it: the amount is within that */
+};
+
+/* Now over before; NAN for what is new. */
+static inline double difference_ratio(const struct difference *difference)
+{
+    return difference->before > 0 ? difference->now / difference->before : NAN;
+}
+
+struct change {
+    struct table_row row; /* for one that has vanished, the baseline's without its weights and id */
+    struct difference self, total;
     bool has_vanished;
 };
 
@@ -34,13 +45,32 @@ struct compare_side {
     bool is_whole_run; /* only those of commands that ended by themselves compare per run */
 };
 
+/* What makes the weights of two sides amounts. */
+struct compare_scale {
+    enum compare_basis basis;
+    double now, before;   /* how many runs or seconds each side stands for */
+    double sample_weight; /* the mean */
+    double tick_ns; /* a wait is measured whole, so it is as sure as that many samples; else 0 */
+};
+
+struct compare_scale compare_scale_of(struct compare_side now, struct compare_side before);
+
+/* Of all that the two hold. */
+struct difference compare_wholes(struct compare_side now, struct compare_side before);
+
+/* For weights whose samples have not been counted, such as totals. */
+struct difference compare_weights(const struct compare_scale *scale, uint64_t now, uint64_t before);
+
+/* Of a name, without what a rebuild changes: the hashes of "bench-0123456789abcdef", "f::h0123…".
+ */
+uint64_t compare_name_hash(const char *text);
+
 /* Valid while both profiles are. */
 struct comparison {
     struct change *changes; /* the largest first, up or down */
     size_t count;
-    enum compare_basis basis;
-    double before; /* of all rows together */
-    double now;
+    struct compare_scale scale;
+    struct difference whole;
 };
 
 /* Has every row of the present table, and those that had self weight only in the baseline. */
@@ -54,6 +84,9 @@ void comparison_search(struct comparison *comparison, const char *text);
 void comparison_sort(struct comparison *comparison, enum table_order order);
 
 void comparison_release(struct comparison *comparison);
+
+/* As label_weight(), without a sign. */
+struct label label_amount(double amount, enum unit unit);
 
 /* "+12.0 ms", "-343 k" or "0". */
 struct label label_change(double amount, enum unit unit);

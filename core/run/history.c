@@ -34,6 +34,7 @@ void history_free(struct history *history)
     sample_log_release(&history->samples);
     interval_log_release(&history->intervals);
     coverage_release(&history->coverage);
+    map_release(&history->folded);
     free(history);
 }
 
@@ -52,6 +53,13 @@ int64_t history_horizon(const struct history *history)
 {
     return time_later(time_later(history->samples.horizon_ns, history->intervals.horizon_ns),
                       history->coverage.horizon_ns);
+}
+
+struct map history_take_folded(struct history *history)
+{
+    struct map folded = history->folded;
+    history->folded = (struct map){0};
+    return folded;
 }
 
 const struct catalog *history_catalog(const struct history *history)
@@ -245,6 +253,7 @@ static void add_event(struct history *history, const struct event *event,
     case EVENT_FRAMES:
     case EVENT_SHOWN:
     case EVENT_ANCHORED:
+    case EVENT_PROCESS:
     case EVENT_NOTICE:
     case RAW_EVENT_KINDS:
         break;

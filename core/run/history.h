@@ -73,3 +73,9 @@ struct stored_interval {
 void history_visit_states(const struct history *history, struct range range,
                           void (*visit)(void *context, const struct stored_interval *interval),
                           void *context);
+
+/*
+ * The CPU weight that has lost its pid to compaction since the last call, by process_identity().
+ * The caller releases it.
+ */
+struct map history_take_folded(struct history *history);

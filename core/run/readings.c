@@ -41,7 +41,7 @@ struct readings {
     size_t cpu_count;
     struct series system;
     struct system_sums system_totals;
-    float peak_mhz;
+    float peak_mhz, top_mhz;
 };
 
 static void mean_add(struct mean *mean, double value, double weight)
@@ -97,6 +97,15 @@ static void sum_system(struct system_sums *sums, const struct system_reading *mo
         reading->pressure = more->pressure;
     if (more->footprint_bytes)
         reading->footprint_bytes = more->footprint_bytes;
+    if (more->peak_bytes > reading->peak_bytes)
+        reading->peak_bytes = more->peak_bytes;
+    if (more->footprint_bytes > reading->peak_bytes)
+        reading->peak_bytes = more->footprint_bytes;
+    if (more->total_bytes) {
+        reading->load_average = more->load_average;
+        reading->used_bytes = more->used_bytes;
+        reading->total_bytes = more->total_bytes;
+    }
     reading->instructions += more->instructions;
     reading->cycles += more->cycles;
 }
@@ -141,8 +150,10 @@ static void add_core(struct readings *readings, const struct event *event)
         core->kind = reading->kind;
         core->cluster = reading->cluster;
     }
-    if (isfinite(reading->mhz) && (isnan(readings->peak_mhz) || reading->mhz > readings->peak_mhz))
-        readings->peak_mhz = reading->mhz;
+    if (isfinite(reading->mhz) && reading->clock_kind != CLOCK_KIND_NOMINAL)
+        readings->peak_mhz = fmaxf(readings->peak_mhz, reading->mhz);
+    if (isfinite(reading->top_mhz))
+        readings->top_mhz = fmaxf(readings->top_mhz, reading->top_mhz);
     sum_core(&core->totals, reading, time_within(event, RANGE_ALL));
     series_add_within(&core->series, event, series_budget(readings));
 }
@@ -253,6 +264,11 @@ int64_t readings_horizon(const struct readings *readings)
     for (size_t cpu = 0; cpu < readings->cpu_count; cpu++)
         horizon_ns = time_later(horizon_ns, series_horizon(&readings->cores[cpu].series));
     return horizon_ns;
+}
+
+float readings_top_mhz(const struct readings *readings)
+{
+    return readings->top_mhz;
 }
 
 float readings_peak_mhz(const struct readings *readings)

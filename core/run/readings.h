@@ -16,7 +16,7 @@ size_t readings_cpu_count(const struct readings *readings);
 
 /*
  * Means over the readings that meet a range, with NAN for what none of them knows. A clock is
- * weighted by busy time. Heat and memory pressure are the worst, the footprint is the latest, and
+ * weighted by busy time. Heat, pressure and the peak are the worst, memory and load the latest, and
  * counters are sums over whole readings. The means of the whole run are exact, even
  * once old readings have had to go.
  */
@@ -35,8 +35,11 @@ struct range readings_extent(const struct readings *readings, struct range range
 /* Single core readings are all there from this time on; 0 until the first had to go. */
 int64_t readings_horizon(const struct readings *readings);
 
-/* The highest clock that any core has shown; NAN if none has. */
+/* The highest clock, other than a nominal one, that any core has shown; NAN if none has. */
 float readings_peak_mhz(const struct readings *readings);
+
+/* The highest that any core can run at; 0 if none has said. */
+float readings_top_mhz(const struct readings *readings);
 
 /* As readings_cores(), over readings that are at hand. */
 struct core_reading cores_mean(const struct core_reading *cores, size_t count);

@@ -167,6 +167,7 @@ static void describe_run(const struct run *run, struct batch *batch)
     coverage_describe(&run->history->coverage, run->seen.start_ns, batch);
     readings_describe(run->readings, run->seen.start_ns, batch);
     markers_describe(run->markers, run->seen.start_ns, batch);
+    processes_describe(&run->processes, batch);
 }
 
 void run_replay(const struct run *run, void (*take)(void *context, const struct batch *batch),

@@ -7,8 +7,15 @@ struct run *run_new(size_t budget_bytes)
     struct run *run = xcalloc(1, sizeof *run);
     run->readings = readings_new(budget_bytes / 100 * 6);
     run->markers = markers_new(budget_bytes / 100 * 4);
-    run->history = history_new(budget_bytes / 100 * 90);
+    run->processes.budget_bytes = budget_bytes / 100 * 5;
+    run->history = history_new(budget_bytes / 100 * 85);
     return run;
+}
+
+void run_keep_whole(struct run *run)
+{
+    history_keep_stacks(run->history);
+    run->processes.budget_bytes = SIZE_MAX;
 }
 
 void run_free(struct run *run)
@@ -20,6 +27,7 @@ void run_free(struct run *run)
     history_free(run->history);
     readings_free(run->readings);
     markers_free(run->markers);
+    processes_release(&run->processes);
     free(run);
 }
 
@@ -45,6 +53,9 @@ static void add_event(struct run *run, const struct event *event)
     switch (event->kind) {
     case EVENT_FACT:
         add_fact(run, &event->fact);
+        return;
+    case EVENT_PROCESS:
+        processes_add(&run->processes, event);
         return;
     case EVENT_INLINED:
     case EVENT_NOTICE:
@@ -75,6 +86,9 @@ void run_add(struct run *run, const struct batch *batch)
     history_add(run->history, batch);
     for (size_t i = 0; i < batch->event_count; i++)
         add_event(run, &batch->events[i]);
+    struct map folded = history_take_folded(run->history);
+    processes_add_folded(&run->processes, &folded);
+    map_release(&folded);
     if (batch->complete_ns > run->complete_ns)
         run->complete_ns = time_clamp(batch->complete_ns);
 }

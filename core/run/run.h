@@ -3,6 +3,7 @@
 
 #include "core/run/history.h"
 #include "core/run/markers.h"
+#include "core/run/processes.h"
 #include "core/run/readings.h"
 
 struct fact {
@@ -16,12 +17,16 @@ struct run {
     struct history *history;
     struct readings *readings;
     struct markers *markers;
+    struct processes processes;
     struct range seen;   /* from the earliest event to the end of the latest */
     int64_t complete_ns; /* no more samples will come for earlier times */
 };
 
-/* The budget is shared out among history, readings and markers. */
+/* The budget is shared out among history, readings, markers and processes. */
 struct run *run_new(size_t budget_bytes);
+
+/* For an input that has an end: its stacks and processes are kept whatever the budget. */
+void run_keep_whole(struct run *run);
 void run_free(struct run *run);
 
 /* Only reads the batch, which has been through the symbolizer. */

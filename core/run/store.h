@@ -15,6 +15,7 @@ struct history {
     enum unit unit;
     bool has_waits;
     struct totals totals;
+    struct map folded; /* see history_take_folded() */
     struct sample_log samples;
     struct interval_log intervals;
     bool has_spread_samples;

@@ -20,6 +20,7 @@ import time
 
 import inputs
 import measure
+from builds import labels, limits
 from kperf_path import kperf, kperf_waits
 from measure import MIB, Screen, Unavailable, ratio, row
 from verdicts import verdicts
@@ -290,7 +291,8 @@ def programs(options):
 
 
 PARTS = {part.__name__: part
-         for part in (live, slowdown, switches, kperf, kperf_waits, verdicts, export, keys, scale, programs, make)}
+         for part in (live, slowdown, switches, kperf, kperf_waits, verdicts, labels, limits, export, keys, scale,
+                      programs, make)}
 
 
 def main():

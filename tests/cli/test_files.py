@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -218,7 +219,8 @@ class Live(FileCase):
         for flags in (["--json"], []):
             live = self.xctop(*source, "--demo", "--duration", "0.3", "--summary", *flags, "-o", "run.xctop")
             again = self.xctop("-i", "run.xctop", *flags)
-            self.assertEqual((again.stdout, again.stderr), (live.stdout, ""))
+            labelled = re.sub(r'("label": ("[^"]*"), "command": )"[^"]*"', r"\1\2", live.stdout)
+            self.assertEqual((again.stdout, again.stderr), (labelled, ""))
         self.assertGreater(self.report("-i", "run.xctop")["samples"], 0)
 
     def test_after_kill_9_what_was_flushed_opens(self):

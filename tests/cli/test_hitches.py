@@ -82,8 +82,10 @@ class Log(OnMac):
         self.boot(26)
         self.env["STANDIN_LOG_SERVES"] = str(self.corpus("live-frames/appkit-updates-macos26.tsv"))
         terminal = self.screen("-p", self.pid, program=self.model.program, env=self.env)
-        terminal.wait_for("no run loop seen")
-        terminal.press("H", "5")
+        terminal.wait_for("samples")
+        terminal.press("5")
+        terminal.wait_for("No run loop was seen")
+        terminal.press("H")
         terminal.wait_for(r"\(appkit\)")
 
 

@@ -24,7 +24,7 @@ class Usage(Case):
             (["--source", "dtrace"], "auto, kperf, xctrace, sample or perf"),
             (["-s", "size"], "self, total or name"),
             (["--env", "NOVALUE", "--", "true"], "two parts joined by '='"),
-            (["Safari"], "Put -- before a command, -p before a running process"),
+            (["Safari"], "Put -- before a command, or -p before the name of a running process"),
             (["--"], "a command must follow --."),
             (["-p", "1", "-i", "x"], "give only one of"),
             (["--repeat", "3"], "are for a launched command"),

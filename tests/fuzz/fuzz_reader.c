@@ -34,6 +34,8 @@ static const struct target {
         {.option = "--reader=sample", .type = &sample_reader},
         {.option = "--reader=spindump", .type = &spindump_reader},
         {.option = "--reader=plist", .type = &powermetrics_reader},
+        {.option = "--reader=pprof", .type = &pprof_reader},
+        {.option = "--reader=folded", .type = &folded_reader},
         {.option = "--reader=recording", .type = &recording_reader},
         {"--reader=records", &recording_reader, true},
         {.option = "--reader=intake"},

@@ -19,6 +19,7 @@ import zlib
 TESTS = pathlib.Path(__file__).resolve().parent.parent
 CORPUS = pathlib.Path(os.environ.get("XCTOP_CORPUS", TESTS.parent.parent / "shared" / "corpus"))
 TEXT_LIMIT = 16384
+ARGUMENTS = b"cc\0-c\0curl -u a:b -H 'Authorization: x' https://u:p@h/?key=1\0--token\0a.c\0"
 BINARY_LIMIT = 100_000  # a Mach-O file has its tables at the end
 
 
@@ -58,6 +59,8 @@ def fuzzers():
         "sample": files("sample/*.txt", "reports/paste-*", "reports/names-*"),
         "spindump": files("**/*spindump*.txt"),
         "plist": files("**/*.plist", "cpu/powermetrics-plist/*"),
+        "pprof": [gzip.decompress(each) for each in files("imports/*.pprof")],
+        "folded": files("imports/*.folded"),
         "recording": recordings,
         "records": [records_of(each) for each in recordings],
         "intake": [gzip.compress(each, mtime=0) for each in recordings + files("xctrace/viewer.xml")],
@@ -65,6 +68,7 @@ def fuzzers():
     return {
         **{name: ("fuzz_reader", [f"--reader={name}"], seeds, TEXT_LIMIT)
            for name, seeds in readers.items()},
+        "arguments": ("fuzz_arguments", [], [ARGUMENTS, b"\5\0\0\0/bin/sh\0" + ARGUMENTS], TEXT_LIMIT),
         "frame_lines": ("fuzz_frame_lines", [], files("frames/*.txt", "metal-hud/*"), TEXT_LIMIT),
         "log_stream": ("fuzz_log_stream", [], files("frames/*.ndjson"), TEXT_LIMIT),
         "perf_map": ("fuzz_perf_map", [], files("jit/*.map"), TEXT_LIMIT),

@@ -34,8 +34,20 @@ class Cores(Case):
 
     def test_a_clock_that_was_not_measured_says_so(self):
         self.show(machine("PP", clock=REQUESTED)).wait_for(r"█3\.2  GHz requested", r"^clock .* 3\.2 GHz requested")
-        self.show(machine("--", clock=NOMINAL, load=0.5)).wait_for(r"^▅50% ▅50%  3\.2 GHz nominal")
+        self.show(machine("--", clock=NOMINAL, load=0.5)).wait_for(r"^▅50% ▅50%  3\.2 GHz nominal", absent="^clock")
         self.show(machine("--", mhz=None, load=0.5)).wait_for(r"^▅50% ▅50%  clock n/a", absent="GHz")
+
+    def test_the_clock_lane_is_scaled_to_the_chip(self):
+        self.show(machine("E", mhz=1100, top=4400)).wait_for(r"^clock +▃{48} 1\.1 GHz")
+        self.show(machine("E", mhz=1100, top=1100)).wait_for(r"^clock +█{48} 1\.1 GHz")
+        self.show(machine("E", mhz=1100)).wait_for(r"^clock +▃{48} 1\.1 GHz")
+
+    def test_load_has_its_colour(self):
+        def colours(load):
+            terminal = self.show(machine("P", load=load))
+            terminal.wait_for("^cpu ")
+            return set(re.findall(r"38;5;(\d+)m[▁-█]", terminal.text(colours=True).partition("clock")[0]))
+        self.assertEqual([colours(load) for load in (0.2, 0.6, 0.9)], [{"35"}, {"166"}, {"203"}])
 
     def test_the_machines_memory(self):
         timeline = machine("P")
@@ -103,14 +115,46 @@ class Rows(Case):
             timeline.core(second * 1000, 1000, 0, mhz=900 if second == 2 else 3200)
         self.show(timeline).wait_for(r"^clock +██▃█{45} 0\.9-3\.2 GHz", "^frames ··▼")
 
+    def plain_job(self):
+        timeline = Timeline()
+        timeline.cover(0, 48000)
+        timeline.core(0, 48000, 0, "", mhz=2400, clock=NOMINAL)
+        for number in range(48):
+            timeline.work(number * 1000 + 200, 500, f"main;step{number}", every=100)
+        return timeline
+
+    def test_a_plain_job_has_18_rows_even_under_a_caveat(self):
+        timeline = self.plain_job()
+        self.assertEqual(self.show(timeline).wait_for("^0 s ").count("step"), 18)
+        timeline.lose(100, 100)
+        self.assertEqual(self.show(timeline).wait_for("data lost").count("step"), 18)
+
+    def test_a_tall_terminal_has_taller_lanes(self):
+        self.screen("-i", self.plain_job().save(self.folder), size=(80, 50)).wait_for(
+            r"^cpu +peak 50%\n +▅{48}\n +█{48}\n0 s")
+
+    def test_memory_has_a_lane_only_if_it_changes(self):
+        timeline = self.plain_job()
+        timeline.system(0, 24000, footprint=100_000_000)
+        self.show(timeline).wait_for("memory 100 MB", absent="^memory")
+        timeline.system(24000, 24000, footprint=400_000_000)
+        self.show(timeline).wait_for("^memory ▃{24}█{24} peak 400 MB")
+
+    def test_a_few_samples_at_the_end_set_no_peak(self):
+        timeline = self.plain_job()
+        timeline.cover(48000, 3)
+        timeline.work(48000, 3, "main")
+        timeline.work(48000, 3, "main", tid=2)
+        self.show(timeline).wait_for(r"^cpu .* peak 5\d%")
+
     def test_without_a_source_nothing_is_claimed(self):
         timeline = Timeline()
         timeline.cover(0, 48000)
         timeline.work(0, 10, "main")
         terminal = self.show(timeline)
-        terminal.wait_for("^frames no frame source")
+        terminal.wait_for("^cpu ", absent="^frames")
         terminal.press("5")
-        screen = terminal.wait_for("--hitches", "--metal-hud", "XCTOP_FRAMES")
+        screen = terminal.wait_for("no frame source", "--hitches", "--metal-hud", "XCTOP_FRAMES")
         self.assertIsNone(re.search("dropped", screen))
 
     def test_slow_commits_are_not_called_drops(self):

@@ -13,7 +13,7 @@ VIEWER = FIXTURES / "xctrace" / "viewer.xml"
 
 
 def symbols_on(screen):
-    return re.findall(r"^ *\d+\.\d% +\d+\.\d% +(?:[↑↓] )?(\[no stack\]|\w+)", screen, re.M)
+    return re.findall(r"^[█-▏|]* *\d+\.\d% +\d+\.\d% +(?:[↑↓] )?(\[no stack\]|\w+)", screen, re.M)
 
 
 class OnAFile(Case):
@@ -32,8 +32,8 @@ class OnAFile(Case):
         self.assertEqual(lines[0].split("  ")[:6], ["xctop", "viewer.xml", "xctrace 1 kHz",
                                                     "all 800 ms", "5 samples", "83% CPU"])
         self.assertEqual(lines[1], "thin: under 200 samples  1% covered")
-        self.assertRegex(lines[23], r"^1 Top  2 Tree  3 Flame  4 Threads  5 Frames  W waits  / filter .*"
-                                    r"\? help  q quit$")
+        self.assertRegex(lines[23], r"^1 Top  Enter open  a source  W waits  y own code  7 Processes +\? help  q quit$")
+        self.open(size=(160, 24)).wait_for("^1 Top  2 Tree  3 Flame  4 Threads  5 Frames  7 Processes  Enter open")
 
     def test_sorting(self):
         terminal = self.open()
@@ -213,6 +213,10 @@ class Live(Case):
         self.assertTrue(symbols_on(terminal.wait_for("exited with 3$", " all ")))
         terminal.press("q")
         self.assertEqual(terminal.wait_for_exit(), "3")
+
+    def test_a_command_that_fails_at_once_shows_its_error(self):
+        terminal = self.screen(*self.source, "--", "bash", "-c", "echo no such target >&2; exit 2")
+        terminal.wait_for("exited with 2$", "^no such target")
 
     def test_a_duration_leaves_a_report_behind(self):
         terminal = self.screen(*self.source, "--demo", "--duration", "0.3", "-E", "3")

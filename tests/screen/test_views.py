@@ -24,6 +24,8 @@ BUILD = [Stack("main;parse", 100, "cc", pid, pid) for pid in (21, 22, 23)] + [
     Stack("pool;write", 50, "ld", 30, 31),
 ]
 
+BAR = "[█-▏|]* *"
+
 COLUMNS = ["time", "thread", "process", "core", "thread-state", "weight", "stack"]
 
 
@@ -53,8 +55,8 @@ def export(stacks):
 
 
 def rows(*lines):
-    """A pattern for whole rows that follow each other. A space stands for any number of them."""
-    return "^" + "\n".join(" *" + " +".join(map(re.escape, line.split())) + " *" for line in lines) + "$"
+    """A pattern for whole rows that follow each other, with any bar or panel. A space stands for any number."""
+    return "^" + "\n".join(BAR + " +".join(map(re.escape, line.split())) + " *(?:│.*)?" for line in lines) + "$"
 
 
 def selected_text(terminal):
@@ -87,6 +89,14 @@ class ViewCase(Case):
 
 
 class Top(ViewCase):
+    def test_bars_and_on_a_wide_terminal_the_selected_rows_callers(self):
+        terminal = self.show_stacks(APP, size=(160, 45))
+        self.expect(terminal, "Down", r"^█{10} +40\.0%", r"^█{7}▌ +30\.0%",
+                    r"│ Called by\n.*│ .* 20\.0% draw\n.*│ .* 10\.0% load\n",
+                    r"│ Heaviest stack 20\.0%\n.*│ +memmove\n.*│ +draw\n.*│ +main\n")
+        terminal.resize(100, 24)
+        terminal.wait_for("memmove", absent="Called by")
+
     def test_units_order_and_own_code(self):
         terminal = self.show_stacks(APP)
         self.expect(terminal, "", rows("▾Self Total Symbol Image", "40.0% 40.0% blend app",
@@ -195,7 +205,7 @@ class Tree(ViewCase):
         terminal = self.show(self.corpus("xctrace/inferno-basic.xml"), size=(200, 50))
         screen = self.expect(terminal, "2 % g " + "Right Right Right Down " * 12, absent=r"▸", selected="dyld4::prepare")
         found, path, indents = {}, [], []
-        for self_time, indent, name in re.findall(r"^.{7} (.{7}) ( *)[▾·] (.*?)(?:  |$)", screen, re.M):
+        for self_time, indent, name in re.findall(r"^.{17} (.{7}) ( *)[▾·] (.*?)(?:  |$)", screen, re.M):
             indents = list(itertools.takewhile(lambda outer: outer < len(indent), indents)) + [len(indent)]
             path = path[:len(indents) - 1] + [name]
             if self_time.strip():
@@ -211,7 +221,7 @@ class Tree(ViewCase):
 
     def test_one_key_shows_the_costly_call_in_real_cpp(self):
         terminal = self.show(self.corpus("xctrace/msd-time-profile-x26.1.xml"))
-        self.expect(terminal, "2", r"86\.7%.* msd_sim::ConvexHull::computeHull<…>\(…\)\n +55\.8%.* qh_new_qhull",
+        self.expect(terminal, "2", r"86\.7%.* msd_sim::ConvexHull::computeHull<…>\(…\)\n.* 55\.8%.* qh_new_qhull",
                     r"14\.9% +14\.9% +· qh_rand", selected="qh_rand")
 
 
@@ -219,8 +229,8 @@ class Flame(ViewCase):
     def boxes(self, screen):
         """The column and width of each named box, for the first that has a name."""
         found = {}
-        for line in screen.splitlines():
-            for box in re.finditer(r"\[(\w+) *\]", line):
+        for line in screen.partition("Flame graph")[2].splitlines()[1:]:
+            for box in re.finditer(r"[\[(](\w+) *[\])]", line):
                 found.setdefault(box[1], (box.start(), len(box[0])))
         return found
 
@@ -237,6 +247,19 @@ class Flame(ViewCase):
         self.expect(terminal, "Escape", "draw")
         screen = self.expect(terminal, "i", "inverted")
         self.assertEqual(self.boxes(screen)["memmove"], (40, 30))
+
+    def test_a_box_says_whose_code_it_is_or_how_it_changed(self):
+        plain = {"size": (100, 24), "env": {"NO_COLOR": "1"}}
+        self.expect(self.show_stacks(APP, **plain), "3", r"\[blend +\]\(memmove +\)", r"\[own\]\(system\)")
+        before = self.write("before.xml", [Stack("main;draw;blend", 100), Stack("main;load;libc.dylib!memmove", 600), APP[4]])
+        terminal = self.show_stacks(APP, "--baseline", before, **plain)
+        self.expect(terminal, "g 3", r"\+draw +\]-load +\]\[sort", r"\+200 ms a second")
+        self.expect(terminal, "2", r"Change/s +Total", r"\+55\d ms +65\.0% +5\.0% +▸ draw")
+
+    def test_each_program_has_a_root_and_a_key_adds_threads(self):
+        terminal = self.show_stacks(BUILD, size=(100, 24), env={"NO_COLOR": "1"})
+        self.expect(terminal, "3", r"^\[\[process cc\] +\]\[\[process ld\] +\]\n\[main +\]\[main +\]\[pool")
+        self.expect(terminal, "T", r"\[\[thread t21 21\]")
 
     def test_colours_are_stable_and_a_search_keeps_only_those_of_its_matches(self):
         def colour(terminal, name):

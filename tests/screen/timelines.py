@@ -73,9 +73,10 @@ class Timeline(Recording):
     def watch(self, start, length, presented=-1):
         self.interval(FRAMES, start, length, signed(presented))
 
-    def core(self, start, length, cpu, kind="P", cluster=0, load=1.0, mhz=None, requested=None, clock=MEASURED):
+    def core(self, start, length, cpu, kind="P", cluster=0, load=1.0, mhz=None, requested=None, clock=MEASURED,
+             top=None):
         self.interval(CORE, start, length, signed(cpu), ord(kind) if kind else 0, cluster,
-                      clock if mhz else 0, real(load), real(mhz), real(requested))
+                      clock if mhz else 0, real(load), real(mhz), real(requested), real(top))
 
     def system(self, start, length, thermal=0, pressure=0, watts=None, swapping=None, footprint=0, ipc=0):
         self.interval(SYSTEM, start, length, thermal, pressure, real(watts), real(swapping), footprint,

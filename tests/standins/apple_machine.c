@@ -103,11 +103,17 @@ uint32_t mach_host_self(void)
     return HOST_PORT;
 }
 
-/* HOST_VM_INFO64, whose swapins and swapouts lie at bytes 112 and 120 of 152. */
+/*
+ * HOST_VM_INFO64 has 152 bytes: wire_count at 12, purgeable_count at 88, swapins and swapouts at
+ * 112 and 120, compressor_page_count at 128, external_page_count at 136 and internal at 140.
+ */
 int host_statistics64(uint32_t host, int flavor, char *figures, const uint32_t *words)
 {
     REQUIRE(host == HOST_PORT && flavor == 4 && *words >= 38);
     memset(figures, 0, 152);
+    memcpy(figures, (uint32_t[]){5000, 60000, 70000, 20000}, 16);
+    memcpy(figures + 88, (uint32_t[]){1000, 900}, 8);
+    memcpy(figures + 128, (uint32_t[]){3000, 0, 40000, 90000}, 16);
     machine.swapped_pages += (uint64_t)number_at(find_line("swapping"), 1);
     memcpy(figures + 120, &machine.swapped_pages, sizeof machine.swapped_pages);
     return 0;

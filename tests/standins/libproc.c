@@ -10,9 +10,13 @@
 #include <sys/stat.h>
 
 #include "core/base/alloc.h"
+#include "core/base/buffer.h"
 #include "core/base/map.h"
 
+#define PATH_KEY "executable_path="
+
 enum {
+    ARGUMENTS_MAX = 1 << 20,
     PATH_SIZE = 1024,
     HEADERS_SIZE = 32 * 1024,
     MOST_THREADS = 64,
@@ -27,6 +31,11 @@ struct region {
 struct process {
     char name[33];
     bool under_rosetta, is_reslid, is_driverkit;
+    struct libproc_identity identity;
+    uint32_t version;
+    uint64_t footprint_bytes, peak_bytes;
+    struct buffer strings; /* the top of its stack */
+    int32_t argument_count;
     unsigned char uuid[16];
     char path[PATH_SIZE];
     struct {
@@ -42,16 +51,26 @@ struct process {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map processes;
 static unsigned scan_count;
+static uint32_t last_version;
+
+static void free_process(struct process *process)
+{
+    if (process) {
+        free(process->regions);
+        buffer_release(&process->strings);
+    }
+    free(process);
+}
 
 static void replace_process(int pid, struct process *fresh)
 {
     pthread_mutex_lock(&lock);
     struct process *old = map_get_pointer(&processes, (uint64_t)pid);
     map_put_pointer(&processes, (uint64_t)pid, fresh);
+    if (fresh)
+        fresh->version = ++last_version;
     pthread_mutex_unlock(&lock);
-    if (old)
-        free(old->regions);
-    free(old);
+    free_process(old);
 }
 
 void libproc_add_process(int pid, const char *name, bool under_rosetta)
@@ -59,12 +78,68 @@ void libproc_add_process(int pid, const char *name, bool under_rosetta)
     struct process *process = xcalloc(1, sizeof *process);
     snprintf(process->name, sizeof process->name, "%s", name);
     process->under_rosetta = under_rosetta;
+    process->identity.group = pid;
     replace_process(pid, process);
 }
 
 void libproc_remove_process(int pid)
 {
     replace_process(pid, NULL);
+}
+
+void libproc_set_identity(int pid, struct libproc_identity identity)
+{
+    pthread_mutex_lock(&lock);
+    ((struct process *)map_get_pointer(&processes, (uint64_t)pid))->identity = identity;
+    pthread_mutex_unlock(&lock);
+}
+
+void libproc_set_memory(int pid, uint64_t footprint_bytes, uint64_t peak_bytes)
+{
+    pthread_mutex_lock(&lock);
+    struct process *process = map_get_pointer(&processes, (uint64_t)pid);
+    process->footprint_bytes = footprint_bytes;
+    process->peak_bytes = peak_bytes;
+    pthread_mutex_unlock(&lock);
+}
+
+/* exec_save_path() and exec_extract_strings(): the path is padded to a pointer's size. */
+void libproc_exec(int pid, const char *path, const char *const *arguments,
+                  const char *const *environment)
+{
+    pthread_mutex_lock(&lock);
+    struct process *process = map_get_pointer(&processes, (uint64_t)pid);
+    struct buffer *strings = &process->strings;
+    snprintf(process->name, sizeof process->name, "%s", strrchr(path, '/') + 1);
+    process->version = ++last_version;
+    buffer_release(strings);
+    buffer_printf(strings, PATH_KEY "%s", path);
+    do
+        buffer_add(strings, "", 1);
+    while (strings->size % 8);
+    for (process->argument_count = 0; *arguments; arguments++, process->argument_count++)
+        buffer_add(strings, *arguments, strlen(*arguments) + 1);
+    for (; *environment; environment++)
+        buffer_add(strings, *environment, strlen(*environment) + 1);
+    buffer_add(strings, "\0\0\0pfz=0x7ffffff74000", sizeof "\0\0\0pfz=0x7ffffff74000");
+    pthread_mutex_unlock(&lock);
+}
+
+/* sysctl_procargsx() copies from the top of the stack down, so a short buffer gets the end. */
+int libproc_procargs(int pid, void *buffer, size_t *size)
+{
+    pthread_mutex_lock(&lock);
+    const struct process *process = map_get_pointer(&processes, (uint64_t)pid);
+    bool is_valid = process && process->strings.size && *size > 4 && *size <= ARGUMENTS_MAX + 4;
+    if (is_valid) {
+        size_t whole = process->strings.size - strlen(PATH_KEY);
+        size_t copied = whole < *size - 4 ? whole : *size - 4;
+        memcpy(buffer, &process->argument_count, 4);
+        memcpy((char *)buffer + 4, process->strings.data + process->strings.size - copied, copied);
+        *size = copied + 4;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_valid ? 0 : EINVAL;
 }
 
 void libproc_set_cache(int pid, bool is_reslid, bool is_driverkit)
@@ -79,12 +154,8 @@ void libproc_set_cache(int pid, bool is_reslid, bool is_driverkit)
 void libproc_reset(void)
 {
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < processes.capacity; i++) {
-        struct process *process = map_entry_pointer(&processes.entries[i]);
-        if (process)
-            free(process->regions);
-        free(process);
-    }
+    for (size_t i = 0; i < processes.capacity; i++)
+        free_process(map_entry_pointer(&processes.entries[i]));
     map_release(&processes);
     scan_count = 0;
     pthread_mutex_unlock(&lock);
@@ -188,8 +259,8 @@ void libproc_spend(int pid, uint64_t tid, int64_t user_ns, int64_t system_ns)
 /* The least size of a flavor's buffer; 0 for a flavor that is not modelled. */
 static int size_of_flavor(int flavor)
 {
-    static const int sizes[] = {
-        [3] = 136, [11] = PATH_SIZE, [15] = 112, [17] = 56, [22] = 1272, [28] = 8, [30] = 4};
+    static const int sizes[] = {[3] = 136, [11] = PATH_SIZE, [13] = 64, [15] = 112,
+                                [17] = 56, [22] = 1272,      [28] = 8,  [30] = 4};
     return flavor >= 0 && flavor < (int)COUNT_OF(sizes) ? sizes[flavor] : 0;
 }
 
@@ -260,10 +331,20 @@ static int answer(int pid, int flavor, uint64_t argument, char *out, int size)
     case 11: /* which never sets a return value */
         memcpy(out, process->path, sizeof process->path);
         return 0;
+    case 13:
+        put(out, 0, 4, (uint64_t)pid);
+        put(out, 4, 4, (uint64_t)process->identity.parent_pid);
+        put(out, 8, 4, (uint64_t)process->identity.group);
+        put(out, 12, 4, 2); /* SRUN */
+        memcpy(out + 16, process->name, 15);
+        put(out, 32, 4, process->under_rosetta ? 0x2000010 : 0x10);
+        put(out, 36, 4, process->identity.uid);
+        return size_of_flavor(13);
     case 15:
         return tell_thread(process, argument, out);
     case 17:
         memcpy(out, process->uuid, sizeof process->uuid);
+        put(out, 32, 4, process->version);
         return size_of_flavor(17);
     case 22:
         return tell_region(process, argument, out);
@@ -286,16 +367,24 @@ int libproc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int si
     return 0;
 }
 
-/* rusage_info_v5 is 304 bytes, and ends in ri_flags. */
+/*
+ * rusage_info_v4 is 296 bytes: ri_phys_footprint at 72, ri_proc_start_abstime at 80, and
+ * ri_lifetime_max_phys_footprint at 240, before the counters. Version 5 adds ri_flags.
+ */
 int libproc_rusage(int pid, int flavor, void *buffer)
 {
     pthread_mutex_lock(&lock);
     const struct process *process = map_get_pointer(&processes, (uint64_t)pid);
-    int failure = !process ? ESRCH : flavor != 5 ? EINVAL : 0;
+    int failure = !process ? ESRCH : flavor != 4 && flavor != 5 ? EINVAL : 0;
     if (!failure) {
-        memset(buffer, 0xff, 304);
-        put(buffer, 296, 8, process->is_reslid);
+        memset(buffer, 0xff, 296);
+        put(buffer, 72, 8, process->footprint_bytes);
+        put(buffer, 80, 8, process->identity.start_ticks);
+        put(buffer, 240, 8, process->peak_bytes);
+        memset((char *)buffer + 248, 0, 16);
     }
+    if (!failure && flavor == 5)
+        put(buffer, 296, 8, process->is_reslid);
     pthread_mutex_unlock(&lock);
     errno = failure;
     return failure ? -1 : 0;

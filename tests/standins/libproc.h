@@ -5,11 +5,26 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Starts a process with no threads and no images, in place of any that had the pid. */
 void libproc_add_process(int pid, const char *name, bool under_rosetta);
 void libproc_remove_process(int pid);
+
+/* Without this it has no parent, is root's, leads its own group and has just begun. */
+struct libproc_identity {
+    int parent_pid, group;
+    unsigned uid;
+    uint64_t start_ticks;
+};
+
+void libproc_set_identity(int pid, struct libproc_identity identity);
+void libproc_set_memory(int pid, uint64_t footprint_bytes, uint64_t peak_bytes);
+
+/* As an exec leaves them on its stack. Both lists end in NULL. The pid gets a new version. */
+void libproc_exec(int pid, const char *path, const char *const *arguments,
+                  const char *const *environment);
 
 /* Gives it a shared region other than the usual one. */
 void libproc_set_cache(int pid, bool is_reslid, bool is_driverkit);
@@ -28,7 +43,10 @@ bool libproc_map_image(int pid, const char *path, unsigned slice, uint64_t addre
 
 /* For struct xnu. */
 int libproc_pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size);
-int libproc_rusage(int pid, int flavor, void *buffer); /* version 5 alone, and only its flags */
+int libproc_rusage(int pid, int flavor, void *buffer); /* versions 4 and 5 */
+
+/* sysctl KERN_PROCARGS2. Returns 0 or an errno. */
+int libproc_procargs(int pid, void *buffer, size_t *size);
 
 /* How many walks over a process's regions have begun. */
 unsigned libproc_scan_count(void);

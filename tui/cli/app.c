@@ -252,7 +252,7 @@ int app_start(struct app *app, uv_loop_t *loop, const struct options *options,
                         .frontend = *frontend};
     history_fold_inlined(app->run->history, options->filter.folds_inlined);
     if (options_read_whole_file(options) && !options_gave(options, "history"))
-        history_keep_stacks(app->run->history);
+        run_keep_whole(app->run);
     uv_timer_init(loop, &app->readers);
     uv_timer_init(loop, &app->refresh);
     app->readers.data = app->refresh.data = app;
@@ -280,6 +280,8 @@ int app_finish(struct app *app)
         status = EXIT_FAILURE;
     else if (app_status(app)->target_exited)
         status = app_status(app)->exit_status;
+    if (status == EXIT_SUCCESS && app->is_above_limit)
+        status = EXIT_ABOVE_LIMIT;
     console_release(&app->console);
     files_in_use_release(&app->files);
     if (app->session)

@@ -43,7 +43,7 @@ struct app {
     unsigned refreshes;   /* those with new data, which are the ones that -n counts */
     bool baseline_is_checked, baseline_is_refused;
     unsigned stops; /* how often it has been asked to stop */
-    bool has_failed;
+    bool has_failed, is_above_limit;
     struct error error;
 };
 

@@ -1,8 +1,10 @@
 /* All that the app writes: -o, reports and messages. A reader that stalls holds up only itself. */
 #include <errno.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
+#include "core/base/text.h"
 #include "tui/cli/app.h"
 #include "tui/cli/message.h"
 
@@ -15,6 +17,20 @@ static void notify(struct app *app, const char *text)
     app->frontend.notice(app->frontend.context, text);
 }
 
+/* Someone who names a file x.json may well expect the JSON report in it. */
+static void say_what_json_holds(struct app *app)
+{
+    const char *path = app->options->output_path;
+    const char *ending = strrchr(path, '.');
+    if (app->options->output_format || !ending || strcasecmp(ending, ".json") != 0 ||
+        text_contains(text_base_name(path), "speedscope"))
+        return;
+    struct error notice;
+    error_set(&notice, "wrote %s in speedscope's format. The JSON report is what --json prints.",
+              path);
+    notify(app, notice.text);
+}
+
 static void finish_output(struct app *app)
 {
     struct error error;
@@ -24,6 +40,8 @@ static void finish_output(struct app *app)
         app_fail(app, &error);
     else if (status > 0)
         notify(app, error.text);
+    if (status >= 0)
+        say_what_json_holds(app);
 }
 
 /* A reader that closes the pipe early, as `head` does, is no failure. */

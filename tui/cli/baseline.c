@@ -39,7 +39,7 @@ struct run *baseline_read(const struct options *options, const struct frontend *
     struct run *run = run_new(options_run_budget(options));
     /* Even from a pipe, a baseline has an end. */
     if (!options_gave(options, "history"))
-        history_keep_stacks(run->history);
+        run_keep_whole(run);
     if (read_into(run, &request, frontend, error) == 0)
         return run;
     run_free(run);

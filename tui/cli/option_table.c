@@ -6,6 +6,7 @@
 
 #include "collectors/session/source_table.h"
 #include "core/export/exports.h"
+#include "core/run/growth_limit.h"
 
 static const char *store_flag(void *field, const char *value)
 {
@@ -107,6 +108,24 @@ static const char *store_order(void *field, const char *value)
     return "self, total or name";
 }
 
+static const char *store_group(void *field, const char *value)
+{
+    for (enum table_group group = 0; table_group_name(group); group++) {
+        if (strcmp(value, table_group_name(group)) == 0) {
+            *(enum table_group *)field = group;
+            return NULL;
+        }
+    }
+    return ONE_OF_ITS_CHOICES;
+}
+
+static const char *store_limit(void *field, const char *value)
+{
+    struct growth_limit limit;
+    return growth_limit_parse(value, &limit) ? store_item(field, value)
+                                             : "a percentage, as in 10 or parse=25";
+}
+
 static const char *source_name(size_t index)
 {
     if (index == 0)
@@ -131,9 +150,8 @@ const struct option_spec option_table[] = {
     {'p', "pid", "PID|NAME", store_text, AT(request.process),
      "a running process; a name is waited for and followed"},
     {'i', "input", "FILE", store_text, AT(request.input),
-     "a recording, xctrace export, .trace, sample or spindump text, .kdebug or powermetrics plist; "
-     "- is "
-     "standard input"},
+     "a recording, .trace, xctrace export, sample or spindump text, pprof, folded stacks, .kdebug "
+     "or powermetrics plist; - is standard input"},
     {0, "run", "N", store_count, AT(request.run), "which run of a .trace or an export (its first)"},
     {0, "demo", NULL, store_flag, AT(request.demo), "a small built-in workload"},
 
@@ -184,6 +202,8 @@ const struct option_spec option_table[] = {
     {0, "span", "SECS|all", store_span, AT(span_ns), "the range that the table sums (10)"},
     {0, "history", "MB", store_megabytes, AT(history_mb), "the memory budget (64)"},
     {'s', "sort", "self|total|name", store_order, AT(order), "the order of rows (self)"},
+    {0, "group", "NAME", store_group, AT(group), "what a row is (symbol)",
+     .choice = table_group_name},
     {0, "filter", "TEXT", store_text, AT(search), "only rows whose symbol or image holds TEXT"},
     {'K', "hide-kernel", NULL, store_flag, AT(filter.hide_kernel),
      "charge kernel frames to their callers"},
@@ -191,6 +211,8 @@ const struct option_spec option_table[] = {
     {0, "hide-system", NULL, store_flag, AT(filter.hide_system),
      "charge system libraries to their callers"},
     {0, "baseline", "FILE", store_text, AT(baseline_path), "compare with an earlier run"},
+    {0, "fail-above", "[SYMBOL=]PERCENT", store_limit, AT(growth_limits),
+     "with --baseline: exit 3 if the whole, or that symbol's total, grew by more; may be repeated"},
     {0, "ascii", NULL, store_flag, AT(ascii), "only ASCII (on unless the locale is UTF-8)"},
 
     {.help = "Reports and files"},
@@ -198,6 +220,8 @@ const struct option_spec option_table[] = {
     {0, "json", NULL, store_flag, AT(json), "no screen: a line of JSON at each refresh"},
     {0, "summary", NULL, store_flag, AT(summary), "no screen: one report, over the whole run"},
     {'E', "entries", "ROWS", store_rows, AT(rows), "rows in a report; 0 is all (20)"},
+    {0, "stacks", NULL, store_flag, AT(stacks),
+     "in a report: each symbol's callers, heaviest stack and hottest lines"},
     {'n', "iterations", "COUNT", store_count, AT(refreshes), "stop after COUNT refreshes"},
     {0, "duration", "SECS", store_seconds, AT(request.duration_ns), "stop after SECS"},
     {'o', "output", "FILE", store_text, AT(output_path),
@@ -285,11 +309,11 @@ static void print_option(FILE *out, const struct option_spec *spec)
 
 void option_table_print_help(FILE *out)
 {
-    fputs("xctop shows what is hot right now, on which cores, and which frames it cost.\n\n"
+    fputs("xctop shows why a program is slow, stuck or stuttering, while it runs.\n\n"
           "Usage: xctop [OPTIONS]                  the whole machine\n"
-          "       xctop [OPTIONS] -p PID|NAME      a running process\n"
+          "       xctop [OPTIONS] PID | -p NAME    a running process\n"
           "       xctop [OPTIONS] -- CMD [ARG...]  launch a command\n"
-          "       xctop [OPTIONS] -i FILE          a saved run\n"
+          "       xctop [OPTIONS] FILE             a saved run\n"
           "       xctop --demo\n"
           "       xctop --doctor [--save DIR]\n",
           out);

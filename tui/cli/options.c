@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "collectors/output/output.h"
 #include "collectors/session/session.h"
@@ -90,29 +91,52 @@ static int take_option(struct options *options, int code, const char *word, stru
     return error_set(error, "--%s takes %s, not \"%s\".", spec->name, wanted, optarg);
 }
 
-static int take_command(struct options *options, char **rest, bool after_dashes,
-                        struct error *error)
+/* Where every file may be executed, as on a memory stick, a profile's name still has an ending. */
+static bool could_be_profile(const char *path)
 {
-    if (after_dashes && !*rest)
-        return error_set(error, "a command must follow --.");
-    if (!after_dashes && *rest)
+    struct stat status;
+    bool has_ending = strchr(text_base_name(path), '.') || text_ends_with(path, ".trace/");
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &status) == 0 && (has_ending || !(status.st_mode & S_IXUSR)));
+}
+
+/* A word that is no option stands for -i FILE, or else for -p PID. */
+static int take_target(struct options *options, char *word, struct error *error)
+{
+    bool is_file = could_be_profile(word);
+    if (!is_file && (!*word || word[strspn(word, "0123456789")]))
         return error_set(error,
-                         "\"%s\" is no option. Put -- before a command, -p before a running "
-                         "process, or -i before a file.",
-                         *rest);
-    options->request.launch.argv = *rest ? rest : NULL;
-    return 0;
+                         "\"%s\" is no option, saved run or pid. Put -- before a command, or -p "
+                         "before the name of a running process.",
+                         word);
+    if (options->request.input || options->request.process)
+        return error_set(error,
+                         "\"%s\" is a second thing to watch. Put -- before a command, or "
+                         "--baseline before a run to compare with.",
+                         word);
+    optarg = word;
+    return take_option(options, is_file ? 'i' : 'p', word, error);
+}
+
+static int take_command(struct options *options, char **rest, struct error *error)
+{
+    options->request.launch.argv = rest;
+    return *rest ? 0 : error_set(error, "a command must follow --.");
 }
 
 static int take_arguments(struct options *options, int argc, char **argv, struct error *error)
 {
     struct getopt_tables tables = getopt_tables_make();
     int status = 0;
-    for (int code = 0; status == 0 && code != -1;) {
+    while (status == 0 && optind < argc && !options->request.launch.argv) {
         int start = optind;
-        code = getopt_long(argc, argv, tables.letters.data, tables.names, NULL);
-        status = code == -1 ? take_command(options, argv + optind, optind > start, error)
-                            : take_option(options, code, argv[start], error);
+        int code = getopt_long(argc, argv, tables.letters.data, tables.names, NULL);
+        if (code != -1)
+            status = take_option(options, code, argv[start], error);
+        else if (optind > start)
+            status = take_command(options, argv + optind, error);
+        else
+            status = take_target(options, argv[optind++], error);
     }
     buffer_release(&tables.letters);
     free(tables.names);
@@ -161,7 +185,8 @@ static enum target_kind target_of(const struct request *request)
 static enum presentation presentation_of(const struct options *options, bool has_terminal)
 {
     bool is_file = options->request.input != NULL;
-    if (options->summary)
+    bool is_check = options->growth_limits.count && !options->batch && !options->json;
+    if (options->summary || is_check)
         return PRESENT_SUMMARY;
     if (options->batch || options->json || (!has_terminal && !options->output_path))
         return is_file ? PRESENT_SUMMARY : PRESENT_REPORTS;
@@ -223,6 +248,7 @@ int options_parse(struct options *options, int argc, char **argv, bool has_termi
 void options_release(struct options *options)
 {
     free(options->request.launch.environment.items);
+    free(options->growth_limits.items);
     free(options->request.dsyms.items);
     free(options->request.source_maps.items);
 }

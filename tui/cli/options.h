@@ -8,6 +8,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    EXIT_ABOVE_LIMIT = 3,
     SPAN_ALL = -1,
 };
 
@@ -34,6 +35,7 @@ struct options {
     struct request request;
 
     const char *baseline_path;
+    struct string_list growth_limits; /* each is one that growth_limit_parse() takes */
     const char *output_path;
     const char *output_format;
     int64_t span_ns; /* or SPAN_ALL */
@@ -42,10 +44,12 @@ struct options {
 
     unsigned rows; /* 0 for all */
     enum table_order order;
+    enum table_group group;
     const char *search;
     struct filter filter;
     bool ascii;
     bool json;
+    bool stacks;
 
     uint64_t given; /* see options_gave() */
 

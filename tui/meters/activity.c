@@ -1,15 +1,19 @@
-/* The timeline's first row: how much was sampled, and where the sampler had gaps or lost data. */
+/* The timeline's first lane: how much was sampled, and where the sampler had gaps or lost data. */
 #include <math.h>
 #include <stdio.h>
 
 #include "core/base/label.h"
 #include "tui/meters/axis.h"
 
-static int activity_rows(const struct view_context *context, int columns)
+enum {
+    PEAK_SAMPLES = 100, /* on a busy core; with fewer, one more or less would show in the figure */
+};
+
+static int activity_rows(const struct view_context *context, const struct canvas *canvas)
 {
-    (void)columns;
-    return context->profile->unit != UNIT_NONE || readings_cpu_count(context->run->readings) > 0 ||
-           context->is_live;
+    bool has_any = context->profile->unit != UNIT_NONE ||
+                   readings_cpu_count(context->run->readings) > 0 || context->is_live;
+    return has_any ? axis_lane_rows(canvas, 4) : 0;
 }
 
 /* For an input without samples, such as that of powermetrics. */
@@ -20,7 +24,7 @@ static void draw_loads(const struct axis *axis)
         struct range part = axis_part(axis, column);
         float load = readings_cores(readings, 0, part).load;
         if (!isnan(load))
-            axis_put(axis, column, STYLE_PLAIN, canvas_level(axis->canvas, load));
+            axis_put_level(axis, column, style_of_load(load), load);
         else if (range_length(part) > 0)
             axis_put_gap(axis, column);
     }
@@ -38,14 +42,49 @@ static double rate_of(const struct activity *activity, struct range part)
     return (double)activity->weight / (double)activity->covered_ns;
 }
 
+/*
+ * Over stretches of whole columns, each of which may have caught a tick at both of its ends. The
+ * last column is still filling, and would be judged by a few samples.
+ */
+static double peak_rate(const struct axis *axis, const struct activity *parts)
+{
+    int64_t rate_hz = axis->context->run->facts[FACT_RATE].number;
+    int64_t tick_ns = NS_PER_S / (rate_hz > 0 ? rate_hz : 1000),
+            shortest_ns = PEAK_SAMPLES * tick_ns;
+    int64_t column_ns = range_length(axis->context->timeline) / axis->count;
+    double peak = NAN, weight = 0, all_weight = 0;
+    int64_t covered_ns = 0, all_covered_ns = 0;
+    for (int column = 0; column < axis->count; column++) {
+        all_weight += (double)parts[column].weight;
+        all_covered_ns += parts[column].covered_ns;
+        bool is_last = column + 1 == axis->count || !parts[column + 1].covered_ns;
+        if (is_last && parts[column].covered_ns < column_ns)
+            continue;
+        weight += (double)parts[column].weight;
+        covered_ns += parts[column].covered_ns;
+        if (covered_ns > 0 && covered_ns >= time_later(shortest_ns, column_ns / 2)) {
+            peak = fmax(peak, weight / (double)(covered_ns + tick_ns));
+            weight = 0;
+            covered_ns = 0;
+        }
+    }
+    return all_covered_ns ? fmax(peak, all_weight / (double)all_covered_ns) : NAN;
+}
+
+/* By how much of the machine it takes. */
+static enum style style_of_rate(const struct view_context *context, double rate)
+{
+    size_t cores = readings_cpu_count(context->run->readings);
+    return context->profile->unit == UNIT_NS && cores ? style_of_load(rate / (double)cores)
+                                                      : STYLE_GOOD;
+}
+
 static void draw_samples(const struct axis *axis)
 {
     const struct view_context *context = axis->context;
     struct activity parts[AXIS_COLUMN_LIMIT];
     history_activity(context->run->history, context->timeline, parts, (size_t)axis->count);
-    double peak = NAN;
-    for (int column = 0; column < axis->count; column++)
-        peak = fmax(peak, rate_of(&parts[column], axis_part(axis, column)));
+    double peak = peak_rate(axis, parts);
     /* The scale is one core at least, so that a quiet target looks quiet. */
     bool is_time = context->profile->unit == UNIT_NS;
     double scale = fmax(peak, is_time ? 1 : 1e-12);
@@ -58,7 +97,7 @@ static void draw_samples(const struct axis *axis)
             has_loss = true;
             axis_put(axis, column, STYLE_HOT, "!");
         } else if (!isnan(rate)) {
-            axis_put(axis, column, STYLE_PLAIN, canvas_level(axis->canvas, rate / scale));
+            axis_put_level(axis, column, style_of_rate(context, rate), rate / scale);
         } else if (parts[column].is_forgotten ||
                    (range_length(part) > 0 && part.end_ns <= context->run->complete_ns)) {
             bool is_forgotten = axis_put_gap(axis, column);

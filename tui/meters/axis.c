@@ -2,8 +2,14 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/base/label.h"
+
+enum {
+    ROWS_FOR_FLAT_LANES = 26,
+    ROWS_PER_LANE_ROW = 8,
+};
 
 static int summary_width(int columns)
 {
@@ -61,7 +67,24 @@ void axis_put(const struct axis *axis, int column, enum style style, const char 
 {
     if (style == STYLE_PLAIN && !is_selected(axis, column))
         style = STYLE_DIM;
-    canvas_text(axis->canvas, (struct span){0, AXIS_LABEL_WIDTH + column, 1}, style, glyph);
+    canvas_text(axis->canvas, (struct span){axis->canvas->rows - 1, AXIS_LABEL_WIDTH + column, 1},
+                style, glyph);
+}
+
+void axis_put_level(const struct axis *axis, int column, enum style style, double level)
+{
+    const struct canvas *canvas = axis->canvas;
+    double height = fmin(level, 1) * canvas->rows;
+    for (int above = 0; above < canvas->rows && (above == 0 || height - above >= 1 / 16.0); above++)
+        canvas_text(canvas, (struct span){canvas->rows - 1 - above, AXIS_LABEL_WIDTH + column, 1},
+                    is_selected(axis, column) ? style : STYLE_DIM,
+                    canvas_level(canvas, height - above));
+}
+
+int axis_lane_rows(const struct canvas *canvas, int most)
+{
+    int more = (canvas->rows - ROWS_FOR_FLAT_LANES) / ROWS_PER_LANE_ROW;
+    return MIN(MAX(1 + more, 1), most);
 }
 
 bool axis_put_gap(const struct axis *axis, int column)
@@ -96,19 +119,25 @@ static struct label label_instant(const struct axis *axis, int64_t time_ns)
     return label_duration(is_long ? ns / NS_PER_S * NS_PER_S : ns);
 }
 
-void axis_draw_ruler(const struct axis *axis, int row)
+static int ruler_rows(const struct view_context *context, const struct canvas *canvas)
 {
-    const struct canvas *canvas = axis->canvas;
-    struct range timeline = axis->context->timeline;
-    canvas_text(canvas, (struct span){row, 0, AXIS_LABEL_WIDTH}, STYLE_DIM,
-                label_instant(axis, timeline.start_ns).text);
-    for (int column = 0; column < axis->count; column++) {
-        struct span span = {row, AXIS_LABEL_WIDTH + column, 1};
-        if (is_selected(axis, column))
-            canvas_text(canvas, span, STYLE_ACCENT, canvas_glyph(canvas, "━", "="));
-        else
-            canvas_text(canvas, span, STYLE_DIM, canvas_glyph(canvas, "─", "-"));
-    }
-    canvas_text(canvas, (struct span){row, AXIS_LABEL_WIDTH + axis->count + 1, 0}, STYLE_DIM,
-                label_instant(axis, timeline.end_ns).text);
+    (void)context, (void)canvas;
+    return 1;
 }
+
+static void ruler_draw(const struct view_context *context, const struct canvas *canvas)
+{
+    struct axis axis = axis_begin(context, canvas, "");
+    canvas_text(canvas, (struct span){0, 0, AXIS_LABEL_WIDTH}, STYLE_DIM,
+                label_instant(&axis, context->timeline.start_ns).text);
+    for (int column = 0; column < axis.count; column++) {
+        if (is_selected(&axis, column))
+            axis_put(&axis, column, STYLE_ACCENT, canvas_glyph(canvas, "━", "="));
+        else
+            axis_put(&axis, column, STYLE_DIM, canvas_glyph(canvas, "─", "-"));
+    }
+    axis_summarise(&axis, STYLE_DIM,
+                   (const char *[]){label_instant(&axis, context->timeline.end_ns).text, NULL});
+}
+
+const struct meter_type ruler_meter = {.rows = ruler_rows, .draw = ruler_draw};

@@ -29,8 +29,14 @@ struct range axis_range(const struct axis *axis);
 /* The column that holds a time, or the nearest. */
 int axis_column(const struct axis *axis, int64_t time_ns);
 
-/* Outside the selected range, what would be plain is dim. */
+/* On the lowest row. Outside the selected range, what would be plain is dim. */
 void axis_put(const struct axis *axis, int column, enum style style, const char *glyph);
+
+/* A bar from 0 to 1, over all rows of the lane. Outside the selected range it is dim. */
+void axis_put_level(const struct axis *axis, int column, enum style style, double level);
+
+/* How many rows a lane of levels takes: more on a tall terminal, and `most` on a very tall one. */
+int axis_lane_rows(const struct canvas *canvas, int most);
 
 /*
  * Marks a column of which nothing is known, which is not the same as idle. Returns true if that is
@@ -40,6 +46,3 @@ bool axis_put_gap(const struct axis *axis, int column);
 
 /* Draws phrases after the last column, with commas between, as far as they fit. Ends in NULL. */
 void axis_summarise(const struct axis *axis, enum style style, const char *const *phrases);
-
-/* Draws the axis itself on a row: its times, and the selected range. */
-void axis_draw_ruler(const struct axis *axis, int row);

@@ -1,27 +1,33 @@
-/* The timeline's second row: the clock that the machine's work ran at. */
+/* The timeline's lane of the clock that the machine's work ran at, unless that is only nominal. */
 #include <math.h>
 #include <stdio.h>
 
 #include "tui/meters/axis.h"
 
-static int clock_rows(const struct view_context *context, int columns)
+/* Every Mac of this decade reaches this, so it scales a lane whose chip has not stated its range.
+ */
+#define LEAST_TOP_MHZ 3200
+
+static int clock_rows(const struct view_context *context, const struct canvas *canvas)
 {
-    (void)columns;
-    return !isnan(readings_peak_mhz(context->run->readings));
+    return isnan(readings_peak_mhz(context->run->readings)) ? 0 : axis_lane_rows(canvas, 2);
+}
+
+static float full_scale_mhz(const struct readings *readings)
+{
+    float top_mhz = readings_top_mhz(readings);
+    return fmaxf(top_mhz > 0 ? top_mhz : LEAST_TOP_MHZ, readings_peak_mhz(readings));
 }
 
 static void draw_column(const struct axis *axis, int column, const struct core_reading *cores)
 {
     const struct run *run = axis->context->run;
-    const struct canvas *canvas = axis->canvas;
     struct range part = axis_part(axis, column);
-    if (cores->clock_kind == CLOCK_KIND_NOMINAL)
-        axis_put(axis, column, STYLE_DIM, canvas_glyph(canvas, "╌", "~"));
-    else if (!isnan(cores->mhz))
-        axis_put(axis, column, core_is_throttled(cores) ? STYLE_HOT : STYLE_PLAIN,
-                 canvas_level(canvas, cores->mhz / readings_peak_mhz(run->readings)));
+    if (!isnan(cores->mhz))
+        axis_put_level(axis, column, core_is_throttled(cores) ? STYLE_HOT : STYLE_ACCENT,
+                       cores->mhz / full_scale_mhz(run->readings));
     else if (cores->load == 0)
-        axis_put(axis, column, STYLE_DIM, canvas_level(canvas, 0));
+        axis_put_level(axis, column, STYLE_DIM, 0);
     else if (range_length(part) > 0 && part.end_ns < axis->context->extent.end_ns - NS_PER_S)
         axis_put_gap(axis, column);
 }

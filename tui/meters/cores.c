@@ -9,6 +9,9 @@
 /* While live, the cores show the latest readings, and not the mean of the table's range. */
 #define LATEST_NS (1500 * NS_PER_MS)
 
+/* A machine's memory is sold, and shown by macOS, in these. */
+#define GIB (1 << 30)
+
 enum {
     GAP = 2,
     CORE_WIDTH = 5,
@@ -85,6 +88,8 @@ static void machine_read(struct machine *machine, const struct view_context *con
         cores_from_samples(machine, profile);
     machine->all = cores_mean(machine->cores, machine->count);
     machine->system = readings_system(readings, range);
+    if (!context->is_live) /* what was left at the end says little of a range */
+        machine->system.footprint_bytes = machine->system.peak_bytes;
 }
 
 /* A nominal clock is the same for every core, so the load's figure is of more use. */
@@ -104,6 +109,11 @@ static enum style style_of(const struct core_reading *core)
     if (core_is_throttled(core))
         return STYLE_HOT;
     return core->load >= 0.005F ? STYLE_PLAIN : STYLE_DIM;
+}
+
+static enum style bar_style_of(const struct core_reading *core)
+{
+    return core->load >= 0.005F ? style_of_load(core->load) : STYLE_DIM;
 }
 
 /* Four columns: the clock with a mark if it is throttled, or else the load. */
@@ -127,7 +137,7 @@ static void put_core(struct flow *flow, const struct machine *machine,
     struct label figure = label_figure(flow->canvas, machine, core);
     bool is_idle = strcmp(figure.text, "idle") == 0;
     flow_reserve(flow, CORE_WIDTH);
-    flow_put(flow, style_of(core), is_idle ? "" : bar_of(flow->canvas, core->load));
+    flow_put(flow, bar_style_of(core), is_idle ? "" : bar_of(flow->canvas, core->load));
     flow_put(flow, style_of(core), is_idle ? "idle " : figure.text);
 }
 
@@ -142,7 +152,7 @@ static void put_cluster(struct flow *flow, const struct machine *machine, enum d
         if (detail == EACH_CORE)
             put_core(flow, machine, &cores[i]);
         else
-            flow_put(flow, style_of(&cores[i]), bar_of(flow->canvas, cores[i].load));
+            flow_put(flow, bar_style_of(&cores[i]), bar_of(flow->canvas, cores[i].load));
     }
     if (detail == EACH_CLUSTER) {
         struct core_reading mean = cores_mean(cores, count);
@@ -232,8 +242,9 @@ static int rows_at(const struct view_context *context, const struct machine *mac
     return end.row + 1 + (needs_row && has_status(context, machine));
 }
 
-static int cores_rows(const struct view_context *context, int columns)
+static int cores_rows(const struct view_context *context, const struct canvas *canvas)
 {
+    int columns = canvas->columns;
     struct machine machine;
     machine_read(&machine, context);
     if (machine.count == 0)
@@ -285,6 +296,17 @@ static void put_warnings(struct flow *flow, const struct machine *machine)
     }
 }
 
+static void put_machine_load(struct flow *flow, const struct machine *machine)
+{
+    const struct system_reading *system = &machine->system;
+    put_number(flow, system->load_average > (float)machine->count ? STYLE_WARM : STYLE_PLAIN,
+               "load %.1f", system->load_average);
+    char used[64];
+    snprintf(used, sizeof used, "%.1f/%.0f GB used", (double)system->used_bytes / GIB,
+             (double)system->total_bytes / GIB);
+    put_status(flow, STYLE_PLAIN, "", used);
+}
+
 static void put_figures(struct flow *flow, const struct machine *machine, struct tally counters)
 {
     const struct system_reading *system = &machine->system;
@@ -296,9 +318,11 @@ static void put_figures(struct flow *flow, const struct machine *machine, struct
         put_status(flow, STYLE_PLAIN, "", label_gpu(&system->gpu).text);
     if (system->footprint_bytes)
         put_status(flow, STYLE_PLAIN, "memory ", label_bytes(system->footprint_bytes).text);
+    if (system->total_bytes)
+        put_machine_load(flow, machine);
     if (system->thermal == THERMAL_NOMINAL)
         put_status(flow, STYLE_PLAIN, "thermal ", thermal_name(system->thermal));
-    if (!system->footprint_bytes && system->pressure == PRESSURE_NORMAL)
+    if (!system->footprint_bytes && !system->total_bytes && system->pressure == PRESSURE_NORMAL)
         put_status(flow, STYLE_PLAIN, "memory ", "normal");
 }
 

@@ -1,4 +1,4 @@
-/* The timeline's third row, with the markers, and the ruler under it. */
+/* The timeline's lane of markers, where there are any or something is watching for them. */
 #include "core/hitches/frame_summary.h"
 #include "tui/meters/axis.h"
 
@@ -26,10 +26,11 @@ static struct marker_look look_of(enum marker_kind kind)
     return (struct marker_look){0};
 }
 
-static int frames_rows(const struct view_context *context, int columns)
+static int frames_rows(const struct view_context *context, const struct canvas *canvas)
 {
-    (void)context, (void)columns;
-    return 2;
+    (void)canvas;
+    const struct run *run = context->run;
+    return run->facts[FACT_FRAME_SOURCE].text || markers_in(run->markers, RANGE_ALL).count;
 }
 
 static void draw_coverage(const struct axis *axis)
@@ -78,34 +79,12 @@ static void summarise(const struct axis *axis)
                                     summary.worst.text, summary.rate.text, NULL});
 }
 
-static const char *how_to_get_frames(const struct request *request, const struct run *run)
-{
-    if (request->target == TARGET_FILE)
-        return "no frame source in this input (5 says how to get one)";
-    if (request->metal_hud)
-        return "no frame source yet: waiting for the Metal HUD's log";
-    if (run->facts[FACT_RUN_LOOP].known)
-        return run->facts[FACT_RUN_LOOP].number
-                   ? "no hangs; for dropped frames, press H (5 has other ways)"
-                   : "no run loop seen, and no frame source (5 says how to get one)";
-    if (request->xnu)
-        return "no frame source: use --hitches, --metal-hud or --frames (5 says how)";
-    return "no frame source: write to $XCTOP_FRAMES, or use --frames (5 says how)";
-}
-
 static void frames_draw(const struct view_context *context, const struct canvas *canvas)
 {
     const struct run *run = context->run;
     struct axis axis = axis_begin(context, canvas, "frames");
     axis.horizon_ns = markers_watched_horizon(run->markers);
-    axis_draw_ruler(&axis, 1);
-    bool has_source = run->facts[FACT_FRAME_SOURCE].text != NULL;
-    if (!has_source && markers_in(run->markers, RANGE_ALL).count == 0) {
-        canvas_text(canvas, (struct span){0, AXIS_LABEL_WIDTH, 0}, STYLE_DIM,
-                    how_to_get_frames(context->request, run));
-        return;
-    }
-    if (has_source)
+    if (run->facts[FACT_FRAME_SOURCE].text)
         draw_coverage(&axis);
     draw_markers(&axis);
     summarise(&axis);

@@ -4,4 +4,5 @@ libxctop_a_SOURCES += \
 	%D%/clock.c \
 	%D%/cores.c \
 	%D%/frames.c \
+	%D%/memory.c \
 	%D%/meter.h

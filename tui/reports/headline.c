@@ -80,6 +80,8 @@ static void add_range(struct phrases *phrases, const struct run *run,
                       const struct time_selection *time_selection, const struct profile *profile)
 {
     int64_t length_ns = range_length(profile->range);
+    if (run->facts[FACT_UNTIMED].number && !profile->covered_ns)
+        return;
     if (time_selection->mode == TIME_PINNED) {
         double at = (double)(profile->range.start_ns - run_extent(run).start_ns) / NS_PER_S;
         phrases_add(phrases, 0, false, "%s at %.*f s", label_duration(length_ns).text,

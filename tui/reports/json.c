@@ -3,6 +3,7 @@
 
 #include "tui/reports/headline.h"
 #include "tui/reports/json_frames.h"
+#include "tui/reports/json_rows.h"
 #include "tui/reports/json_values.h"
 #include "tui/reports/json_waits.h"
 #include "tui/reports/report.h"
@@ -10,45 +11,6 @@
 enum {
     REPORT_VERSION = 1,
 };
-
-static json_t *symbols_of(const struct report *report)
-{
-    json_t *symbols = json_array();
-    for (const struct change *line = report->lines; line < report->lines + report->line_count;
-         line++) {
-        json_t *symbol = json_object();
-        json_object_set_new(symbol, "name", text_or_null(line->row.name));
-        json_object_set_new(symbol, "image", text_or_null(line->row.image_name));
-        json_object_set_new(symbol, "inlined", json_boolean(line->row.is_inlined));
-        if (line->row.file)
-            json_object_set_new(symbol, "file", text_or_null(line->row.file));
-        json_object_set_new(symbol, "self", count_of(line->row.self.weight));
-        json_object_set_new(symbol, "total", count_of(line->row.total));
-        if (report->comparison) {
-            json_object_set_new(symbol, "change", whole_or_null(line->amount));
-            json_object_set_new(symbol, "noise", json_boolean(line->is_noise));
-        }
-        json_array_append_new(symbols, symbol);
-    }
-    return symbols;
-}
-
-static json_t *processes_of(const struct profile *profile)
-{
-    json_t *processes = json_array();
-    struct table table = table_build(profile, GROUP_PROCESS);
-    table_sort(&table, ORDER_SELF);
-    for (const struct table_row *row = table.rows; row < table.rows + table.count; row++) {
-        int64_t pid = catalog_thread(profile->catalog, row->id)->pid;
-        json_t *process = json_object();
-        json_object_set_new(process, "pid", pid == PID_UNKNOWN ? json_null() : json_integer(pid));
-        json_object_set_new(process, "name", text_or_null(row->name));
-        json_object_set_new(process, "weight", count_of(row->self.weight));
-        json_array_append_new(processes, process);
-    }
-    table_release(&table);
-    return processes;
-}
 
 /* Each kind of clock has its own field, so that no script takes a requested one for measured. */
 static json_t *core_of(int cpu, const struct cpu_tally *tally, const struct core_reading *reading)
@@ -86,6 +48,8 @@ static json_t *cores_of(const struct report *report)
 static void add_machine(json_t *object, const struct report *report)
 {
     struct system_reading system = readings_system(report->run->readings, report->range);
+    json_object_set_new(object, "memory_bytes",
+                        system.peak_bytes ? count_of(system.peak_bytes) : json_null());
     json_object_set_new(object, "ipc", real_or_null(report_ipc(report)));
     json_object_set_new(object, "watts", real_or_null(system.watts));
     json_t *gpu = json_object();
@@ -120,11 +84,7 @@ static json_t *object_of(const struct report *report)
                         json_boolean(headline_is_thin(report->time_selection, profile)));
     json_object_set_new(object, "estimate", json_boolean(facts[FACT_ESTIMATE].number));
     json_object_set_new(object, "runs", positive_or_null(facts[FACT_RUNS].number));
-    if (report->comparison)
-        json_object_set_new(object, "change_per",
-                            json_string(compare_basis_name(report->comparison->basis)));
-    json_object_set_new(object, "symbols", symbols_of(report));
-    json_object_set_new(object, "processes", processes_of(profile));
+    json_add_rows(object, report);
     json_add_waits(object, report);
     add_machine(object, report);
     json_object_set_new(object, "frame_source", text_or_null(facts[FACT_FRAME_SOURCE].text));

@@ -58,7 +58,8 @@ static json_t *waits_of(const struct report *report)
 {
     json_t *array = json_array();
     struct waits waits = waits_build(report->profile, WAITS_BY_STACK);
-    for (size_t i = 0; i < waits.count && (!report->row_limit || i < report->row_limit); i++)
+    for (size_t i = 0; i < waits.count && (!report->options->rows || i < report->options->rows);
+         i++)
         json_array_append_new(array, wait_of(report->profile, &waits.items[i]));
     waits_release(&waits);
     return array;

@@ -10,71 +10,87 @@ static struct profile *filtered(struct profile *profile, const struct filter *fi
     return result;
 }
 
-static void add_report(struct buffer *out, struct report report, const struct options *options)
-{
-    report.row_limit = options->rows;
-    if (options->rows && report.line_count > options->rows)
-        report.line_count = options->rows;
-    if (options->json)
-        report_add_json(out, &report);
-    else
-        report_add_text(out, &report);
-}
-
-static void add_plain(struct buffer *out, struct report report, const struct options *options)
-{
-    struct table table = table_build(report.profile, GROUP_SYMBOL);
-    table_search(&table, options->search);
-    table_sort(&table, options->order);
-    struct change *lines = xcalloc(table.count, sizeof *lines);
-    for (size_t i = 0; i < table.count; i++)
-        lines[i].row = table.rows[i];
-    report.lines = lines;
-    report.line_count = table.count;
-    add_report(out, report, options);
-    free(lines);
-    table_release(&table);
-}
-
-static void add_compared(struct buffer *out, struct report report, const struct options *options,
-                         const struct run *baseline, const struct profile *before)
-{
-    struct comparison comparison =
-        comparison_build((struct compare_side){report.profile, report.run,
-                                               time_selection_is_whole_run(report.time_selection)},
-                         (struct compare_side){before, baseline, true}, GROUP_SYMBOL);
-    comparison_search(&comparison, options->search);
-    if (options_gave(options, "sort"))
-        comparison_sort(&comparison, options->order);
-    report.lines = comparison.changes;
-    report.line_count = comparison.count;
-    report.comparison = &comparison;
-    add_report(out, report, options);
-    comparison_release(&comparison);
-}
-
-struct buffer report_format(const struct options *options, const struct run *run,
-                            const struct time_selection *time_selection, const struct run *baseline)
+struct report report_make(const struct options *options, const struct run *run,
+                          const struct time_selection *time_selection, const struct run *baseline)
 {
     struct profile *profile = time_selection_profile(time_selection, run);
     struct profile *before = baseline ? run_totals(baseline) : NULL;
     struct filter filter =
         before ? filter_for_comparing(options->filter, profile, before) : options->filter;
     profile = filtered(profile, &filter);
-    before = before ? filtered(before, &filter) : NULL;
-    struct report report = {.run = run,
-                            .time_selection = time_selection,
-                            .profile = profile,
-                            .range = time_selection_is_whole_run(time_selection) ? RANGE_ALL
-                                                                                 : profile->range};
+    return (struct report){
+        .options = options,
+        .run = run,
+        .time_selection = time_selection,
+        .profile = profile,
+        .range = time_selection_is_whole_run(time_selection) ? RANGE_ALL : profile->range,
+        .baseline = baseline,
+        .before = before ? filtered(before, &filter) : NULL,
+    };
+}
+
+void report_release(struct report *report)
+{
+    profile_free(report->profile);
+    profile_free(report->before);
+}
+
+struct buffer report_format(const struct options *options, const struct run *run,
+                            const struct time_selection *time_selection, const struct run *baseline)
+{
+    struct report report = report_make(options, run, time_selection, baseline);
     struct buffer text = {0};
-    if (baseline)
-        add_compared(&text, report, options, baseline, before);
-    else
-        add_plain(&text, report, options);
-    profile_free(profile);
-    profile_free(before);
+    (options->json ? report_add_json : report_add_text)(&text, &report);
+    report_release(&report);
     return text;
+}
+
+struct compare_side report_now(const struct report *report)
+{
+    return (struct compare_side){report->profile, report->run,
+                                 time_selection_is_whole_run(report->time_selection)};
+}
+
+struct compare_side report_before(const struct report *report)
+{
+    return (struct compare_side){report->before, report->baseline, true};
+}
+
+static struct comparison plain_rows(const struct report *report, enum table_group group)
+{
+    struct table table = table_build(report->profile, group);
+    table_search(&table, report->options->search);
+    table_sort(&table, report->options->order);
+    struct comparison rows = {.changes = xcalloc(table.count, sizeof *rows.changes),
+                              .count = table.count};
+    for (size_t i = 0; i < table.count; i++)
+        rows.changes[i].row = table.rows[i];
+    table_release(&table);
+    return rows;
+}
+
+static struct comparison compared_rows(const struct report *report, enum table_group group)
+{
+    struct comparison rows = comparison_build(report_now(report), report_before(report), group);
+    comparison_search(&rows, report->options->search);
+    if (options_gave(report->options, "sort"))
+        comparison_sort(&rows, report->options->order);
+    return rows;
+}
+
+struct comparison report_rows(const struct report *report, enum table_group group)
+{
+    struct comparison rows = (report->baseline ? compared_rows : plain_rows)(report, group);
+    if (report->options->rows && rows.count > report->options->rows)
+        rows.count = report->options->rows;
+    return rows;
+}
+
+struct growth report_growth(const struct report *report, size_t limit)
+{
+    struct growth_limit parsed;
+    growth_limit_parse(report->options->growth_limits.items[limit], &parsed);
+    return growth_check(parsed, report_now(report), report_before(report));
 }
 
 double report_ipc(const struct report *report)

@@ -42,10 +42,33 @@ static void print_last_report(struct reporter *reporter)
     print_report(reporter);
 }
 
+/* --fail-above goes by the whole run, whatever the last report was of. */
+static void check_limits(struct app *app)
+{
+    const struct time_selection whole = {.mode = TIME_WHOLE, .is_over = true};
+    struct report report = report_make(app->options, app->run, &whole, app->baseline);
+    for (size_t i = 0; i < app->options->growth_limits.count; i++) {
+        struct growth growth = report_growth(&report, i);
+        struct buffer text = {0};
+        growth_add_text(&text, &growth, report_now(&report), report_before(&report));
+        struct error error;
+        error_set(&error, "%s", text.data);
+        if (growth.verdict == GROWTH_NO_SYMBOL)
+            app_fail(app, &error);
+        else
+            app_say(app, text.data);
+        app->is_above_limit |= growth.verdict == GROWTH_ABOVE;
+        buffer_release(&text);
+    }
+    report_release(&report);
+}
+
 static void on_ended(void *context)
 {
     struct reporter *reporter = context;
     print_last_report(reporter);
+    if (reporter->app.options->growth_limits.count && !reporter->app.has_failed)
+        check_limits(&reporter->app);
     app_close(&reporter->app);
 }
 

@@ -1,8 +1,6 @@
-/* The text report. Names are whole and come last on their line, so that grep and cut work. */
+/* The text report: the lines above its table. */
 #include <math.h>
-#include <string.h>
 
-#include "core/base/shorten.h"
 #include "core/base/text.h"
 #include "core/base/tidy.h"
 #include "core/hitches/explain.h"
@@ -11,12 +9,10 @@
 #include "core/hitches/suspects.h"
 #include "core/profile/wait_text.h"
 #include "tui/reports/headline.h"
-#include "tui/reports/report.h"
+#include "tui/reports/text_table.h"
 
 enum {
-    WIDEST_COLUMN = 28,
     WORST_MARKERS = 5,
-    LONGEST_TEMPLATE = 200, /* characters */
     LISTED_WAITS = 5,
     LISTED_WAIT_DIVISOR = 10, /* one for less than this part of the range is left out */
 };
@@ -40,6 +36,27 @@ static void add_heading(struct buffer *out, const struct report *report)
     headline_add_caveats(&caveats, report->run, report->time_selection, report->profile);
     add_phrases(out, "xctop", &subject);
     add_phrases(out, "note ", &caveats);
+}
+
+static void add_overall_change(struct buffer *out, const struct report *report)
+{
+    struct compare_side now = report_now(report), before = report_before(report);
+    struct difference whole = compare_wholes(now, before);
+    enum unit unit = report->profile->unit;
+    buffer_printf(out, "change %s a %s", label_change(whole.amount, unit).text,
+                  compare_basis_name(compare_scale_of(now, before).basis));
+    if (whole.before > 0)
+        buffer_printf(out, ", %.2f times the baseline", difference_ratio(&whole));
+    buffer_printf(out, ": from %s to %s%s\n", label_amount(whole.before, unit).text,
+                  label_amount(whole.now, unit).text,
+                  whole.is_noise ? ", within sampling noise" : "");
+}
+
+static void add_memory(struct buffer *out, const struct report *report)
+{
+    uint64_t peak_bytes = readings_system(report->run->readings, report->range).peak_bytes;
+    if (peak_bytes)
+        buffer_printf(out, "memory %s at its peak\n", label_bytes(peak_bytes).text);
 }
 
 static void add_core_kind(struct phrases *phrases, char kind, const struct core_reading *cores)
@@ -113,17 +130,6 @@ static size_t pick_worst(const struct report *report, const struct event *worst[
             worst[place] = marker;
     }
     return count;
-}
-
-static void add_name(struct buffer *out, const char *name)
-{
-    struct buffer tidy = {0}, shorter = {0};
-    tidy_name(&tidy, name);
-    if (strchr(tidy.data, '<'))
-        shorten_name(&shorter, tidy.data, LONGEST_TEMPLATE);
-    text_add_printable(out, shorter.size ? shorter.data : tidy.data);
-    buffer_release(&tidy);
-    buffer_release(&shorter);
 }
 
 static void add_line(struct buffer *out, const char *lead, struct buffer *text)
@@ -214,101 +220,19 @@ static void add_waits(struct buffer *out, const struct report *report)
     waits_release(&waits);
 }
 
-static void add_no_rows(struct buffer *out, const struct profile *profile)
-{
-    if (profile->stack_total_count)
-        buffer_add_text(out, "No symbol matches --filter.\n");
-    else if (profile->state_count && profile->filter.metric == METRIC_CPU)
-        buffer_add_text(out, "Nothing ran on a CPU; --waiting shows where the threads are.\n");
-    else
-        buffer_add_text(out, "No samples.\n");
-}
-
-static int length_of(const char *text)
-{
-    int length = 0;
-    for (; *text; length++)
-        text_next(&text);
-    return length;
-}
-
-/* A text that is longer than its column pushes the rest of its line along, and is not cut. */
-static void add_cell(struct buffer *out, const char *text, int width)
-{
-    if (width == 0)
-        return;
-    text_add_printable(out, text);
-    buffer_printf(out, "%*s  ", width > length_of(text) ? width - length_of(text) : 0, "");
-}
-
-static const char *image_cell(const struct table_row *row)
-{
-    return row->image_name ? row->image_name : "-";
-}
-
-static const char *process_cell(const struct table_row *row)
-{
-    return row->process_name ? row->process_name : "(several)";
-}
-
-static int column_width(const struct report *report, const char *title,
-                        const char *(*cell)(const struct table_row *))
-{
-    int width = length_of(title);
-    for (size_t i = 0; i < report->line_count; i++) {
-        int length = length_of(cell(&report->lines[i].row));
-        if (length > width && length <= WIDEST_COLUMN)
-            width = length;
-    }
-    return width;
-}
-
-static void add_table(struct buffer *out, const struct report *report)
-{
-    const struct profile *profile = report->profile;
-    int image_width = column_width(report, "Image", image_cell);
-    int process_width = run_has_many_programs(report->run, profile)
-                            ? column_width(report, "Process", process_cell)
-                            : 0;
-    if (report->comparison)
-        buffer_printf(out, "%11s  ",
-                      report->comparison->basis == PER_RUN ? "Change/run" : "Change/s");
-    buffer_add_text(out, "  Self   Total  ");
-    add_cell(out, "Process", process_width);
-    add_cell(out, "Image", image_width);
-    buffer_add_text(out, "Symbol\n");
-
-    for (size_t i = 0; i < report->line_count; i++) {
-        const struct change *line = &report->lines[i];
-        if (report->comparison)
-            buffer_printf(out, "%11s%c ", label_change(line->amount, profile->unit).text,
-                          line->is_noise ? '~' : ' ');
-        buffer_printf(out, "%6s  %6s  ",
-                      label_percent(profile_share(profile, line->row.self.weight)).text,
-                      label_percent(profile_share(profile, line->row.total)).text);
-        add_cell(out, process_cell(&line->row), process_width);
-        add_cell(out, image_cell(&line->row), image_width);
-        add_name(out, line->row.name);
-        text_add_printable(out, symbol_tag(line->row.file, line->row.is_inlined).text);
-        buffer_add_text(out, "\n");
-    }
-    if (report->comparison)
-        buffer_add_text(out, "~ marks a change that is within sampling noise.\n");
-}
-
 void report_add_text(struct buffer *out, const struct report *report)
 {
     add_heading(out, report);
+    if (report->baseline)
+        add_overall_change(out, report);
     add_machine(out, report);
+    add_memory(out, report);
     add_frame_counts(out, report);
     add_worst_markers(out, report);
     add_signposts(out, report);
     add_deadlocks(out, report->profile);
     add_waits(out, report);
-    if (report->line_count)
-        add_table(out, report);
-    else
-        add_no_rows(out, report->profile);
+    text_add_table(out, report);
     if (!report->time_selection->is_over)
         buffer_add_text(out, "\n");
 }

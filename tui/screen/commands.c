@@ -8,7 +8,7 @@
 #include "tui/views/cells.h"
 
 /* A view that is open behind the front one is returned to, so the chain has no cycle. */
-static void open_view(struct screen *screen, const struct view_type *type)
+void screen_open_view(struct screen *screen, const struct view_type *type)
 {
     struct view *view = screen->views;
     while (view->type != type)
@@ -31,13 +31,13 @@ static void leave_view(struct screen *screen)
 static void switch_view(struct screen *screen, const struct binding *binding)
 {
     screen->front = NULL;
-    open_view(screen, binding->view);
+    screen_open_view(screen, binding->view);
 }
 
 static void annotate(struct screen *screen, const struct binding *binding)
 {
     if (screen->context.selection.symbol_key)
-        open_view(screen, binding->view);
+        screen_open_view(screen, binding->view);
     else
         screen_say(screen, "Select a symbol first.");
 }
@@ -47,7 +47,7 @@ static void toggle_help(struct screen *screen, const struct binding *binding)
     if (screen->front->type == binding->view)
         leave_view(screen);
     else
-        open_view(screen, binding->view);
+        screen_open_view(screen, binding->view);
 }
 
 static void set_search(struct screen *screen, const char *text)
@@ -264,6 +264,9 @@ static void step_to_marker(struct screen *screen, const struct binding *binding)
 static void go_back(struct screen *screen, const struct binding *binding)
 {
     const struct query *query = &screen->query;
+    /* Top lies over another view only after Enter on a process, and Esc undoes that in one step. */
+    if (screen->front->behind && screen->front->type == &top_view && query->filter.process_key)
+        query_toggle_zoom(&screen->query, &screen->context, ZOOM_PROCESS);
     if (screen->front->behind)
         leave_view(screen);
     else if (screen->context.search[0])
@@ -307,9 +310,14 @@ const struct binding bindings[] = {
     {ACTION_VIEW, {'1'}, "the table of hot symbols", switch_view, &top_view},
     {ACTION_VIEW, {'2'}, "the call tree", switch_view, &tree_view},
     {ACTION_VIEW, {'3'}, "the flame graph", switch_view, &flame_view},
-    {ACTION_VIEW, {'4'}, "processes and threads", switch_view, &threads_view},
+    {ACTION_VIEW, {'4'}, "threads, and what each waits for", switch_view, &threads_view},
     {ACTION_VIEW, {'5'}, "dropped frames, and why each dropped", switch_view, &frames_view},
     {ACTION_VIEW, {'6'}, "the launched command's output", switch_view, &output_view},
+    {ACTION_VIEW,
+     {'7'},
+     "the process table, with commands and memory",
+     switch_view,
+     &processes_view},
     {ACTION_OPEN, {'\r'}, "open the selection: its callers and callees", .view = &symbol_view},
     {ACTION_OPEN, {'\r'}, "in Threads: the stack that a thread waits in", .view = &stack_view},
     {ACTION_ANNOTATE, {'a'}, "the selected symbol's source and assembly", annotate, &annotate_view},
@@ -364,8 +372,8 @@ const struct binding bindings[] = {
      .run = toggle_baseline},
 
     {.help = "How it is shown"},
-    {ACTION_SORT, {'s'}, "sort by self, total or name; in Frames, by length", .run = restyle},
-    {ACTION_GROUP, {'o'}, .help = "group by symbol, image, thread, process or culprit"},
+    {ACTION_SORT, {'s'}, "sort by the next column", .run = restyle},
+    {ACTION_GROUP, {'o'}, .help = "group by symbol, image, thread, process, parent or culprit"},
     {ACTION_UNITS, {'%'}, "shares or time", .run = restyle},
     {ACTION_COUNTERS, {'I'}, .help = "IPC and the share on efficiency cores"},
     {ACTION_TOGGLE, {' ', '\t'}, .help = "fold or unfold; source or assembly"},
@@ -373,6 +381,7 @@ const struct binding bindings[] = {
     {ACTION_INVERT, {'i'}, .help = "invert the tree"},
     {ACTION_FOCUS, {'F'}, .help = "focus on the selected subtree"},
     {ACTION_RECURSION, {'c'}, .help = "collapse recursion"},
+    {ACTION_THREAD_ROOTS, {'T'}, .help = "in Tree and Flame: a root for each thread"},
     {ACTION_RENDER_THREAD, {'r'}, .help = "in Threads: this thread draws the frames"},
 
     {.help = "Time"},
@@ -406,10 +415,10 @@ static void perform(struct screen *screen, const struct binding *binding)
     case REACTION_REDRAW:
         break;
     case REACTION_OPEN_SYMBOL:
-        open_view(screen, &symbol_view);
+        screen_open_view(screen, &symbol_view);
         break;
     case REACTION_OPEN_STACK:
-        open_view(screen, &stack_view);
+        screen_open_view(screen, &stack_view);
         break;
     case REACTION_ZOOM_IMAGE:
         zoom(screen, ZOOM_IMAGE);
@@ -419,6 +428,12 @@ static void perform(struct screen *screen, const struct binding *binding)
         break;
     case REACTION_ZOOM_PROCESS:
         zoom(screen, ZOOM_PROCESS);
+        break;
+    case REACTION_ENTER_PROCESS:
+        if (screen->query.filter.process_key)
+            query_toggle_zoom(&screen->query, context, ZOOM_PROCESS);
+        query_toggle_zoom(&screen->query, context, ZOOM_PROCESS);
+        screen_open_view(screen, &top_view);
         break;
     case REACTION_SHOW_MARKER: {
         const struct event *marker = markers_find(context->run->markers, context->marker_id);

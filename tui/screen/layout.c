@@ -1,13 +1,11 @@
 /* Shares the rows out among the header, the meters, the view, messages and the key hints. */
-#include <string.h>
-
 #include "tui/meters/meter.h"
 #include "tui/screen/state.h"
 
 enum {
     FEWEST_VIEW_ROWS = 5,
+    USUAL_VIEW_ROWS = 19, /* a heading and 18 rows */
     MOST_METER_ROWS = 16,
-    GAP = 2,
 };
 
 /* From top to bottom. Where rows are short, the lowest rank gets one first. */
@@ -19,16 +17,19 @@ static const struct {
     {.type = &cores_meter, .rank = 0},
     {.type = &activity_meter, .rank = 2, .is_timeline = true},
     {.type = &clock_meter, .rank = 2, .is_timeline = true},
+    {.type = &memory_meter, .rank = 3, .is_timeline = true},
     {.type = &frames_meter, .rank = 1, .is_timeline = true},
+    {.type = &ruler_meter, .rank = 4, .is_timeline = true},
 };
 
 /* Each meter gets a row before any gets two. */
-static void share_rows(const struct view_context *context, int columns, int room, int *rows)
+static void share_rows(const struct view_context *context, const struct canvas *canvas, int room,
+                       int *rows)
 {
     int wanted[COUNT_OF(meters)] = {0};
     for (size_t i = 0; i < COUNT_OF(meters); i++)
         if (!meters[i].is_timeline || !view_context_is_untimed(context))
-            wanted[i] = meters[i].type->rows(context, columns);
+            wanted[i] = meters[i].type->rows(context, canvas);
     for (int round = 0; round < MOST_METER_ROWS; round++)
         for (size_t rank = 0; rank < COUNT_OF(meters); rank++)
             for (size_t i = 0; i < COUNT_OF(meters); i++)
@@ -36,18 +37,32 @@ static void share_rows(const struct view_context *context, int columns, int room
                     rows[i]++;
 }
 
+/* Under a plain job's lanes it only repeats the header's range, so it gives way to the table. */
+static void spare_ruler(const struct screen *screen, const struct canvas *canvas, int *rows)
+{
+    int left = canvas->rows;
+    bool is_needed = screen->query.shown_time_selection.mode == TIME_PINNED;
+    for (size_t i = 0; i < COUNT_OF(meters); i++) {
+        left -= rows[i];
+        is_needed |= rows[i] && (meters[i].type == &clock_meter || meters[i].type == &frames_meter);
+    }
+    if (!is_needed && left < USUAL_VIEW_ROWS)
+        rows[COUNT_OF(meters) - 1] = 0;
+}
+
 /* Returns the rows that they took. The view keeps more than half of the canvas. */
-static int draw_meters(const struct view_context *context, const struct canvas *canvas)
+static int draw_meters(const struct screen *screen, const struct canvas *canvas)
 {
     int for_view =
         canvas->rows * 3 / 5 > FEWEST_VIEW_ROWS ? canvas->rows * 3 / 5 : FEWEST_VIEW_ROWS;
     int rows[COUNT_OF(meters)] = {0};
-    share_rows(context, canvas->columns, canvas->rows - for_view, rows);
+    share_rows(&screen->context, canvas, canvas->rows - for_view, rows);
+    spare_ruler(screen, canvas, rows);
     int row = 0;
     for (size_t i = 0; i < COUNT_OF(meters); row += rows[i++]) {
         struct canvas band = canvas_band(canvas, row, rows[i]);
         if (rows[i] > 0)
-            meters[i].type->draw(context, &band);
+            meters[i].type->draw(&screen->context, &band);
     }
     return row;
 }
@@ -104,70 +119,6 @@ static void draw_view(const struct screen *screen, const struct canvas *canvas)
                       *phase ? ": " : ".", phase);
 }
 
-/* Draws "/ filter  f freeze" with the keys picked out, as far as whole hints fit before `end`. */
-static int draw_hints(const struct canvas *canvas, int column, int end, const char *hints)
-{
-    while (*hints) {
-        const char *gap = strstr(hints, "  ");
-        int length = gap ? (int)(gap - hints) : (int)strlen(hints);
-        int key_length = (int)strcspn(hints, " ");
-        if (column + length > end)
-            break;
-        column += canvas_printf(canvas, (struct span){0, column, 0}, STYLE_ACCENT, "%.*s",
-                                key_length, hints);
-        column += canvas_printf(canvas, (struct span){0, column, 0}, STYLE_PLAIN, "%.*s",
-                                length - key_length, hints + key_length);
-        column += GAP;
-        hints += length + (gap ? GAP : 0);
-    }
-    return column;
-}
-
-/* With little room, only the view in front has its name. */
-static int draw_tabs(const struct screen *screen, const struct canvas *canvas, bool with_names)
-{
-    int column = 0;
-    for (size_t i = 0; i < screen->view_count; i++) {
-        const struct view *view = &screen->views[i];
-        bool has_key = view->tab_key && (screen->context.output || view->type != &output_view);
-        const char digit[] = {(char)(has_key ? view->tab_key : 0), ' ', '\0'};
-        struct span span = {0, column, 0};
-        if (view == screen->front) {
-            column += canvas_printf(canvas, span, STYLE_SELECTED, "%s%s", digit, view->type->name);
-            column += 1 + with_names;
-        } else if (has_key) {
-            column += canvas_text(canvas, span, STYLE_ACCENT, digit);
-            if (with_names)
-                column += canvas_text(canvas, (struct span){0, column, 0}, STYLE_PLAIN,
-                                      view->type->name) +
-                          GAP;
-        }
-    }
-    return column + !with_names;
-}
-
-static void draw_footer(const struct screen *screen, const struct canvas *canvas)
-{
-    static const char always[] = "? help  q quit";
-    const struct view_type *front = screen->front->type;
-    int end = canvas->columns - (int)strlen(always);
-    /* The first view introduces the others; they need the room for their own keys. */
-    bool with_names = end >= (front == &top_view ? 64 : 120);
-    int column = draw_tabs(screen, canvas, with_names);
-    const char *own = front->hints ? front->hints : "";
-    const char *general = screen->query.time_selection.is_over ? "/ filter" : "/ filter  f freeze";
-    if (screen->context.profile->has_waits && front != &help_view && front != &stack_view)
-        column = draw_hints(canvas, column, end - GAP,
-                            screen->query.filter.metric == METRIC_CPU ? "W waits" : "W CPU");
-    if (screen->is_frozen || screen->query.time_selection.mode == TIME_PINNED)
-        column = draw_hints(canvas, column, end - GAP,
-                            screen->query.time_selection.is_over ? "L all" : "L live");
-    column = draw_hints(canvas, column, end - GAP, front == &top_view ? general : own);
-    if (front != &help_view)
-        draw_hints(canvas, column, end - GAP, front == &top_view ? own : general);
-    draw_hints(canvas, end, canvas->columns, always);
-}
-
 static int message_rows(const struct screen *screen, const struct canvas *body)
 {
     int rows = canvas_count_rows(body, buffer_text(&screen->message));
@@ -178,7 +129,7 @@ void screen_draw(const struct screen *screen, const struct canvas *canvas)
 {
     int row = screen_draw_header(screen, canvas);
     struct canvas body = canvas_band(canvas, row, canvas->rows - 1 - row);
-    row = screen->front->type == &help_view ? 0 : draw_meters(&screen->context, &body);
+    row = screen->front->type == &help_view ? 0 : draw_meters(screen, &body);
 
     int for_message = message_rows(screen, &body);
     struct canvas view = canvas_band(&body, row, body.rows - row - for_message);
@@ -191,5 +142,5 @@ void screen_draw(const struct screen *screen, const struct canvas *canvas)
     if (screen->prompt.purpose != ACTION_NONE)
         prompt_draw(&screen->prompt, &footer);
     else
-        draw_footer(screen, &footer);
+        screen_draw_footer(screen, &footer);
 }

@@ -2,6 +2,7 @@ libxctop_a_SOURCES += \
 	%D%/actions.c %D%/actions.h \
 	%D%/commands.c \
 	%D%/crash.c %D%/crash.h \
+	%D%/footer.c \
 	%D%/header.c \
 	%D%/help.c \
 	%D%/layout.c \

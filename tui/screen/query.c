@@ -75,8 +75,9 @@ void query_refilter(struct query *query, struct view_context *context)
     publish(query, context);
 }
 
-static void name_image(struct zoom *zoom, const struct catalog *catalog, uint64_t key)
+static void name_image(struct zoom *zoom, const struct view_context *context, uint64_t key)
 {
+    const struct catalog *catalog = context->profile->catalog;
     for (uint32_t id = 0; id < catalog->symbols.count; id++) {
         const struct symbol *symbol = catalog_symbol(catalog, id);
         if (symbol->image_key == key) {
@@ -86,8 +87,9 @@ static void name_image(struct zoom *zoom, const struct catalog *catalog, uint64_
     }
 }
 
-static void name_task(struct zoom *zoom, const struct catalog *catalog, uint64_t key)
+static void name_task(struct zoom *zoom, const struct view_context *context, uint64_t key)
 {
+    const struct catalog *catalog = context->profile->catalog;
     for (uint32_t id = 0; id < catalog->threads.count && !zoom->name[0]; id++) {
         const struct catalog_thread *thread = catalog_thread(catalog, id);
         if (thread->key == key)
@@ -95,11 +97,14 @@ static void name_task(struct zoom *zoom, const struct catalog *catalog, uint64_t
                      thread->name ? thread->name : thread->process_name,
                      (unsigned long long)thread->tid);
         else if (thread->process_key == key && thread->pid != PID_UNKNOWN)
-            snprintf(zoom->name, sizeof zoom->name, "process %s (%lld)", thread->process_name,
+            snprintf(zoom->name, sizeof zoom->name, "process %s (%lld)",
+                     processes_label(&context->run->processes, thread->pid, thread->process_name),
                      (long long)thread->pid);
         else if (thread->process_key == key || thread->program_key == key)
             snprintf(zoom->name, sizeof zoom->name, "process %s", thread->process_name);
     }
+    if (!zoom->name[0])
+        snprintf(zoom->name, sizeof zoom->name, "a process without samples of its own");
 }
 
 static void forget_zoom(struct query *query, enum zoom_kind kind)
@@ -126,7 +131,7 @@ bool query_toggle_zoom(struct query *query, struct view_context *context, enum z
         *keys[kind] = selected[kind];
         struct zoom *zoom = &query->zooms[query->zoom_count++];
         *zoom = (struct zoom){.kind = kind};
-        (kind == ZOOM_IMAGE ? name_image : name_task)(zoom, query->shown->catalog, selected[kind]);
+        (kind == ZOOM_IMAGE ? name_image : name_task)(zoom, context, selected[kind]);
     } else {
         return false;
     }

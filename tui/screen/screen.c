@@ -8,6 +8,8 @@
 #include "tui/screen/ssh_pipe.h"
 #include "tui/screen/state.h"
 
+#define BRIEF_RUN_NS (2 * NS_PER_S)
+
 enum {
     MESSAGE_MS = 10000,
     NOTICES_LIMIT = 32 * 1024,
@@ -141,6 +143,15 @@ static void leave_with_report(struct screen *screen)
     app_print(&screen->app, &report);
 }
 
+/* Its profile says nothing, and its last words say why. */
+static bool has_failed_at_once(const struct screen *screen)
+{
+    const struct session_status *status = app_status(&screen->app);
+    return status->target_exited && status->exit_status && screen->output.text.size &&
+           (range_length(run_extent(screen->context.run)) < BRIEF_RUN_NS ||
+            !run_has_samples(screen->context.run));
+}
+
 static void on_ended(void *context)
 {
     struct screen *screen = context;
@@ -164,6 +175,8 @@ static void on_ended(void *context)
         time_selection_release(time_selection);
     if (!screen->is_frozen)
         screen_query(screen);
+    if (screen->front->type == &top_view && has_failed_at_once(screen))
+        screen_open_view(screen, &output_view);
 }
 
 static void on_suspended(void *context, bool is_suspended)
@@ -193,6 +206,7 @@ static void set_context(struct screen *screen)
     context->output = options->request.target == TARGET_COMMAND ? &screen->output.text : NULL;
     context->notices = &screen->notices.text;
     context->order = options->order;
+    context->first_group = options->group;
     context->order_was_given = options_gave(options, "sort");
     context->redraw = redraw;
     context->redraw_context = screen;

@@ -47,6 +47,7 @@ void screen_quit(struct screen *screen);
 
 /* commands.c */
 void screen_take_key(struct screen *screen, int key);
+void screen_open_view(struct screen *screen, const struct view_type *type); /* Esc goes back */
 
 /* save.c; it gets the keys of every prompt but the filter's */
 void screen_ask_to_save(struct screen *screen, const struct binding *binding);
@@ -57,3 +58,6 @@ void screen_draw(const struct screen *screen, const struct canvas *canvas);
 
 /* header.c; returns the rows that it took */
 int screen_draw_header(const struct screen *screen, const struct canvas *canvas);
+
+/* footer.c */
+void screen_draw_footer(const struct screen *screen, const struct canvas *canvas);

@@ -1,6 +1,7 @@
 #include "tui/views/browser.h"
 
 #include "core/base/hash.h"
+#include "core/base/text.h"
 #include "tui/views/cells.h"
 
 static void set_focus(struct browser *browser, struct call_node *call)
@@ -12,6 +13,16 @@ static void set_focus(struct browser *browser, struct call_node *call)
 static void announce(struct browser *browser, struct view_context *context)
 {
     select_symbol(context, browser->selected->symbol);
+    uint64_t under =
+        map_get(&calltree_branches(browser->tree)->root_threads, browser->selected->symbol);
+    if (under) {
+        const struct catalog_thread *thread =
+            catalog_thread(context->profile->catalog, (uint32_t)under - 1);
+        bool is_thread = text_starts_with(
+            view_context_symbol(context, browser->selected->symbol)->name, "[thread");
+        context->selection.thread_key = is_thread ? thread->key : 0;
+        context->selection.process_key = is_thread ? thread->process_key : thread->program_key;
+    }
     browser->announced_key = context->selection.symbol_key;
 }
 
@@ -47,15 +58,37 @@ static uint32_t find_destination(struct browser *browser, const struct view_cont
     return symbol;
 }
 
+/* The threads of another run are not this one's, so they cannot be compared. */
+static unsigned roots_for(const struct browser *browser, const struct view_context *context)
+{
+    bool has_threads =
+        browser->shows_threads && (!context->baseline || context->baseline_run == context->run);
+    return (context->has_many_processes ? ROOTS_PROGRAMS : 0) | (has_threads ? ROOTS_THREADS : 0);
+}
+
+/* In a tree of another shape the trails lead nowhere, so only the symbol is kept. */
+static void forget_trails(struct browser *browser)
+{
+    browser->focus_trail.count = 0;
+    browser->selected_trail.count = 0;
+    browser->announced_key = 0;
+}
+
 void browser_update(struct browser *browser, struct view_context *context)
 {
+    if (browser->roots != roots_for(browser, context))
+        forget_trails(browser);
+    browser->roots = roots_for(browser, context);
     struct calltree_options options = {
         .inverted = browser->is_inverted,
-        .branches = {browser->collapses_recursion,
-                     browser->search_filters ? context->search : NULL},
+        .branches = {browser->collapses_recursion, browser->search_filters ? context->search : NULL,
+                     browser->roots},
     };
-    calltree_free(browser->tree);
+    browser_leave(browser);
     browser->tree = calltree_new(context->profile, options);
+    if (context->baseline)
+        browser->changes =
+            call_changes_new(view_context_now(context), view_context_before(context), options);
     /* The trails stay as they are, so a call that misses one refresh is found again in the next. */
     browser->focus = calltree_follow(browser->tree, &browser->focus_trail);
     struct call_node *call = calltree_follow(browser->tree, &browser->selected_trail);
@@ -69,12 +102,9 @@ void browser_update(struct browser *browser, struct view_context *context)
         announce(browser, context);
 }
 
-/* In a tree of another shape the trails lead nowhere, so only the symbol is kept. */
 static void reshape(struct browser *browser, struct view_context *context)
 {
-    browser->focus_trail.count = 0;
-    browser->selected_trail.count = 0;
-    browser->announced_key = 0;
+    forget_trails(browser);
     browser_update(browser, context);
 }
 
@@ -88,6 +118,9 @@ enum reaction browser_act(struct browser *browser, struct view_context *context,
     } else if (action == ACTION_RECURSION) {
         browser->collapses_recursion = !browser->collapses_recursion;
         reshape(browser, context);
+    } else if (action == ACTION_THREAD_ROOTS) {
+        browser->shows_threads = !browser->shows_threads;
+        browser_update(browser, context);
     } else if (action == ACTION_BACK && browser->focus != root) {
         set_focus(browser, root);
     } else if (action == ACTION_FOCUS && selected) {
@@ -96,7 +129,9 @@ enum reaction browser_act(struct browser *browser, struct view_context *context,
     } else if (action == ACTION_HEAVIEST && selected) {
         browser_select(browser, context, calltree_heaviest_path(browser->tree, selected));
     } else if (action == ACTION_OPEN && selected) {
-        return REACTION_OPEN_SYMBOL;
+        if (!view_context_symbol(context, selected->symbol)->stands_for_task)
+            return REACTION_OPEN_SYMBOL;
+        return context->selection.thread_key ? REACTION_ZOOM_THREAD : REACTION_ZOOM_PROCESS;
     } else {
         prepare_zoom(context, action);
         return REACTION_IGNORED;
@@ -110,6 +145,9 @@ void browser_describe(const struct browser *browser, struct buffer *out)
         buffer_add_text(out, ", inverted");
     if (browser->focus->parent)
         buffer_add_text(out, ", focused");
+    if (browser->shows_threads)
+        buffer_add_text(out, browser->roots & ROOTS_THREADS ? ", by thread"
+                                                            : ", no threads against a file");
     if (browser->collapses_recursion)
         buffer_add_text(out, ", recursion collapsed");
 }
@@ -117,7 +155,9 @@ void browser_describe(const struct browser *browser, struct buffer *out)
 void browser_leave(struct browser *browser)
 {
     calltree_free(browser->tree);
+    call_changes_free(browser->changes);
     browser->tree = NULL;
+    browser->changes = NULL;
 }
 
 void browser_release(struct browser *browser)

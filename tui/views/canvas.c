@@ -21,23 +21,26 @@ enum {
 static const struct style_look {
     attr_t attributes;
     short basic, rich; /* its colour among 8, and among 256 */
-} looks[STYLE_BLOCK + BLOCK_STYLE_COUNT] = {
+} looks[STYLE_COUNT] = {
     [STYLE_PLAIN] = {.attributes = A_NORMAL},
     [STYLE_BOLD] = {.attributes = A_BOLD},
     [STYLE_DIM] = {.attributes = A_DIM},
     [STYLE_HEADING] = {.attributes = A_BOLD},
     [STYLE_SELECTED] = {.attributes = A_REVERSE},
-    [STYLE_HOT] = {A_BOLD, COLOR_RED, 196},
+    [STYLE_HOT] = {A_BOLD, COLOR_RED, 203},
     [STYLE_WARM] = {A_NORMAL, COLOR_MAGENTA, 166},
-    [STYLE_GOOD] = {A_NORMAL, COLOR_GREEN, 34},
+    [STYLE_GOOD] = {A_NORMAL, COLOR_GREEN, 35},
     [STYLE_ACCENT] = {A_NORMAL, COLOR_CYAN, 32},
     [STYLE_MATCH] = {A_BOLD | A_UNDERLINE, COLOR_MAGENTA, 164},
-    [STYLE_BLOCK] = {A_NORMAL, COLOR_YELLOW, 215},
-    {A_NORMAL, COLOR_GREEN, 222},
-    {A_NORMAL, COLOR_CYAN, 209},
-    {A_NORMAL, COLOR_RED, 180},
-    {A_NORMAL, COLOR_WHITE, 223},
-    {A_NORMAL, COLOR_MAGENTA, 217},
+    [STYLE_OWN_BLOCK] = {A_NORMAL, COLOR_YELLOW, 215},
+    [STYLE_OWN_BLOCK_2] = {A_NORMAL, COLOR_YELLOW, 222},
+    [STYLE_OWN_BLOCK_3] = {A_NORMAL, COLOR_YELLOW, 216},
+    [STYLE_SYSTEM_BLOCK] = {A_NORMAL, COLOR_GREEN, 151},
+    [STYLE_KERNEL_BLOCK] = {A_NORMAL, COLOR_MAGENTA, 183},
+    [STYLE_WAITING_BLOCK] = {A_NORMAL, COLOR_CYAN, 117},
+    [STYLE_GREW_BLOCK] = {A_NORMAL, COLOR_RED, 210},
+    [STYLE_FELL_BLOCK] = {A_NORMAL, COLOR_CYAN, 111},
+    [STYLE_SAME_BLOCK] = {A_NORMAL, COLOR_WHITE, 188},
 };
 
 bool canvas_start_colours(void)
@@ -49,7 +52,7 @@ bool canvas_start_colours(void)
     bool is_rich = COLORS >= 256;
     for (short style = 0; (size_t)style < COUNT_OF(looks); style++) {
         short colour = is_rich ? looks[style].rich : looks[style].basic;
-        if (style >= STYLE_BLOCK)
+        if (style >= STYLE_OWN_BLOCK)
             init_pair(style, is_rich ? 16 : COLOR_BLACK, colour);
         else if (colour)
             init_pair(style, colour, DEFAULT_COLOUR);
@@ -71,6 +74,17 @@ struct canvas canvas_band(const struct canvas *canvas, int first, int rows)
     if (band.rows < 0 || first < 0)
         band.rows = 0;
     return band;
+}
+
+struct canvas canvas_strip(const struct canvas *canvas, int first, int columns)
+{
+    struct canvas strip = *canvas;
+    int rest = canvas->columns - first;
+    strip.left += first;
+    strip.columns = columns < rest ? columns : rest;
+    if (strip.columns < 0)
+        strip.columns = 0;
+    return strip;
 }
 
 struct glyph {
@@ -120,7 +134,7 @@ static int room_in(const struct canvas *canvas, struct span span)
 static void begin(const struct canvas *canvas, struct span span, enum style style)
 {
     wattr_set(stdscr, looks[style].attributes, pair_of(canvas, style), NULL);
-    move(canvas->top + span.row, span.column);
+    move(canvas->top + span.row, canvas->left + span.column);
 }
 
 static int put(const struct canvas *canvas, const char *text, const char *end)
@@ -211,7 +225,8 @@ void canvas_fill(const struct canvas *canvas, struct span span, enum style style
 void canvas_restyle(const struct canvas *canvas, int row, enum style style)
 {
     if (row >= 0 && row < canvas->rows)
-        mvchgat(canvas->top + row, 0, -1, looks[style].attributes, pair_of(canvas, style), NULL);
+        mvchgat(canvas->top + row, canvas->left, canvas->columns, looks[style].attributes,
+                pair_of(canvas, style), NULL);
 }
 
 /* At a newline, else after a space in the second half of the row, else where the row is full. */
@@ -260,4 +275,19 @@ const char *canvas_level(const struct canvas *canvas, double level)
     static const char *const marks[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
     size_t step = (size_t)fmin(fmax(level * 8, 0), 7);
     return canvas_glyph(canvas, blocks[step], marks[step]);
+}
+
+enum style style_of_load(double load)
+{
+    return load >= 0.85 ? STYLE_HOT : load >= 0.5 ? STYLE_WARM : STYLE_GOOD;
+}
+
+void canvas_bar(const struct canvas *canvas, struct span span, enum style style, double share)
+{
+    static const char *const ends[] = {"▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    int eighths = share > 0 ? (int)lround(fmin(share, 1) * span.width * 8) : 0;
+    for (span.width = 1; eighths > 0; eighths -= 8, span.column++)
+        canvas_text(
+            canvas, span, style,
+            canvas_glyph(canvas, ends[eighths < 8 ? eighths - 1 : 7], eighths < 4 ? "" : "|"));
 }

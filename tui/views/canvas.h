@@ -20,15 +20,23 @@ enum style {
     STYLE_GOOD,
     STYLE_ACCENT,
     STYLE_MATCH, /* what a search found */
-    STYLE_BLOCK, /* stays last: BLOCK_STYLE_COUNT filled backgrounds are numbered from it */
-};
 
-enum {
-    BLOCK_STYLE_COUNT = 6,
+    /* The rest are filled backgrounds. */
+    STYLE_OWN_BLOCK,
+    STYLE_OWN_BLOCK_2, /* other shades, so that neighbours differ */
+    STYLE_OWN_BLOCK_3,
+    STYLE_SYSTEM_BLOCK,
+    STYLE_KERNEL_BLOCK,
+    STYLE_WAITING_BLOCK,
+    STYLE_GREW_BLOCK,
+    STYLE_FELL_BLOCK,
+    STYLE_SAME_BLOCK,
+    STYLE_COUNT,
 };
 
 struct canvas {
-    int top; /* the screen row of its row 0 */
+    int top;  /* the screen row of its row 0 */
+    int left; /* and the screen column of its column 0 */
     int rows;
     int columns;
     bool ascii;
@@ -44,6 +52,9 @@ struct span {
 
 /* `rows` rows of a canvas from row `first` on, or as many as there are. */
 struct canvas canvas_band(const struct canvas *canvas, int first, int rows);
+
+/* The same for columns. */
+struct canvas canvas_strip(const struct canvas *canvas, int first, int columns);
 
 /* These return the columns that they used. Text that is too long ends in an ellipsis. */
 int canvas_text(const struct canvas *canvas, struct span span, enum style style, const char *text);
@@ -74,6 +85,12 @@ const char *canvas_glyph(const struct canvas *canvas, const char *unicode, const
 
 /* One column whose height shows a level from 0 to 1. */
 const char *canvas_level(const struct canvas *canvas, double level);
+
+/* Green, orange or red, for a load from 0 to 1. */
+enum style style_of_load(double load);
+
+/* A bar from the left of the span, whose length shows a share from 0 to 1. */
+void canvas_bar(const struct canvas *canvas, struct span span, enum style style, double share);
 
 /* Once, after curses has started. Returns whether there is colour to draw with. */
 bool canvas_start_colours(void);

@@ -1,6 +1,7 @@
 #include "tui/views/cells.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,13 @@
 
 #define HOT_SHARE 0.10
 #define WARM_SHARE 0.02
+
+enum {
+    COLUMNS_FOR_BARS = 72,
+    COLUMNS_FOR_LONG_BARS = 96,
+    SHORT_BAR = 5,
+    LONG_BAR = 10,
+};
 
 static struct span advance(struct pen *pen, int width)
 {
@@ -65,13 +73,50 @@ void pen_image(struct pen *pen, int width, const char *name)
     free(stem);
 }
 
+static enum style style_of_share(double share, enum style cold)
+{
+    return share >= HOT_SHARE ? STYLE_HOT : share >= WARM_SHARE ? STYLE_WARM : cold;
+}
+
 void pen_weight(struct pen *pen, const struct view_context *context, uint64_t weight)
 {
-    double share = profile_share(context->profile, weight);
-    enum style style = weight ? STYLE_PLAIN : STYLE_DIM;
-    if (share >= WARM_SHARE)
-        style = share >= HOT_SHARE ? STYLE_HOT : STYLE_WARM;
+    enum style style =
+        style_of_share(profile_share(context->profile, weight), weight ? STYLE_PLAIN : STYLE_DIM);
     pen_number(pen, WEIGHT_WIDTH, style, label_context_weight(context, weight).text);
+}
+
+struct canvas take_bar_column(struct canvas *table)
+{
+    int width = table->columns >= COLUMNS_FOR_LONG_BARS ? LONG_BAR
+                : table->columns >= COLUMNS_FOR_BARS    ? SHORT_BAR
+                                                        : 0;
+    struct canvas bars = canvas_strip(table, 0, width);
+    *table = canvas_strip(table, width, table->columns);
+    return bars;
+}
+
+void draw_share_bar(const struct canvas *bars, int row, const struct view_context *context,
+                    uint64_t weight, uint64_t whole)
+{
+    enum style style = style_of_share(profile_share(context->profile, weight), STYLE_GOOD);
+    canvas_bar(bars, (struct span){row, 0, bars->columns}, style,
+               whole ? (double)weight / (double)whole : 0);
+}
+
+struct label label_difference(const struct difference *difference, enum unit unit)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%s%.30s",
+             difference->is_noise && difference->amount != 0 ? "~" : "",
+             label_change(difference->amount, unit).text);
+    return label;
+}
+
+void pen_difference(struct pen *pen, int width, const struct difference *difference, enum unit unit)
+{
+    enum style style = difference->amount > 0 ? STYLE_HOT : STYLE_GOOD;
+    pen_number(pen, width, difference->is_noise ? STYLE_DIM : style,
+               label_difference(difference, unit).text);
 }
 
 int pen_room(const struct pen *pen)

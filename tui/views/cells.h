@@ -8,6 +8,7 @@
 
 enum {
     WEIGHT_WIDTH = 7,
+    CHANGE_WIDTH = 11,
 };
 
 /* Writes the cells of one row from left to right, with a blank column between two. */
@@ -31,6 +32,21 @@ void pen_image(struct pen *pen, int width, const char *name);
 
 /* As a share or in its unit, whichever the view context asks for, and coloured by its size. */
 void pen_weight(struct pen *pen, const struct view_context *context, uint64_t weight);
+
+/*
+ * Cuts a column for bars off the left of a table's canvas, if that is wide enough, and returns it.
+ * It stays outside the selected row's highlight, in which a bar would be its own negative.
+ */
+struct canvas take_bar_column(struct canvas *table);
+
+/* It is full at `whole`, and coloured by the weight's share of the profile. */
+void draw_share_bar(const struct canvas *bars, int row, const struct view_context *context,
+                    uint64_t weight, uint64_t whole);
+
+/* With a tilde if it is noise, for terminals that cannot dim. */
+struct label label_difference(const struct difference *difference, enum unit unit);
+void pen_difference(struct pen *pen, int width, const struct difference *difference,
+                    enum unit unit);
 
 /* The columns that are left. */
 int pen_room(const struct pen *pen);

@@ -6,6 +6,7 @@
 
 enum {
     ROWS_BELOW_SELECTION = 2,
+    RUNNING_DIVISOR = 10, /* a call that ran for no more than this part of its time is a wait */
 };
 
 struct flame_graph {
@@ -57,34 +58,94 @@ static void scroll_to_selection(struct flame_graph *graph)
         graph->first_depth = top;
 }
 
+/* What a box says of its call. Without colour, its brackets say it. */
+enum box_kind {
+    BOX_OWN,
+    BOX_SYSTEM,
+    BOX_KERNEL,
+    BOX_WAITING,
+    BOX_GREW,
+    BOX_FELL,
+    BOX_SAME,
+};
+
+static const struct box_look {
+    enum style style;
+    const char *opening, *closing, *meaning;
+} box_looks[] = {
+    [BOX_OWN] = {STYLE_OWN_BLOCK, "[", "]", "own"},
+    [BOX_SYSTEM] = {STYLE_SYSTEM_BLOCK, "(", ")", "system"},
+    [BOX_KERNEL] = {STYLE_KERNEL_BLOCK, "{", "}", "kernel"},
+    [BOX_WAITING] = {STYLE_WAITING_BLOCK, "<", ">", "waiting"},
+    [BOX_GREW] = {STYLE_GREW_BLOCK, "+", "]", "grew"},
+    [BOX_FELL] = {STYLE_FELL_BLOCK, "-", "]", "fell"},
+    [BOX_SAME] = {STYLE_SAME_BLOCK, "[", "]", "same"},
+};
+
+static enum box_kind kind_of(const struct browser *browser, const struct symbol *symbol,
+                             const struct call_node *call)
+{
+    if (browser->changes) {
+        struct difference change = call_changes_of(browser->changes, call);
+        return change.is_noise ? BOX_SAME : change.amount > 0 ? BOX_GREW : BOX_FELL;
+    }
+    if (call->waiting >= call->total - call->total / RUNNING_DIVISOR)
+        return BOX_WAITING;
+    if (!symbol->image_name && symbol->name[0] == '[' && symbol->owner == CODE_OWN)
+        return BOX_SAME; /* a root or a placeholder is no one's code */
+    return symbol->owner == CODE_OWN      ? BOX_OWN
+           : symbol->owner == CODE_SYSTEM ? BOX_SYSTEM
+                                          : BOX_KERNEL;
+}
+
 /* In a search, only the matches keep their colour. */
-static enum style style_of(const struct flame_graph *graph, const struct view_context *context,
-                           const struct canvas *canvas, const struct call_node *call)
+static struct box_look look_of(const struct flame_graph *graph, const struct view_context *context,
+                               const struct canvas *canvas, const struct call_node *call)
 {
     const struct symbol *symbol = view_context_symbol(context, call->symbol);
+    struct box_look look = box_looks[kind_of(&graph->browser, symbol, call)];
     if (call == graph->browser.selected)
-        return STYLE_SELECTED;
-    if (*context->search && !view_context_finds(context, symbol))
-        return STYLE_DIM;
-    if (*context->search && !canvas->colour)
-        return STYLE_MATCH;
-    return STYLE_BLOCK + symbol->key % BLOCK_STYLE_COUNT;
+        look.style = STYLE_SELECTED;
+    else if (*context->search && !view_context_finds(context, symbol))
+        look.style = STYLE_DIM;
+    else if (*context->search && !canvas->colour)
+        look.style = STYLE_MATCH;
+    else if (look.style == STYLE_OWN_BLOCK)
+        look.style += symbol->key % (STYLE_SYSTEM_BLOCK - STYLE_OWN_BLOCK);
+    return look;
 }
 
 /* A box without a coloured background has brackets, or one could not see where it ends. */
-static void draw_box(const struct canvas *canvas, struct span span, enum style style,
+static void draw_box(const struct canvas *canvas, struct span span, struct box_look look,
                      const char *name)
 {
-    bool is_filled = canvas->colour && style >= STYLE_BLOCK;
+    bool is_filled = canvas->colour && look.style >= STYLE_OWN_BLOCK;
     bool has_brackets = !is_filled && span.width > 1;
-    canvas_fill(canvas, span, style);
+    canvas_fill(canvas, span, look.style);
     const char *edge = is_filled ? canvas_glyph(canvas, "▏", "|") : "|";
-    canvas_text(canvas, (struct span){span.row, span.column, 1}, style, has_brackets ? "[" : edge);
+    canvas_text(canvas, (struct span){span.row, span.column, 1}, look.style,
+                has_brackets ? look.opening : edge);
     if (has_brackets)
-        canvas_text(canvas, (struct span){span.row, span.column + span.width - 1, 1}, style, "]");
+        canvas_text(canvas, (struct span){span.row, span.column + span.width - 1, 1}, look.style,
+                    look.closing);
     struct span inside = {span.row, span.column + 1, span.width - 1 - has_brackets};
     if (inside.width > 1)
-        canvas_name(canvas, inside, style, name);
+        canvas_name(canvas, inside, look.style, name);
+}
+
+/* At the right of the heading, as far as the title leaves room. */
+static void draw_legend(const struct browser *browser, const struct view_context *context,
+                        const struct canvas *canvas, int title_width)
+{
+    int first = browser->changes ? BOX_GREW : BOX_OWN, end = canvas->columns;
+    int last = context->profile->filter.metric == METRIC_WALL ? BOX_WAITING : BOX_KERNEL;
+    for (int kind = browser->changes ? BOX_SAME : last; kind >= first; kind--) {
+        int width = canvas_measure(canvas, box_looks[kind].meaning) + 2;
+        end -= width;
+        if (end > title_width)
+            draw_box(canvas, (struct span){0, end, width}, box_looks[kind],
+                     box_looks[kind].meaning);
+    }
 }
 
 static void draw_boxes(const struct flame_graph *graph, const struct view_context *context,
@@ -97,7 +158,7 @@ static void draw_boxes(const struct flame_graph *graph, const struct view_contex
             int row = (int)box->call->depth - graph->first_depth;
             if (row >= 0 && is_last == (box->call == graph->browser.selected))
                 draw_box(canvas, (struct span){row, box->column, box->width},
-                         style_of(graph, context, canvas, box->call),
+                         look_of(graph, context, canvas, box->call),
                          view_context_symbol(context, box->call->symbol)->name);
         }
     }
@@ -118,7 +179,8 @@ static void draw_heading(const struct flame_graph *graph, const struct view_cont
     if (graph->first_depth > 1)
         buffer_printf(&title, ", from depth %d", graph->first_depth);
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
-    canvas_text(canvas, (struct span){0}, STYLE_HEADING, title.data);
+    draw_legend(browser, context, canvas,
+                canvas_text(canvas, (struct span){0}, STYLE_HEADING, title.data));
     buffer_release(&title);
 }
 
@@ -130,6 +192,12 @@ static void draw_selection(const struct browser *browser, const struct view_cont
     struct span span = {canvas->rows - 1, 1, 0};
     span.column += canvas_printf(canvas, span, STYLE_BOLD, "%s  ",
                                  label_context_weight(context, call->total).text);
+    if (browser->changes) {
+        struct difference change = call_changes_of(browser->changes, call);
+        span.column += canvas_printf(canvas, span, STYLE_BOLD, "%s a %s  ",
+                                     label_difference(&change, context->profile->unit).text,
+                                     compare_basis_name(call_changes_basis(browser->changes)));
+    }
     if (!browser->is_inverted && canvas->columns >= 60)
         span.column += canvas_printf(canvas, span, STYLE_PLAIN, "self %s  ",
                                      label_context_weight(context, call->self).text);
@@ -216,6 +284,7 @@ static enum reaction flame_act(void *view, struct view_context *context, enum ac
 const struct view_type flame_view = {
     .name = "Flame",
     .hints = "Space zoom  e heaviest  i invert",
+    .more_hints = "T threads  a source",
     .needs_samples = true,
     .size = sizeof(struct flame_graph),
     .release = graph_release,

@@ -115,11 +115,23 @@ static void draw_summary(const struct frames *frames, const struct view_context 
         canvas_printf(canvas, span, STYLE_DIM, "(%s)", source);
 }
 
+static const char *why_no_frames(const struct view_context *context)
+{
+    const struct fact *run_loop = &context->run->facts[FACT_RUN_LOOP];
+    if (context->request->target == TARGET_FILE)
+        return "This input has no frame source. When you record, any one of these will do:";
+    if (context->request->metal_hud)
+        return "The Metal HUD's log has not begun yet. These are the sources of frames:";
+    if (run_loop->number)
+        return "There has been no hang. For dropped frames, press H, or use one of these:";
+    return run_loop->known
+               ? "No run loop was seen, and nothing is watching frames. Any one of these will:"
+               : "Nothing is watching frames. Any one of these will:";
+}
+
 static void draw_no_markers(const struct view_context *context, const struct canvas *canvas)
 {
     static const char sources[] =
-        "Nothing is watching frames. Any one of these will:\n"
-        "\n"
         "  --hitches      the system's own hitches (sudo on macOS 15, or Xcode)\n"
         "  --metal-hud    every frame of a Metal app that xctop launches\n"
         "  a frame feed   any program appends a line for each frame, with the time in\n"
@@ -127,7 +139,8 @@ static void draw_no_markers(const struct view_context *context, const struct can
         "\n"
         "xctop --demo shows what it looks like.";
     if (!context->run->facts[FACT_FRAME_SOURCE].text)
-        canvas_wrap(canvas, 1, STYLE_PLAIN, sources);
+        canvas_wrap(canvas, 2 + canvas_wrap(canvas, 1, STYLE_PLAIN, why_no_frames(context)),
+                    STYLE_PLAIN, sources);
     else if (markers_stats(context->run->markers, RANGE_ALL).watched_ns > 0)
         canvas_wrap(canvas, 1, STYLE_DIM, " No marker so far.");
 }

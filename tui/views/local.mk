@@ -10,6 +10,8 @@ libxctop_a_SOURCES += \
 	%D%/frames.c \
 	%D%/marker_rows.c %D%/marker_rows.h \
 	%D%/output.c \
+	%D%/processes.c \
+	%D%/side_panel.c %D%/side_panel.h \
 	%D%/stack.c \
 	%D%/symbol.c \
 	%D%/thread_rows.c %D%/thread_rows.h \

@@ -34,10 +34,8 @@ char *thread_row_name(const struct view_context *context, const struct thread_no
     const struct catalog_thread *thread = catalog_thread(context->profile->catalog, row->thread);
     if (row->level == THREAD_NODE_PROGRAM)
         return xasprintf("%s (%u processes)", thread->process_name, row->child_count);
-    if (row->level == THREAD_NODE_PROCESS && thread->pid == PID_UNKNOWN)
-        return xstrdup(thread->process_name);
     if (row->level == THREAD_NODE_PROCESS)
-        return xasprintf("%s (%" PRId64 ")", thread->process_name, thread->pid);
+        return task_title(&context->run->processes, thread, NULL);
     struct buffer name = {0};
     thread_add_label(&name, thread);
     return name.data;

@@ -1,5 +1,4 @@
 /* The table of hot symbols, images, threads or processes, with their change since a baseline. */
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,9 +7,9 @@
 #include "core/profile/trend.h"
 #include "core/run/compare.h"
 #include "tui/views/cells.h"
+#include "tui/views/side_panel.h"
 
 enum {
-    CHANGE_WIDTH = 11,
     IPC_WIDTH = 4,
     EFFICIENCY_WIDTH = 6,
     NARROWEST_NAME = 20,
@@ -39,6 +38,7 @@ static const struct grouping {
 };
 
 struct top {
+    bool has_opened;
     enum table_group group;
     enum table_group group_before_zoom; /* comes back when the zoom ends */
     bool counters_toggled;
@@ -48,7 +48,9 @@ struct top {
     struct comparison comparison;
     struct map change_of_key;
     struct trend trend;
+    struct side_panel panel;
     struct lengths lengths;
+    uint64_t heaviest_self;
     bool has_core_kinds;
 
     struct cursor cursor;
@@ -63,13 +65,13 @@ static void top_release(void *view)
     comparison_release(&top->comparison);
     map_release(&top->change_of_key);
     trend_release(&top->trend);
+    side_panel_release(&top->panel);
 }
 
 static struct table compare_with_baseline(struct top *top, const struct view_context *context)
 {
-    struct compare_side now = {context->profile, context->run, context->is_whole_run};
-    struct compare_side before = {context->baseline, context->baseline_run, true};
-    top->comparison = comparison_build(now, before, top->group);
+    top->comparison =
+        comparison_build(view_context_now(context), view_context_before(context), top->group);
     size_t count = top->comparison.count;
     struct table table = {.rows = xcalloc(count, sizeof *table.rows), .count = count};
     for (size_t i = 0; i < count; i++) {
@@ -77,6 +79,17 @@ static struct table compare_with_baseline(struct top *top, const struct view_con
         map_put_pointer(&top->change_of_key, table.rows[i].key, &top->comparison.changes[i]);
     }
     return table;
+}
+
+/* So that a search and the order by name go by what is shown. */
+static void label_processes(struct table *table, const struct view_context *context)
+{
+    for (struct table_row *row = table->rows; row < table->rows + table->count; row++) {
+        struct catalog *catalog = context->profile->catalog;
+        int64_t pid = catalog_thread(catalog, row->id)->pid;
+        row->name = string_pool_add(&catalog->strings,
+                                    processes_label(&context->run->processes, pid, row->name));
+    }
 }
 
 static int longer(int length, const char *text)
@@ -88,8 +101,11 @@ static int longer(int length, const char *text)
 static void measure_columns(struct top *top, const struct profile *profile)
 {
     struct lengths lengths = {0, (int)strlen("Image"), (int)strlen("Process")};
+    top->heaviest_self = 0;
     for (size_t i = 0; i < top->table.count; i++) {
         const struct table_row *row = &top->table.rows[i];
+        if (row->self.weight > top->heaviest_self)
+            top->heaviest_self = row->self.weight;
         int name =
             longer(0, row->name) + (row->is_inlined || row->file
                                         ? longer(0, symbol_tag(row->file, row->is_inlined).text)
@@ -150,6 +166,9 @@ static uint64_t zoomed_key(const struct filter *filter, enum table_group group)
 static void top_update(void *view, struct view_context *context)
 {
     struct top *top = view;
+    if (!top->has_opened)
+        top->group = context->first_group;
+    top->has_opened = true;
     if (top->group_before_zoom != GROUP_SYMBOL &&
         !zoomed_key(&context->profile->filter, top->group_before_zoom)) {
         top->group = top->group_before_zoom;
@@ -163,6 +182,8 @@ static void top_update(void *view, struct view_context *context)
     top_release(top);
     top->table = context->baseline ? compare_with_baseline(top, context)
                                    : table_build(context->profile, top->group);
+    if (top->group == GROUP_PROCESS && !context->baseline)
+        label_processes(&top->table, context);
     table_search(&top->table, context->search);
     if (!context->baseline || top->ignores_change)
         table_sort(&top->table, context->order);
@@ -174,7 +195,7 @@ static void top_update(void *view, struct view_context *context)
 
 /* The widths of the columns; 0 for those that are left out. */
 struct top_columns {
-    int change, before, total, ipc, efficiency, name, image, process;
+    int change, before, total_change, total, ipc, efficiency, name, image, process;
 };
 
 /* Gives a column its width if the names can spare it. */
@@ -192,10 +213,9 @@ static int at_most(int value, int limit)
 }
 
 static struct top_columns lay_out(const struct top *top, const struct view_context *context,
-                                  int columns)
+                                  int columns, bool is_wide)
 {
     struct top_columns layout = {0};
-    bool is_wide = columns >= WIDE_SCREEN;
     bool is_by_code = top->group == GROUP_SYMBOL || top->group == GROUP_IMAGE;
     int room = columns - (WEIGHT_WIDTH + 1) - 2;
     if (context->baseline)
@@ -215,10 +235,14 @@ static struct top_columns lay_out(const struct top *top, const struct view_conte
         layout.image =
             take(&room, at_most(top->lengths.image, layout.process ? columns / 6 : columns / 5 + 2),
                  USUAL_NAME);
+    if (context->baseline && is_wide && is_by_code)
+        layout.total_change = take(&room, CHANGE_WIDTH, USUAL_NAME);
     if (context->baseline && is_wide)
         layout.before = take(&room, CHANGE_WIDTH, USUAL_NAME);
     int wanted = top->lengths.name > ROOMY_NAME ? top->lengths.name + 1 : ROOMY_NAME;
     layout.name = layout.image || layout.process ? at_most(room, wanted) : room;
+    if (layout.image)
+        layout.image = at_most(top->lengths.image, layout.image + room - layout.name);
     return layout;
 }
 
@@ -235,9 +259,8 @@ static char *describe_rows(const struct top *top, const struct view_context *con
 {
     if (!context->baseline)
         return xstrdup(groupings[top->group].title);
-    double change = top->comparison.now - top->comparison.before;
     return xasprintf("%s (%s in all)", groupings[top->group].title,
-                     label_change(change, context->profile->unit).text);
+                     label_change(top->comparison.whole.amount, context->profile->unit).text);
 }
 
 static void draw_heading(const struct top *top, const struct view_context *context,
@@ -246,12 +269,13 @@ static void draw_heading(const struct top *top, const struct view_context *conte
     const enum style style = STYLE_HEADING;
     bool by_change = context->baseline && !top->ignores_change;
     int order = by_change ? -1 : (int)context->order;
-    bool per_run = top->comparison.basis == PER_RUN;
+    bool per_run = top->comparison.scale.basis == PER_RUN;
     struct pen pen = {.canvas = canvas};
     canvas_fill(canvas, (struct span){0}, style);
     pen_number(&pen, layout->change, style,
                title(canvas, per_run ? "Change/run" : "Change/s", by_change).text);
     pen_number(&pen, layout->before, style, per_run ? "Before/run" : "Before/s");
+    pen_number(&pen, layout->total_change, style, "In total");
     bool by_self = order == ORDER_SELF || (order == ORDER_TOTAL && !layout->total);
     pen_number(&pen, WEIGHT_WIDTH, style, title(canvas, "Self", by_self).text);
     pen_number(&pen, layout->total, style, title(canvas, "Total", order == ORDER_TOTAL).text);
@@ -268,14 +292,9 @@ static void draw_heading(const struct top *top, const struct view_context *conte
 static void draw_change(struct pen *pen, const struct top_columns *layout,
                         const struct change *change, enum unit unit)
 {
-    enum style style = change->amount > 0 ? STYLE_HOT : STYLE_GOOD;
-    struct label amount = label_change(change->amount, unit);
-    char text[sizeof amount.text + 1];
-    /* The tilde says the same as the dimming, for terminals that cannot dim. */
-    snprintf(text, sizeof text, "%s%s", change->is_noise && change->amount != 0 ? "~" : "",
-             amount.text);
-    pen_number(pen, layout->change, change->is_noise ? STYLE_DIM : style, text);
-    pen_number(pen, layout->before, STYLE_DIM, label_weight((uint64_t)change->before, unit).text);
+    pen_difference(pen, layout->change, &change->self, unit);
+    pen_number(pen, layout->before, STYLE_DIM, label_amount(change->self.before, unit).text);
+    pen_difference(pen, layout->total_change, &change->total, unit);
 }
 
 static void draw_counters(struct pen *pen, const struct top *top, const struct top_columns *layout,
@@ -308,8 +327,8 @@ static void draw_name(struct pen *pen, const struct top *top, const struct view_
         pen_text(pen, width, style, row->name);
     } else {
         const struct catalog_thread *thread = catalog_thread(context->profile->catalog, row->id);
-        int64_t number = top->group == GROUP_THREAD ? (int64_t)thread->tid : thread->pid;
-        char *name = xasprintf(number > 0 ? "%s (%" PRId64 ")" : "%s", row->name, number);
+        char *name = task_title(&context->run->processes, thread,
+                                top->group == GROUP_THREAD ? row->name : NULL);
         pen_text(pen, width, style, name);
         free(name);
     }
@@ -326,7 +345,7 @@ static void draw_row(struct pen pen, const struct top *top, const struct view_co
     draw_counters(&pen, top, layout, row);
     draw_trend(&pen, trend_of(&top->trend, context->profile, row));
     draw_name(&pen, top, context, layout->name, row,
-              change && change->is_noise ? STYLE_DIM : STYLE_PLAIN);
+              change && change->self.is_noise ? STYLE_DIM : STYLE_PLAIN);
     pen_image(&pen, layout->image, row->image_name);
     pen_text(&pen, layout->process, STYLE_DIM, row->process_name ? row->process_name : "several");
 }
@@ -334,18 +353,29 @@ static void draw_row(struct pen pen, const struct top *top, const struct view_co
 static void top_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct top *top = view;
-    struct top_columns layout = lay_out(top, context, canvas->columns);
-    draw_heading(top, context, canvas, &layout);
-    if (!top->table.count)
+    struct canvas table = *canvas, panel = {0};
+    if (top->group == GROUP_SYMBOL)
+        panel = side_panel_take_room(&table);
+    struct canvas bars = take_bar_column(&table);
+    struct top_columns layout =
+        lay_out(top, context, table.columns, canvas->columns >= WIDE_SCREEN);
+    draw_heading(top, context, &table, &layout);
+    if (!top->table.count) {
         draw_nothing_found(context, canvas, 1);
+        return;
+    }
     scroll_to_cursor(&top->cursor, top->table.count, canvas->rows - 1);
     size_t index = top->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < top->table.count; row++, index++) {
-        draw_row((struct pen){.canvas = canvas, .row = row}, top, context, &layout,
-                 &top->table.rows[index]);
+        const struct table_row *shown = &top->table.rows[index];
+        draw_share_bar(&bars, row, context, shown->self.weight, top->heaviest_self);
+        draw_row((struct pen){.canvas = &table, .row = row}, top, context, &layout, shown);
         if (index == top->cursor.row)
-            canvas_restyle(canvas, row, STYLE_SELECTED);
+            canvas_restyle(&table, row, STYLE_SELECTED);
     }
+    const struct table_row *selected = &top->table.rows[top->cursor.row];
+    if (panel.columns && !has_vanished(top, selected))
+        side_panel_draw(&top->panel, context, &panel, selected->id);
 }
 
 /* With a baseline, the size of the change is one more order, and the first. */
@@ -408,7 +438,8 @@ static enum reaction top_act(void *view, struct view_context *context, enum acti
 
 const struct view_type top_view = {
     .name = "Top",
-    .hints = "Enter open  s sort  o group",
+    .hints = "Enter open  a source",
+    .more_hints = "s sort  o group",
     .needs_samples = true,
     .size = sizeof(struct top),
     .release = top_release,

@@ -7,7 +7,7 @@
 
 enum {
     COLUMNS_FOR_SELF = 56,
-    COLUMNS_FOR_IMAGE = 110,
+    COLUMNS_FOR_IMAGE = 100,
     IMAGE_WIDTH = 22,
 };
 
@@ -133,6 +133,10 @@ static int draw_heading(const struct tree *tree, const struct canvas *canvas)
     browser_describe(&tree->browser, &title);
     struct pen pen = {.canvas = canvas};
     canvas_fill(canvas, (struct span){0}, STYLE_HEADING);
+    if (tree->browser.changes)
+        pen_number(&pen, CHANGE_WIDTH, STYLE_HEADING,
+                   call_changes_basis(tree->browser.changes) == PER_RUN ? "Change/run"
+                                                                        : "Change/s");
     pen_number(&pen, WEIGHT_WIDTH, STYLE_HEADING, "Total");
     if (canvas->columns >= COLUMNS_FOR_SELF)
         pen_number(&pen, WEIGHT_WIDTH, STYLE_HEADING, "Self");
@@ -151,9 +155,11 @@ static uint64_t self_of(const struct tree *tree, const struct call_node *call)
     return call->depth == 1 ? call->total : 0;
 }
 
-static void tree_draw(void *view, const struct view_context *context, const struct canvas *canvas)
+static void tree_draw(void *view, const struct view_context *context, const struct canvas *whole)
 {
     struct tree *tree = view;
+    struct canvas table = *whole, bars = take_bar_column(&table);
+    const struct canvas *canvas = &table;
     int width = draw_heading(tree, canvas);
     if (!tree->count) {
         draw_nothing_found(context, canvas, 1);
@@ -165,6 +171,12 @@ static void tree_draw(void *view, const struct view_context *context, const stru
     for (int row = 1; row < canvas->rows && index < tree->count; row++, index++) {
         const struct call_node *call = tree->rows[index];
         struct pen pen = {.canvas = canvas, .row = row};
+        canvas_bar(&bars, (struct span){row, 0, bars.columns}, STYLE_ACCENT,
+                   profile_share(context->profile, call->total));
+        if (tree->browser.changes) {
+            struct difference change = call_changes_of(tree->browser.changes, call);
+            pen_difference(&pen, CHANGE_WIDTH, &change, context->profile->unit);
+        }
         pen_number(&pen, WEIGHT_WIDTH, STYLE_PLAIN,
                    label_context_weight(context, call->total).text);
         if (canvas->columns >= COLUMNS_FOR_SELF && self_of(tree, call))
@@ -214,7 +226,8 @@ static enum reaction tree_act(void *view, struct view_context *context, enum act
 
 const struct view_type tree_view = {
     .name = "Tree",
-    .hints = "Space fold  e heaviest  i invert  F focus",
+    .hints = "Space fold  e heaviest  i invert",
+    .more_hints = "F focus  T threads  a source",
     .needs_samples = true,
     .size = sizeof(struct tree),
     .release = tree_release,

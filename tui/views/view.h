@@ -13,14 +13,16 @@ enum reaction {
     REACTION_ZOOM_IMAGE,  /* these three do what d, t and p do */
     REACTION_ZOOM_THREAD,
     REACTION_ZOOM_PROCESS,
-    REACTION_SHOW_MARKER, /* make the frame of the marker context->marker_id the range */
+    REACTION_ENTER_PROCESS, /* zoom into the selected one, and show Top */
+    REACTION_SHOW_MARKER,   /* make the frame of the marker context->marker_id the range */
 };
 
 struct view_type {
     const char *name;
-    const char *hints;  /* its own keys, for the bottom row: "i invert  e heaviest" */
-    bool needs_samples; /* while there are none, the screen says why in its place */
-    bool shows_states;  /* so those will do in place of samples */
+    const char *hints;      /* its own keys, for the bottom row: "i invert  e heaviest" */
+    const char *more_hints; /* optional; shown only if room is left */
+    bool needs_samples;     /* while there are none, the screen says why in its place */
+    bool shows_states;      /* so those will do in place of samples */
 
     /* Of its state, which the screen allocates zeroed and hands to each function as `view`. */
     size_t size;
@@ -50,6 +52,7 @@ extern const struct view_type symbol_view;
 extern const struct view_type tree_view;
 extern const struct view_type flame_view;
 extern const struct view_type threads_view;
+extern const struct view_type processes_view;
 extern const struct view_type stack_view;
 extern const struct view_type frames_view;
 extern const struct view_type annotate_view;

@@ -5,8 +5,7 @@
 
 #include "collectors/request.h"
 #include "core/base/buffer.h"
-#include "core/profile/table.h"
-#include "core/run/run.h"
+#include "core/run/compare.h"
 
 /* What the selected row stands for, as catalog keys; 0 where it says nothing. */
 struct selection {
@@ -41,7 +40,8 @@ struct view_context {
 
     char search[256]; /* the text after `/`; "" for none */
 
-    bool order_was_given; /* so it also holds against a baseline */
+    enum table_group first_group; /* that Top opens with */
+    bool order_was_given;         /* so it also holds against a baseline */
 
     /* Views may change these. */
     struct selection selection;
@@ -53,6 +53,17 @@ struct view_context {
     void (*redraw)(void *context);
     void *redraw_context;
 };
+
+/* The two sides of a comparison, where there is a baseline. */
+static inline struct compare_side view_context_now(const struct view_context *context)
+{
+    return (struct compare_side){context->profile, context->run, context->is_whole_run};
+}
+
+static inline struct compare_side view_context_before(const struct view_context *context)
+{
+    return (struct compare_side){context->baseline, context->baseline_run, true};
+}
 
 /* The input has counts and no times, so there is no timeline and no range to select. */
 static inline bool view_context_is_untimed(const struct view_context *context)

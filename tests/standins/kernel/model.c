@@ -277,6 +277,8 @@ static int by_number(int *name, unsigned length, void *old, size_t *old_size, vo
 {
     struct state *state = enter();
     const struct sysctl_call call = {old, old_size, fresh, fresh_size};
+    if (length == 3 && name[0] == 1 && name[1] == 49)
+        return return_from_kernel(libproc_procargs(name[2], old, old_size));
     if (length < 3 || name[0] != 1 || name[1] != 24)
         return return_from_kernel(ENOENT);
     int failure = count_call(state);
@@ -288,6 +290,13 @@ static void add_to_libproc(const struct task *task)
 {
     int pid = (int)task->is.pid;
     libproc_add_process(pid, task->is.name, task->is.rosetta);
+    char path[64];
+    snprintf(path, sizeof path, "/opt/bin/%s", task->is.name);
+    libproc_exec(pid, path, (const char *[]){task->is.name, "--token=hunter2", "input.json", NULL},
+                 (const char *[]){"PASSWORD=hunter2", NULL});
+    libproc_set_identity(
+        pid, (struct libproc_identity){.parent_pid = (int)task->is.parent_pid, .group = pid});
+    libproc_set_memory(pid, MODEL_FOOTPRINT_BYTES, MODEL_FOOTPRINT_BYTES);
     libproc_set_cache(pid, task->is.reslid, task->is.driverkit);
     for (int i = 0; i < task_thread_count(task); i++)
         libproc_add_thread(pid, task->first_tid + i, i ? "worker" : NULL);
@@ -317,25 +326,9 @@ static void update_libproc(const struct state *state)
 
 static int pidinfo(int pid, int flavor, uint64_t argument, void *buffer, int size)
 {
-    const struct state *state = enter();
-    update_libproc(state);
-    uint32_t short_info[16] = {0};
-    for (int i = 0; i < MODEL_TASK_LIMIT; i++) {
-        const struct task *task = &state->tasks[i];
-        if (file.stage_in_libproc[i] && task->is.pid == pid) {
-            short_info[0] = (uint32_t)pid;
-            short_info[1] = (uint32_t)task->is.parent_pid;
-            short_info[8] = task->is.rosetta ? 0x2000010 : 0x10;
-        }
-    }
+    update_libproc(enter());
     leave();
-    if (flavor != 13)
-        return libproc_pidinfo(pid, flavor, argument, buffer, size);
-    errno = size < (int)sizeof short_info ? ENOMEM : short_info[0] ? 0 : ESRCH;
-    if (errno)
-        return 0;
-    memcpy(buffer, short_info, sizeof short_info);
-    return sizeof short_info;
+    return libproc_pidinfo(pid, flavor, argument, buffer, size);
 }
 
 static int pid_rusage(int pid, int flavor, void *buffer)

@@ -25,6 +25,8 @@ enum model_fault {
 };
 
 /* A process whose threads are always on a CPU. Every tenth pair of ticks is in a system call. */
+#define MODEL_FOOTPRINT_BYTES 412000000 /* of each task */
+
 struct model_task {
     int64_t pid, parent_pid;
     int64_t threads;

@@ -131,8 +131,8 @@ void rig_run(struct rig *rig, const char *records, const char *exports)
     owned->watcher.data = owned;
     owned->start_ms = uv_now(&loop);
     uv_timer_start(&owned->watcher, on_watch, WATCH_MS, WATCH_MS);
-    rig->source = xctrace_start_with(&rig->policy, &loop, &rig->request, (struct subject){rig->pid},
-                                     &sink, &rig->error);
+    rig->source = xctrace_start_with(&rig->policy, &loop, &rig->request,
+                                     (struct subject){.pid = rig->pid}, &sink, &rig->error);
     assert_non_null(rig->source);
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&loop), 0);

@@ -83,7 +83,7 @@ static void watch_until(struct trial *trial, bool (*is_enough)(const struct tria
     trial->is_enough = is_enough;
     const struct sink sink = {.context = trial, .batch = take_batch, .ended = count_end};
     trial->source = cpu_source_start_under(trial->root, &loop, &trial->request,
-                                           (struct subject){RIG_PID}, &sink);
+                                           (struct subject){.pid = RIG_PID}, &sink);
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&loop), 0);
     assert_int_equal(trial->ends, 1);
@@ -256,12 +256,14 @@ static void linux_tells_of_memory(void **state)
 {
     struct trial *trial = *state;
     struct system_reading system = read_linux(trial)->system;
-    assert_true(!system.pressure && !system.footprint_bytes && isnan(system.watts));
+    assert_true(!system.pressure && !system.total_bytes && isnan(system.watts));
 
-    put_file(trial, "/proc/4211/status", "Name:\tapp\nVmRSS:\t    2048 kB\n");
+    put_file(trial, "/proc/meminfo",
+             "MemTotal:  8192 kB\nMemFree:  100 kB\nMemAvailable:  6144 kB\n");
     put_file(trial, "/proc/pressure/memory", "some avg10=7.50 avg60=0.00\nfull avg10=90.00\n");
     system = read_linux(trial)->system;
-    assert_int_equal(system.footprint_bytes, 2048 * 1024);
+    assert_int_equal(system.used_bytes, 2048 * 1024);
+    assert_int_equal(system.total_bytes, 8192 * 1024);
     assert_int_equal(system.pressure, PRESSURE_WARNING);
     assert_true(system.swapped_bytes_per_s > 0);
 }

@@ -1,6 +1,7 @@
 /* The Mac's gauge, from dlopen to a reading, on described chips. */
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "core/run/readings.h"
 #include "tests/unit/support/mac_rig.h"
@@ -296,11 +297,14 @@ static void heat_memory_and_counters_need_no_root(void **state)
 {
     (void)state;
     struct system_reading system =
-        rig_read("thermal 2\nswapping 10\n", "kern.memorystatus_vm_pressure_level: 4\n", 1)->system;
+        rig_read("thermal 2\nswapping 10\n",
+                 "kern.memorystatus_vm_pressure_level: 4\nhw.memsize: 17179869184\n", 1)
+            ->system;
     assert_int_equal(system.thermal, THERMAL_HEAVY);
     assert_int_equal(system.pressure, PRESSURE_CRITICAL);
     assert_true(system.swapped_bytes_per_s > 0);
-    assert_int_equal(system.footprint_bytes, 412000000);
+    assert_int_equal(system.used_bytes, (20000 + 3000 + 90000 - 1000) * sysconf(_SC_PAGESIZE));
+    assert_int_equal(system.total_bytes, 17179869184);
     assert_int_equal(system.instructions, 3000);
     assert_int_equal(system.cycles, 1000);
     assert_int_equal(rig_read("thermal 30\n", "", 1)->system.thermal, THERMAL_UNKNOWN);

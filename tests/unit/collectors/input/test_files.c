@@ -104,8 +104,8 @@ static void start_reading(struct rig *rig)
                         .full = &rig->is_full,
                         .phase = on_phase,
                         .ended = on_ended};
-    rig->source =
-        file_source.start(&rig->loop, &rig->request, (struct subject){PID_UNKNOWN}, &sink, &error);
+    rig->source = file_source.start(&rig->loop, &rig->request, (struct subject){.pid = PID_UNKNOWN},
+                                    &sink, &error);
     assert_non_null(rig->source);
 }
 

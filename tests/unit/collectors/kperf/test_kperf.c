@@ -136,7 +136,7 @@ static void run(struct trial *trial)
     uv_loop_t loop;
     uv_loop_init(&loop);
     trial->request.xnu = &model_xnu;
-    struct subject subject = {trial->subject ? trial->subject : PID_UNKNOWN};
+    struct subject subject = {.pid = trial->subject ? trial->subject : PID_UNKNOWN};
     struct sink sink = {
         .context = trial, .batch = on_batch, .phase = NULL, .ready = on_ready, .ended = on_ended};
     trial->source = kperf_source.start(&loop, &trial->request, subject, &sink, &trial->error);

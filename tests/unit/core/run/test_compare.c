@@ -48,7 +48,7 @@ static void assert_changes(struct pair *pair, bool is_whole_run, const char *wan
     for (size_t i = 0; i < pair->comparison.count; i++) {
         const struct change *change = &pair->comparison.changes[i];
         buffer_printf(&text, "%s%s %s%+.0f%s", i ? ", " : "", change->row.name,
-                      change->is_noise ? "~" : "", change->amount / NS_PER_MS,
+                      change->self.is_noise ? "~" : "", change->self.amount / NS_PER_MS,
                       change->has_vanished ? " gone" : "");
     }
     assert_string_equal(buffer_text(&text), wanted);
@@ -63,7 +63,7 @@ static void a_faster_function_leaves_the_others_alone(void **state)
     pair.profiles[0]->covered_ns = NS_PER_S / 2;
     say(pair.runs[0], FACT_RUN_TIME, NULL, NS_PER_S / 2);
     assert_changes(&pair, true, "slow -500, old -50 gone, new +40, same ~+5, m ~+0");
-    assert_int_equal(pair.comparison.basis, PER_RUN);
+    assert_int_equal(pair.comparison.scale.basis, PER_RUN);
     release(&pair);
 }
 
@@ -84,7 +84,7 @@ static void attached_runs_and_ranges_compare_per_covered_second(void **state)
             pair_of("f 2000, g 400", "f 200, g 100", launched ? SCOPE_LAUNCHED : SCOPE_ATTACHED);
         pair.profiles[0]->covered_ns = 4 * NS_PER_S;
         assert_changes(&pair, !launched, "f +300, g ~+0");
-        assert_int_equal(pair.comparison.basis, PER_SECOND);
+        assert_int_equal(pair.comparison.scale.basis, PER_SECOND);
         release(&pair);
     }
 }
@@ -136,9 +136,10 @@ static void equal_work_is_no_change_however_it_was_windowed_cut_short_or_saved(v
         pair.comparison = comparison_build(
             (struct compare_side){pair.profiles[0], pair.runs[0], true},
             (struct compare_side){pair.profiles[1], pair.runs[1], true}, GROUP_SYMBOL);
-        per_run += pair.comparison.basis == PER_RUN;
-        assert_near(pair.comparison.now, pair.comparison.basis == PER_RUN ? 20e9 : 1e9, 1);
-        assert_near(pair.comparison.changes[0].amount, 0, 1);
+        per_run += pair.comparison.scale.basis == PER_RUN;
+        assert_near(pair.comparison.whole.now, pair.comparison.scale.basis == PER_RUN ? 20e9 : 1e9,
+                    1);
+        assert_near(pair.comparison.changes[0].self.amount, 0, 1);
         release(&pair);
     }
     assert_in_range(per_run, 10, 50);

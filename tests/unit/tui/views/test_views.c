@@ -65,7 +65,7 @@ static void top_follows_the_first_row_until_the_user_moves(void **state)
     leave(&stage);
 }
 
-/* The first rows of the view in ASCII, with one space for each run of them. */
+/* The first rows of the view in ASCII, with one space for each run of them or of bars. */
 static void assert_drawn(struct stage *stage, int columns, int rows, const char *wanted)
 {
     FILE *nowhere = fopen("/dev/null", "r+");
@@ -77,6 +77,7 @@ static void assert_drawn(struct stage *stage, int columns, int rows, const char 
     struct buffer text = {0};
     for (int cell = 0; cell < rows * columns; cell++) {
         char character = (char)(mvinch(cell / columns, cell % columns) & A_CHARTEXT);
+        character = (char)(character == '|' ? ' ' : character);
         if (character != ' ' || (text.size && text.data[text.size - 1] != ' '))
             buffer_add(&text, &character, 1);
     }

@@ -1,0 +1,33 @@
+/*
+ * Follows the processes of a target or of the machine. A compiler may live for 50 ms, and samplers
+ * tell of its exec only 200 ms later, so this asks the system, at a pace that follows the births.
+ */
+#pragma once
+
+#include "collectors/processes/probe.h"
+#include "core/base/map.h"
+#include "core/events/batch.h"
+
+/* The caller sets the first four, and zeroes the rest. */
+struct census {
+    const struct process_probe *probe;
+    const struct xnu *xnu;
+    int target_pid;        /* PID_UNKNOWN for the whole machine */
+    bool reports_children; /* they are sampled too. Their memory counts either way */
+
+    struct map processes; /* by pid */
+    struct map users;     /* names, by uid */
+    uint64_t changes;
+    unsigned listing;
+    int64_t last_birth_ns;
+    struct system_reading memory; /* of the target and its descendants, since `memory_start_ns` */
+    int64_t memory_start_ns;
+};
+
+/*
+ * Reads what is due, or all if it `is_last`, and adds EVENT_PROCESS and EVENT_SYSTEM. Returns how
+ * long to wait until the next call.
+ */
+int64_t census_take(struct census *census, int64_t now_ns, bool is_last, struct batch *batch);
+
+void census_release(struct census *census);

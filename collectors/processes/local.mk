@@ -1,0 +1,16 @@
+libxctop_a_SOURCES += \
+	%D%/census.c %D%/census.h \
+	%D%/label.c %D%/label.h \
+	%D%/libproc_probe.c \
+	%D%/probe.h \
+	%D%/procfs_probe.c \
+	%D%/secrets.c %D%/secrets.h \
+	%D%/source.c
+
+UNIT_TESTS += \
+	tests/unit/collectors/processes/test_arguments \
+	tests/unit/collectors/processes/test_census
+
+FUZZERS += tests/fuzz/fuzz_arguments
+tests_fuzz_fuzz_arguments_LDADD = $(XCTOP_LIBS)
+tests_fuzz_fuzz_arguments_LDFLAGS = -fsanitize=fuzzer

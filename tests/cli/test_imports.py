@@ -1,0 +1,129 @@
+"""Other profilers' files: folded stacks and pprof."""
+
+import gzip
+import os
+import re
+import subprocess
+
+from cli.recordings import varint
+from harness import FIXTURES, Case
+
+SCRIPT = FIXTURES / "imports" / "script.folded"
+GO = FIXTURES / "imports" / "primes.pprof"
+
+
+def totals(report):
+    return {row["name"]: (row["self"], row["total"]) for row in report["symbols"]}
+
+
+def field(number, value):
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value % 2**64)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def pprof(*samples, kind=b"cpu", unit=b"nanoseconds", name=b"f"):
+    """One function at location 1, by profile.proto. Each sample is its locations and its value, not packed."""
+    return b"".join([field(1, field(1, 1) + field(2, 2)), *(field(6, text) for text in [b"", kind, unit, name]),
+                     field(5, field(1, 1) + field(2, 3)), field(4, field(1, 1) + field(4, field(1, 1))),
+                     *(field(2, b"".join(field(1, each) for each in locations) + field(2, value))
+                       for locations, value in samples)])
+
+
+class Imports(Case):
+    def read(self, content):
+        return self.report("-i", "-", stdin=content)
+
+    def refusal(self, content):
+        return self.xctop("-i", "-", stdin=content, status=1).stderr
+
+
+class Folded(Imports):
+    def test_counts_and_names_are_the_files(self):
+        report = self.report(SCRIPT)
+        self.assertEqual((report["source"], report["unit"], report["weight"], report["samples"]),
+                         ("folded", "events", 100, 100))
+        self.assertEqual(totals(report)["total (report.py:21)"], (15, 85))
+        self.assertEqual(totals(report)["größe (report.py:28)"], (3, 3))
+
+    def test_however_it_was_saved_it_reads_as_the_clean_one(self):
+        clean = SCRIPT.read_bytes()
+        for content in [clean.replace(b"\n", b"\r\n"), clean.replace(b"\n", b"\r"), b"\xef\xbb\xbf" + clean,
+                        b"\n# made today\n" + clean.replace(b"\n", b" \n\n"), clean.rstrip(), gzip.compress(clean),
+                        re.sub(rb" (\d+)\n", rb"\t\1\n", clean),
+                        gzip.compress(b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n"))]:
+            self.assertEqual(totals(self.read(content)), totals(self.read(clean)), content)
+
+    def test_fractions_are_not_rounded_away(self):
+        self.assertEqual(totals(self.read(b"a;b 0.25\na 1.5\n")), {"a": (1500, 1750), "b": (250, 250)})
+
+    def test_a_first_line_longer_than_a_megabyte_is_read(self):
+        self.assertEqual(self.read(b";".join([b"f" * 500] * 4000) + b" 7\n")["weight"], 7)
+
+    def test_what_is_wrong_is_refused_with_its_line(self):
+        self.assertIn("line 4: a folded stack ends in a space and a count", self.refusal(b"a 1\nb 2\nc 3\nd\n"))
+        self.assertIn("line 1: a stack has more than 4096 frames", self.refusal(b"a;" * 5000 + b"b 1\n"))
+        self.assertIn("too large", self.refusal(b"a " + b"9" * 30))
+        self.assertIn("--baseline", self.refusal(b"a;b 1 2\na;c 3 4\n"))
+        self.assertIn("not a kind of file", self.refusal(b"Chapter 1\nIt was a dark night.\n"))
+
+    def test_two_compare_by_their_totals(self):
+        (self.folder / "old.folded").write_text("main;a 1000\nmain;b 1000\n")
+        report = self.report("-", "--baseline", "old.folded", stdin=b"main;a 3000\nmain;b 1000\n")
+        self.assertEqual((report["change_per"], report["baseline"]["ratio"]), ("run", 2))
+
+    def test_there_is_no_timeline(self):
+        terminal = self.screen(SCRIPT)
+        terminal.wait_for(r"70\.0% +70\.0% +<genexpr>", absent="^cpu")
+        terminal.press("[")
+        terminal.wait_for("counts and no times")
+
+
+class Pprof(Imports):
+    def test_gos_own_profile_agrees_with_go_tool_pprof(self):
+        self.need("go")
+        env = {**os.environ, "GOCACHE": str(self.folder / "cache"), "GOFLAGS": "", "HOME": str(self.folder)}
+        subprocess.run(["go", "run", FIXTURES / "programs" / "primes.go", "cpu.pprof"], cwd=self.folder, env=env,
+                       check=True, stderr=subprocess.DEVNULL)
+        for path in "cpu.pprof", GO:
+            table = subprocess.run(["go", "tool", "pprof", "-top", "-unit=ns", "-nodefraction=0", path], env=env,
+                                   cwd=self.folder, check=True, capture_output=True, text=True).stdout
+            rows = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)ns +\S+% +(\S+)", table, re.M)
+            self.assertEqual(totals(self.report(path)), {name: (int(flat), int(cum)) for flat, cum, name in rows})
+
+    def test_inlined_functions_and_lines_are_kept(self):
+        rows = {row["name"]: row for row in self.report(GO, "--stacks")["symbols"]}
+        self.assertTrue(rows["main.divides"]["inlined"])
+        self.assertEqual(rows["main.divides"]["stack"][:3], ["main.divides", "main.countPrimes", "main.main"])
+        self.assertEqual([(line["file"][-9:], line["line"]) for line in rows["main.divides"]["lines"]],
+                         [("primes.go", 10)])
+        self.assertNotIn("main.divides", totals(self.report(GO, "--no-inline")))
+
+    def test_it_need_not_be_compressed(self):
+        self.assertEqual(totals(self.read(gzip.decompress(GO.read_bytes()))), totals(self.report(GO)))
+
+    def test_only_cpu_time_passes_for_time(self):
+        for kind, unit, wanted in [(b"cpu", b"microseconds", ("ns", 5000)), (b"alloc_space", b"bytes", ("events", 5)),
+                                   (b"delay", b"nanoseconds", ("events", 5))]:
+            report = self.read(pprof(([1], 5), kind=kind, unit=unit))
+            self.assertEqual((report["unit"], report["weight"]), wanted)
+
+    def test_what_is_wrong_is_refused(self):
+        self.assertIn("cut short", self.refusal(gzip.decompress(GO.read_bytes())[:-3]))
+        self.assertIn("--baseline", self.refusal(pprof(([1], -5))))
+        self.assertIn("location 9", self.refusal(pprof(([9], 5))))
+        self.assertIn("more than 4096 frames", self.refusal(pprof(([1] * 4097, 5))))
+        many = b"".join(field(4, field(1, number) + field(4, field(1, 1))) + field(2, field(1, number) + field(2, 1))
+                        for number in range(2, 1000))
+        self.assertIn("times its size", self.refusal(pprof(([1], 5), name=b"f" * 200000) + many))
+
+
+class RoundTrip(Imports):
+    def test_our_exports_read_back_with_the_same_totals(self):
+        original = FIXTURES / "xctrace" / "viewer.xml"
+        wanted = self.report(original)
+        for name in "run.folded", "run.pprof":
+            self.xctop(original, "-o", name)
+            report = self.report(name)
+            self.assertEqual((totals(report), report["samples"]), (totals(wanted), wanted["samples"]))
+        self.assertEqual(report["processes"], wanted["processes"])

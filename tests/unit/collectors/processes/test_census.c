@@ -1,0 +1,174 @@
+/* The census with a Mac's probe, on the stand-in for libproc. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collectors/processes/census.h"
+#include "tests/standins/libproc.h"
+#include "tests/unit/support/support.h"
+
+#define LIST(...) ((const char *[]){__VA_ARGS__, NULL})
+#define MB UINT64_C(1000000)
+
+enum {
+    MAKE = 100,
+    LAST_PID = 120,
+};
+
+/* The kernel's calls have no context. */
+static bool execs_after_answer;
+
+static int procargs(int *name, unsigned length, void *old, size_t *size, void *fresh,
+                    size_t fresh_size)
+{
+    assert_true(length == 3 && name[0] == 1 && name[1] == 49 && !fresh && !fresh_size);
+    if (execs_after_answer)
+        libproc_exec(name[2], "/bin/later", LIST("later", "later.c"), LIST("A=1"));
+    execs_after_answer = false;
+    errno = libproc_procargs(name[2], old, size);
+    return errno ? -1 : 0;
+}
+
+static void timebase(uint32_t *numerator, uint32_t *denominator)
+{
+    *numerator = 125;
+    *denominator = 3;
+}
+
+/* The newest comes first, as in a Mac's list. */
+static int *list_pids(uint64_t *changes, size_t *count)
+{
+    char info[64];
+    int *pids = xcalloc(LAST_PID, sizeof *pids);
+    ++*changes;
+    *count = 0;
+    for (int pid = LAST_PID; pid > 0; pid--)
+        if (libproc_pidinfo(pid, 13, 0, info, sizeof info))
+            pids[(*count)++] = pid;
+    return pids;
+}
+
+struct trial {
+    struct xnu xnu;
+    struct process_probe probe;
+    struct census census;
+    struct run *run;
+    int64_t now_ns;
+};
+
+static void spawn(int pid, int parent, const char *path, const char *const *arguments)
+{
+    libproc_add_process(pid, "", false);
+    libproc_set_identity(pid,
+                         (struct libproc_identity){.parent_pid = parent,
+                                                   .group = pid,
+                                                   .start_ticks = (uint64_t)os_now_ns() / 125 * 3});
+    libproc_set_memory(pid, 10 * MB, 10 * MB);
+    libproc_exec(pid, path, arguments, LIST("PASSWORD=hunter2", "FILE=env.c"));
+}
+
+static void take(struct trial *trial)
+{
+    struct batch *batch = batch_new();
+    trial->now_ns += NS_PER_S;
+    census_take(&trial->census, trial->now_ns, false, batch);
+    run_add(trial->run, batch);
+    batch_free(batch);
+}
+
+static int set_up(void **state)
+{
+    struct trial *trial = *state = xcalloc(1, sizeof *trial);
+    trial->xnu = (struct xnu){.sysctl = procargs,
+                              .proc_pidinfo = libproc_pidinfo,
+                              .proc_pid_rusage = libproc_rusage,
+                              .timebase = timebase};
+    trial->probe = libproc_probe;
+    trial->probe.list = list_pids;
+    trial->census = (struct census){
+        .probe = &trial->probe, .xnu = &trial->xnu, .target_pid = MAKE, .reports_children = true};
+    trial->run = run_new(16 * MB);
+    trial->now_ns = os_now_ns();
+    spawn(MAKE, 1, "/usr/bin/make", LIST("make", "-j2"));
+    take(trial);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct trial *trial = *state;
+    census_release(&trial->census);
+    run_free(trial->run);
+    free(trial);
+    libproc_reset();
+    return 0;
+}
+
+static const struct process_event *known(const struct trial *trial, int pid, const char *name)
+{
+    const struct known_process *process = processes_find(&trial->run->processes, pid, name);
+    assert_non_null(process);
+    return &process->is;
+}
+
+static void descendants_count_and_strangers_do_not(void **state)
+{
+    struct trial *trial = *state;
+    spawn(101, MAKE, "/bin/sh", LIST("sh", "build.sh"));
+    spawn(102, 101, "/usr/bin/clang", LIST("clang", "-c", "parser.c"));
+    spawn(103, 1, "/usr/bin/ssh", LIST("ssh"));
+    libproc_set_memory(102, 80 * MB, 90 * MB);
+    take(trial);
+    assert_int_equal(readings_system(trial->run->readings, RANGE_ALL).footprint_bytes, 100 * MB);
+    assert_null(processes_find(&trial->run->processes, 103, "ssh"));
+    libproc_remove_process(102);
+    take(trial);
+    const struct process_event *clang = known(trial, 102, "clang");
+    assert_string_equal(clang->label, "clang parser.c");
+    assert_string_equal(clang->command, "clang -c parser.c");
+    assert_true(clang->has_ended && clang->parent_pid == 101 && clang->peak_bytes == 90 * MB);
+    assert_string_equal(clang->user, "root");
+    assert_int_equal(readings_system(trial->run->readings, RANGE_ALL).footprint_bytes, 20 * MB);
+    assert_int_equal(readings_system(trial->run->readings, RANGE_ALL).peak_bytes, 100 * MB);
+}
+
+static void a_program_never_gets_a_later_ones_arguments(void **state)
+{
+    struct trial *trial = *state;
+    spawn(101, MAKE, "/bin/first", LIST("first", "first.c"));
+    execs_after_answer = true;
+    take(trial);
+    take(trial);
+    assert_null(known(trial, 101, "first")->command);
+    assert_true(known(trial, 101, "first")->has_ended);
+    assert_string_equal(known(trial, 101, "later")->label, "later later.c");
+}
+
+static void the_environment_is_never_taken_for_arguments(void **state)
+{
+    struct trial *trial = *state;
+    static const char *const paths[] = {"/a", "/ab", "/abcdef", "/abcdefg", "/abcdefgh"};
+    for (int i = 0; i < (int)COUNT_OF(paths); i++) {
+        spawn(101 + i, MAKE, paths[i], LIST("", "", "x"));
+        take(trial);
+        assert_string_equal(known(trial, 101 + i, paths[i] + 1)->command, "  x");
+    }
+    char *large = xasprintf("LARGE=%0100000d", 0);
+    spawn(110, MAKE, "/bin/cc", LIST("cc"));
+    libproc_exec(110, "/bin/cc", LIST("cc", "a.c"), LIST(large, "PASSWORD=hunter2"));
+    take(trial);
+    assert_string_equal(known(trial, 110, "cc")->command, "cc a.c");
+    free(large);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(descendants_count_and_strangers_do_not, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_program_never_gets_a_later_ones_arguments, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(the_environment_is_never_taken_for_arguments, set_up,
+                                        tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,124 @@
+/* The bottom row: the view in front, and the keys that matter most just now. */
+#include <string.h>
+
+#include "tui/screen/state.h"
+
+#define ALWAYS "? help  q quit"
+#define OTHER_VIEWS "1-7 views"
+
+enum {
+    GAP = 2,
+    COLUMNS_FOR_ALL_TABS = 140,
+};
+
+/* Draws "/ filter  f freeze" with the keys picked out, as far as whole hints fit before `end`. */
+static int draw_hints(const struct canvas *canvas, int column, int end, const char *hints)
+{
+    while (hints && *hints) {
+        const char *gap = strstr(hints, "  ");
+        int length = gap ? (int)(gap - hints) : (int)strlen(hints);
+        int key_length = (int)strcspn(hints, " ");
+        if (column + length + GAP > end)
+            break;
+        column += canvas_printf(canvas, (struct span){0, column, 0}, STYLE_ACCENT, "%.*s",
+                                key_length, hints);
+        column += canvas_printf(canvas, (struct span){0, column, 0}, STYLE_PLAIN, "%.*s",
+                                length - key_length, hints + key_length);
+        column += GAP;
+        hints += length + (gap ? GAP : 0);
+    }
+    return column;
+}
+
+static struct label label_tab(const struct view *view)
+{
+    struct label label;
+    const char key[] = {view->tab_key, ' ', '\0'};
+    snprintf(label.text, sizeof label.text, "%s%s", key, view->type->name);
+    return label;
+}
+
+static int draw_tabs(const struct screen *screen, const struct canvas *canvas, bool shows_all)
+{
+    int column = 0;
+    for (const struct view *view = screen->views; view < screen->views + screen->view_count;
+         view++) {
+        bool has_use = view->tab_key && (screen->context.output || view->type != &output_view);
+        if (view == screen->front)
+            column += canvas_text(canvas, (struct span){0, column, 0}, STYLE_SELECTED,
+                                  label_tab(view).text) +
+                      GAP;
+        else if (shows_all && has_use)
+            column = draw_hints(canvas, column, canvas->columns, label_tab(view).text);
+    }
+    return column;
+}
+
+/* The view that has most to add to Top's table; NULL if none stands out. */
+static const struct view_type *find_next_view(const struct screen *screen)
+{
+    const struct view_context *context = &screen->context;
+    if (screen->front->type != &top_view)
+        return NULL;
+    if (app_status(&screen->app)->exit_status && screen->output.text.size)
+        return &output_view;
+    if (context->has_many_processes)
+        return &processes_view;
+    if (markers_in(context->run->markers, RANGE_ALL).count)
+        return &frames_view;
+    return context->profile->state_count && !context->profile->cpu_weight ? &threads_view : NULL;
+}
+
+static struct label label_next_view(const struct screen *screen)
+{
+    const struct view_type *next = find_next_view(screen);
+    for (size_t i = 0; i < screen->view_count; i++)
+        if (screen->views[i].type == next)
+            return label_tab(&screen->views[i]);
+    return (struct label){OTHER_VIEWS};
+}
+
+static const char *own_code_hint(const struct profile *profile)
+{
+    if (profile->filter.hide_system)
+        return "y all code";
+    for (uint32_t id = 0; id < profile->catalog->images.count; id++)
+        if (catalog_image(profile->catalog, id)->owner != CODE_OWN)
+            return "y own code";
+    return NULL;
+}
+
+static int draw_chief_hints(const struct screen *screen, const struct canvas *canvas, int column,
+                            int end)
+{
+    const struct view_type *front = screen->front->type;
+    const struct profile *profile = screen->context.profile;
+    const struct time_selection *time_selection = &screen->query.time_selection;
+    if (screen->is_frozen || time_selection->mode == TIME_PINNED)
+        column = draw_hints(canvas, column, end, time_selection->is_over ? "L all" : "L live");
+    column = draw_hints(canvas, column, end, front->hints);
+    if (front->needs_samples && front != &stack_view && profile->has_waits)
+        column = draw_hints(canvas, column, end,
+                            profile->filter.metric == METRIC_CPU ? "W waits" : "W CPU");
+    return front->needs_samples ? draw_hints(canvas, column, end, own_code_hint(profile)) : column;
+}
+
+void screen_draw_footer(const struct screen *screen, const struct canvas *canvas)
+{
+    const struct view_type *front = screen->front->type;
+    bool shows_all = canvas->columns >= COLUMNS_FOR_ALL_TABS;
+    struct label next =
+        !shows_all && screen->front->tab_key ? label_next_view(screen) : (struct label){""};
+    int end = canvas->columns - (int)strlen(ALWAYS),
+        kept = *next.text ? (int)strlen(next.text) + GAP : 0;
+    int column = draw_chief_hints(screen, canvas, draw_tabs(screen, canvas, shows_all), end - kept);
+    column = draw_hints(canvas, column, end, next.text);
+    if (*next.text && strcmp(next.text, OTHER_VIEWS) != 0)
+        column = draw_hints(canvas, column, end, OTHER_VIEWS);
+    if (front != &help_view)
+        column =
+            draw_hints(canvas, column, end,
+                       screen->query.time_selection.is_over ? "/ filter" : "/ filter  f freeze");
+    draw_hints(canvas, column, end, front->more_hints);
+    draw_hints(canvas, end, canvas->columns + GAP, ALWAYS);
+}
