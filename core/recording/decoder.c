@@ -469,11 +469,9 @@ static void read_complete(struct recording_decoder *decoder)
         decoder->copier.batch->complete_ns = complete_ns;
 }
 
-const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t kind,
-                                     struct wire payload)
+static void read_record(struct recording_decoder *decoder, enum record_kind kind)
 {
-    decoder->payload = payload;
-    switch ((enum record_kind)(kind < INT_MAX ? kind : RECORD_END)) {
+    switch (kind) {
     case RECORD_RESET:
         forget_definitions(decoder);
         break;
@@ -502,7 +500,8 @@ const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t
         read_sample(decoder);
         break;
     case RECORD_COVERED:
-        read_interval(decoder, EVENT_COVERED);
+    case RECORD_LOSS:
+        read_interval(decoder, kind == RECORD_LOSS ? EVENT_LOSS : EVENT_COVERED);
         break;
     case RECORD_PROCESS:
         read_process(decoder);
@@ -512,9 +511,6 @@ const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t
         break;
     case RECORD_SHOWN:
         read_interval(decoder, EVENT_SHOWN);
-        break;
-    case RECORD_LOSS:
-        read_interval(decoder, EVENT_LOSS);
         break;
     case RECORD_CORE:
         read_core(decoder);
@@ -543,5 +539,12 @@ const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t
     case RECORD_END:
         break;
     }
+}
+
+const char *recording_decoder_record(struct recording_decoder *decoder, uint64_t kind,
+                                     struct wire payload)
+{
+    decoder->payload = payload;
+    read_record(decoder, (enum record_kind)(kind < INT_MAX ? kind : RECORD_END));
     return decoder->fault;
 }

@@ -137,6 +137,7 @@ struct process_table process_table_build(const struct run *run, const struct pro
                                          enum process_layout layout, enum process_order order)
 {
     struct builder builder = {.run = run, .profile = profile, .table.copies = batch_new()};
+    builder.table.rows = xreserve(NULL, &builder.capacity, 1, sizeof *builder.table.rows);
     add_samples(&builder);
     if (!is_zoomed(&profile->filter)) {
         hand_back_folded(&builder);

@@ -51,7 +51,7 @@ class Limits(Case):
         self.xctop("--summary", "-o", "before.xctop", "--", "awk", "BEGIN { while (i++ < 300000); }")
         for ending, status in ("", 3), ("exit 7", 7):
             self.xctop("--baseline", "before.xctop", "--fail-above", 10, "--", "awk",
-                       "BEGIN { while (i++ < 30000000); %s }" % ending, status=status)
+                       f"BEGIN {{ while (i++ < 30000000); {ending} }}", status=status)
 
 
 class Rows(Case):

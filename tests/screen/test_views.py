@@ -254,7 +254,7 @@ class Flame(ViewCase):
         before = self.write("before.xml", [Stack("main;draw;blend", 100), Stack("main;load;libc.dylib!memmove", 600), APP[4]])
         terminal = self.show_stacks(APP, "--baseline", before, **plain)
         self.expect(terminal, "g 3", r"\+draw +\]-load +\]\[sort", r"\+200 ms a second")
-        self.expect(terminal, "2", r"Change/s +Total", r"\+55\d ms +65\.0% +5\.0% +▸ draw")
+        self.expect(terminal, "2", r"Change/s +Total", r"\+55\d ms +65\.0% +5\.0% +▾ draw")
 
     def test_each_program_has_a_root_and_a_key_adds_threads(self):
         terminal = self.show_stacks(BUILD, size=(100, 24), env={"NO_COLOR": "1"})

@@ -72,7 +72,7 @@ static const struct view_type *find_next_view(const struct screen *screen)
 static struct label label_next_view(const struct screen *screen)
 {
     const struct view_type *next = find_next_view(screen);
-    for (size_t i = 0; i < screen->view_count; i++)
+    for (size_t i = 0; next && i < screen->view_count; i++)
         if (screen->views[i].type == next)
             return label_tab(&screen->views[i]);
     return (struct label){OTHER_VIEWS};
