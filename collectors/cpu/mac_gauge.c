@@ -8,22 +8,13 @@
 #include <unistd.h>
 
 #include "collectors/cpu/ioreport.h"
+#include "collectors/os/proc_info.h"
 #include "collectors/os/user.h"
 
 enum {
     PERF_LEVEL_LIMIT = 4,
-    RUSAGE_FLAVOR_V4 = 4,
     HOST_FLAVOR_VM_64 = 4,
     FAILURES_TO_GIVE_UP = 2, /* deltas in a row without any clock */
-};
-
-/* The kernel's rusage_info_v4. */
-struct rusage_v4 {
-    uint8_t uuid[16];
-    uint64_t before_counters[29];
-    uint64_t instructions;
-    uint64_t cycles;
-    uint64_t after_counters[4];
 };
 
 /* The kernel's vm_statistics64, as of its first revision. */
@@ -144,7 +135,7 @@ static void read_target(struct mac *mac, struct system_reading *system)
 {
     struct rusage_v4 now = {0};
     if (mac->options.pid == PID_UNKNOWN ||
-        mac->options.xnu->proc_pid_rusage(mac->options.pid, RUSAGE_FLAVOR_V4, &now) != 0)
+        mac->options.xnu->proc_pid_rusage(mac->options.pid, FLAVOR_RUSAGE_V4, &now) != 0)
         return;
     if (mac->usage.cycles && now.cycles > mac->usage.cycles &&
         now.instructions >= mac->usage.instructions) {

@@ -4,28 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/os/proc_info.h"
 #include "collectors/symbols/process_info.h"
 
 enum {
-    PIDINFO_SHORT = 13, /* PROC_PIDT_SHORTBSDINFO */
     PIDINFO_ROSETTA = 0x2000000,
     ANCESTOR_LIMIT = 256,
     HOLDER_LIMIT = 256,       /* launching processes whose samples are held at once */
     HELD_SAMPLE_LIMIT = 4096, /* of one process */
 };
 
-/* XNU's proc_bsdshortinfo. */
-struct short_info {
-    uint32_t pid, parent_pid, group, status;
-    char name[16];
-    uint32_t flags;
-    uint32_t credentials[7];
-};
-
 static bool describe(const struct kperf_tasks *tasks, int32_t pid, struct short_info *info)
 {
     return tasks->xnu &&
-           tasks->xnu->proc_pidinfo(pid, PIDINFO_SHORT, 0, info, sizeof *info) == sizeof *info;
+           tasks->xnu->proc_pidinfo(pid, FLAVOR_SHORT_INFO, 0, info, sizeof *info) == sizeof *info;
 }
 
 struct traced_process *kperf_tasks_find_process(const struct kperf_tasks *tasks, int32_t pid)

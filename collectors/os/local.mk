@@ -3,6 +3,7 @@ libxctop_a_SOURCES += \
 	%D%/child.c %D%/child.h \
 	%D%/library.c %D%/library.h \
 	%D%/os.h \
+	%D%/proc_info.h \
 	%D%/process.c %D%/process.h \
 	%D%/procfs.c %D%/procfs.h \
 	%D%/source_thread.c %D%/source_thread.h \

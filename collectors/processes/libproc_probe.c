@@ -1,44 +1,18 @@
-/* The layouts are those of XNU's proc_info.h, resource.h and sysctl_procargsx(). */
+/* A Mac's processes. The layout of the arguments is that of XNU's sysctl_procargsx(). */
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/os/proc_info.h"
 #include "collectors/processes/probe.h"
 #include "core/base/clock.h"
 
 enum {
-    FLAVOR_SHORT_INFO = 13, /* anyone may ask this and the next of any process */
-    FLAVOR_IDENTIFIERS = 17,
-    RUSAGE_V4 = 4,
     SYSCTL_KERN = 1,
     SYSCTL_PROCARGS2 = 49,
     STATUS_ZOMBIE = 5,
     ANSWER_LIMIT = 1 << 20, /* ARG_MAX */
     FIRST_ANSWER_SIZE = 64 << 10,
 };
-
-struct short_info {
-    uint32_t pid, parent_pid, group, status;
-    char name[16];
-    uint32_t flags, uid, unused[6];
-};
-
-struct identifiers {
-    uint64_t uuid[2], unique_id, parent_unique_id;
-    uint32_t version; /* of the pid: an exec takes a new one */
-    uint32_t unused[5];
-};
-
-struct usage {
-    uint64_t before_footprint[9];
-    uint64_t footprint_bytes, start_ticks;
-    uint64_t before_peak[19];
-    uint64_t peak_bytes;
-    uint64_t after_peak[6];
-};
-
-_Static_assert(sizeof(struct short_info) == 64, "struct proc_bsdshortinfo");
-_Static_assert(sizeof(struct identifiers) == 56, "struct proc_uniqidentifierinfo");
-_Static_assert(sizeof(struct usage) == 296, "struct rusage_info_v4");
 
 static int *list(uint64_t *changes, size_t *count)
 {
@@ -53,10 +27,10 @@ static bool read_short_info(const struct xnu *xnu, int pid, struct short_info *i
 }
 
 /* Zeroed for another user's process, unless we are root. */
-static struct usage usage_of(const struct xnu *xnu, int pid)
+static struct rusage_v4 usage_of(const struct xnu *xnu, int pid)
 {
-    struct usage usage;
-    return xnu->proc_pid_rusage(pid, RUSAGE_V4, &usage) == 0 ? usage : (struct usage){0};
+    struct rusage_v4 usage;
+    return xnu->proc_pid_rusage(pid, FLAVOR_RUSAGE_V4, &usage) == 0 ? usage : (struct rusage_v4){0};
 }
 
 static bool status(const struct xnu *xnu, int pid, struct process_status *status)

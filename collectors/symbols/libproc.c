@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/os/proc_info.h"
 #include "collectors/symbols/binary.h"
 #include "collectors/symbols/process_info.h"
 
@@ -14,7 +15,6 @@ enum {
     FLAVOR_BSD_INFO = 3,
     FLAVOR_PATH = 11,
     FLAVOR_THREAD_BY_ID = 15,
-    FLAVOR_IDENTIFIERS = 17,
     FLAVOR_FILE_REGION = 22, /* unlike flavor 8, it does not count pages under the target's lock */
     FLAVOR_THREAD_IDS = 28,
     FLAVOR_PLATFORM = 30,
@@ -44,11 +44,6 @@ struct thread_info {
     char name[64];
 };
 
-struct identifiers {
-    unsigned char uuid[16]; /* of the main program */
-    uint64_t unused[5];
-};
-
 struct file_region {
     uint32_t protection, unused[3];
     uint64_t file_offset;
@@ -66,7 +61,6 @@ struct resource_usage {
 _Static_assert(sizeof(struct resource_usage) == 304, "struct rusage_info_v5");
 _Static_assert(sizeof(struct bsd_info) == 136, "struct proc_bsdinfo");
 _Static_assert(sizeof(struct thread_info) == 112, "struct proc_threadinfo");
-_Static_assert(sizeof(struct identifiers) == 56, "struct proc_uniqidentifierinfo");
 _Static_assert(sizeof(struct file_region) == 1272, "struct proc_regionwithpathinfo");
 
 /* proc_pidinfo returns the bytes that it wrote, and 0 on failure. */
