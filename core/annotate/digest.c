@@ -24,14 +24,13 @@ static void find_stack(struct digest *digest, const struct branches *branches, u
 static int by_place(const void *first, const void *second)
 {
     const struct hot_line *a = first, *b = second;
-    return a->line != b->line ? (a->line > b->line) - (a->line < b->line)
-                              : strcmp(a->file, b->file);
+    return a->line != b->line ? COMPARE(a->line, b->line) : strcmp(a->file, b->file);
 }
 
 static int heaviest_first(const void *first, const void *second)
 {
     const struct hot_line *a = first, *b = second;
-    return a->self != b->self ? (a->self < b->self) - (a->self > b->self) : by_place(a, b);
+    return a->self != b->self ? COMPARE(b->self, a->self) : by_place(a, b);
 }
 
 /* A line has a hit for each of its instructions. Returns how many lines are left. */

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* -1, 0 or 1, as qsort() wants */
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 void *xmalloc(size_t size) __attribute__((returns_nonnull));

@@ -102,6 +102,14 @@ void tidy_name(struct buffer *out, const char *name)
     }
 }
 
+void tidy_add_printable(struct buffer *out, const char *name)
+{
+    struct buffer tidy = {0};
+    tidy_name(&tidy, name);
+    text_add_printable(out, buffer_text(&tidy));
+    buffer_release(&tidy);
+}
+
 bool name_contains(const char *name, const char *part)
 {
     if (text_contains(name, part))

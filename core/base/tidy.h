@@ -11,6 +11,9 @@
  */
 void tidy_name(struct buffer *out, const char *name);
 
+/* The same, made safe to show as by text_add_printable(). */
+void tidy_add_printable(struct buffer *out, const char *name);
+
 /* As text_contains(), in the whole name or the tidy one. */
 bool name_contains(const char *name, const char *part);
 

@@ -84,43 +84,16 @@ static struct buffer describe(const struct profile *profile, const char *search)
     return note;
 }
 
-/* By symbol id, whether the search finds it, as it would in a table. The caller frees it. */
-static bool *find_symbols(const struct catalog *catalog, const char *search)
-{
-    bool *found = xcalloc(catalog->symbols.count, sizeof *found);
-    for (uint32_t id = 0; id < catalog->symbols.count; id++) {
-        const struct symbol *symbol = catalog_symbol(catalog, id);
-        found[id] = search_finds(search, symbol->name, symbol->image_name);
-    }
-    return found;
-}
-
-static bool has_found_frame(const struct profile *profile, const struct stack_total *sum,
-                            const bool *found)
-{
-    uint32_t frames[STACK_DEPTH_LIMIT];
-    for (size_t depth = profile_frames(profile, sum, frames); depth--;)
-        if (found[catalog_frame(profile->catalog, frames[depth])->symbol])
-            return true;
-    return false;
-}
-
-/* The result borrows all from `whole` but its stack totals, which the caller frees. */
+/* Those with a symbol that is shown, and that the search finds as it would in a table. */
 static struct profile keep_found_stacks(const struct profile *whole, const char *search)
 {
-    bool *found = find_symbols(whole->catalog, search);
-    struct profile part = *whole;
-    part.stack_totals = xreallocarray(NULL, whole->stack_total_count, sizeof *part.stack_totals);
-    part.tally = (struct tally){0};
-    part.cpu_weight = part.stack_total_count = part.forgotten_count = 0;
-    for (size_t i = 0; i < whole->stack_total_count; i++) {
-        const struct stack_total *sum = &whole->stack_totals[i];
-        if (!has_found_frame(whole, sum, found))
-            continue;
-        part.stack_totals[part.stack_total_count++] = *sum;
-        tally_add(&part.tally, &sum->tally);
-        part.cpu_weight += sum->state == STATE_RUNNING ? sum->tally.weight : 0;
+    bool *found = xcalloc(whole->catalog->symbols.count, sizeof *found);
+    for (uint32_t id = 0; id < whole->catalog->symbols.count; id++) {
+        const struct symbol *symbol = catalog_symbol(whole->catalog, id);
+        found[id] =
+            profile_shows(whole, symbol) && search_finds(search, symbol->name, symbol->image_name);
     }
+    struct profile part = profile_part(whole, found);
     free(found);
     return part;
 }

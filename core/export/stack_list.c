@@ -5,8 +5,6 @@
 
 #include "core/base/map.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_names(const char *a, const char *b)
 {
     return a == b ? 0 : strcmp(a ? a : "", b ? b : "");

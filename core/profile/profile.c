@@ -152,6 +152,30 @@ struct profile *profile_filter(struct profile *profile, const struct filter *fil
     return result;
 }
 
+struct profile profile_part(const struct profile *whole, const bool *symbols)
+{
+    const struct catalog *catalog = whole->catalog;
+    bool *holds = xcalloc(catalog->stacks.count, sizeof *holds);
+    for (uint32_t id = STACK_ROOT + 1; id < catalog->stacks.count; id++) {
+        const struct stack *stack = catalog_stack(catalog, id);
+        holds[id] = holds[stack->caller] || symbols[stack->symbol];
+    }
+    struct profile part = *whole;
+    part.stack_totals = xreallocarray(NULL, whole->stack_total_count, sizeof *part.stack_totals);
+    part.tally = (struct tally){0};
+    part.cpu_weight = part.stack_total_count = part.forgotten_count = 0;
+    for (size_t i = 0; i < whole->stack_total_count; i++) {
+        const struct stack_total *sum = &whole->stack_totals[i];
+        if (!holds[sum->stack])
+            continue;
+        part.stack_totals[part.stack_total_count++] = *sum;
+        tally_add(&part.tally, &sum->tally);
+        part.cpu_weight += sum->state == STATE_RUNNING ? sum->tally.weight : 0;
+    }
+    free(holds);
+    return part;
+}
+
 struct filter filter_for_comparing(struct filter filter, const struct profile *a,
                                    const struct profile *b)
 {

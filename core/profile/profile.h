@@ -126,6 +126,12 @@ struct profile {
  */
 struct profile *profile_filter(struct profile *profile, const struct filter *filter);
 
+/*
+ * The part whose stacks hold a symbol that `symbols` marks by id. It borrows all from `whole` but
+ * its `stack_totals`, which the caller frees.
+ */
+struct profile profile_part(const struct profile *whole, const bool *symbols);
+
 /* The filter for both sides of a comparison. It folds inlined functions if only one knows any. */
 struct filter filter_for_comparing(struct filter filter, const struct profile *a,
                                    const struct profile *b);

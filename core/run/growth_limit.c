@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/text.h"
 #include "core/base/tidy.h"
 
 enum {
@@ -38,17 +37,6 @@ static bool is_named(const struct growth_limit *limit, const char *name)
     return is_it;
 }
 
-/* For each stack, whether it has the symbol. The caller frees it. */
-static bool *mark_stacks(const struct catalog *catalog, const bool *symbols)
-{
-    bool *marks = xcalloc(catalog->stacks.count, sizeof *marks);
-    for (uint32_t id = STACK_ROOT + 1; id < catalog->stacks.count; id++) {
-        const struct stack *stack = catalog_stack(catalog, id);
-        marks[id] = marks[stack->caller] || symbols[stack->symbol];
-    }
-    return marks;
-}
-
 /* A profile of the stacks that the limit is about. It borrows all but its `stack_totals`. */
 static struct profile part_of(const struct profile *profile, const struct growth_limit *limit,
                               uint64_t *total)
@@ -57,22 +45,11 @@ static struct profile part_of(const struct profile *profile, const struct growth
     bool *symbols = xcalloc(catalog->symbols.count, sizeof *symbols);
     for (uint32_t id = 0; id < catalog->symbols.count; id++)
         symbols[id] = !limit->symbol || is_named(limit, catalog_symbol(catalog, id)->name);
-    bool *marks = mark_stacks(catalog, symbols);
-    struct profile part = *profile;
-    part.stack_totals = xcalloc(profile->stack_total_count, sizeof *part.stack_totals);
-    part.stack_total_count = part.forgotten_count = 0;
-    part.tally = (struct tally){0};
-    for (size_t i = 0; i < profile->stack_total_count; i++) {
-        if (marks[profile->stack_totals[i].stack]) {
-            part.stack_totals[part.stack_total_count++] = profile->stack_totals[i];
-            tally_add(&part.tally, &profile->stack_totals[i].tally);
-        }
-    }
+    struct profile part = profile_part(profile, symbols);
     *total = part.tally.weight;
     for (size_t i = 0; i < profile->forgotten_count && limit->symbol; i++)
         *total += symbols[profile->forgotten[i].symbol] ? profile->forgotten[i].weight : 0;
     free(symbols);
-    free(marks);
     return part;
 }
 
@@ -104,14 +81,6 @@ struct growth growth_check(struct growth_limit limit, struct compare_side now,
     return growth;
 }
 
-static void add_name(struct buffer *out, const char *name)
-{
-    struct buffer tidy = {0};
-    tidy_name(&tidy, name);
-    text_add_printable(out, buffer_text(&tidy));
-    buffer_release(&tidy);
-}
-
 static void add_grown_functions(struct buffer *out, const struct growth_limit *limit,
                                 struct compare_side now, struct compare_side before)
 {
@@ -128,7 +97,7 @@ static void add_grown_functions(struct buffer *out, const struct growth_limit *l
             continue;
         buffer_printf(out, "%s\n%11s  ", listed++ ? "" : " What grew most, by its own time:",
                       label_change(change->self.amount, now.profile->unit).text);
-        add_name(out, change->row.name);
+        tidy_add_printable(out, change->row.name);
     }
     comparison_release(&comparison);
     free(parts[0].stack_totals);

@@ -10,11 +10,6 @@ struct node {
     struct node *parent, *first_child, *next_sibling;
 };
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* Unknown text comes last. */
 static int compare_texts(const char *a, const char *b)
 {
@@ -26,11 +21,11 @@ static int compare_column(const struct process_row *a, const struct process_row 
 {
     switch (order) {
     case PROCESSES_BY_MEMORY:
-        return compare_numbers(b->peak_bytes, a->peak_bytes);
+        return COMPARE(b->peak_bytes, a->peak_bytes);
     case PROCESSES_BY_AGE:
-        return compare_numbers((uint64_t)b->wall_ns + 1, (uint64_t)a->wall_ns + 1);
+        return COMPARE((uint64_t)b->wall_ns + 1, (uint64_t)a->wall_ns + 1);
     case PROCESSES_BY_PID:
-        return compare_numbers((uint64_t)a->pid, (uint64_t)b->pid);
+        return COMPARE((uint64_t)a->pid, (uint64_t)b->pid);
     case PROCESSES_BY_USER:
         return compare_texts(a->is ? a->is->user : NULL, b->is ? b->is->user : NULL);
     case PROCESSES_BY_LABEL:
@@ -49,9 +44,9 @@ static int compare_nodes(const void *first, const void *second)
     const struct node *a = *(struct node *const *)first, *b = *(struct node *const *)second;
     int order = compare_column(&a->row, &b->row, a->order);
     if (!order)
-        order = compare_numbers(b->row.total, a->row.total);
+        order = COMPARE(b->row.total, a->row.total);
     if (!order)
-        order = compare_numbers((uint64_t)a->row.pid, (uint64_t)b->row.pid);
+        order = COMPARE((uint64_t)a->row.pid, (uint64_t)b->row.pid);
     return order ? order : strcmp(a->row.name, b->row.name);
 }
 

@@ -76,7 +76,7 @@ static int least_wanted_first(const void *first, const void *second)
     const struct ranked *a = first, *b = second;
     if (a->standing != b->standing)
         return a->standing - b->standing;
-    return (a->age_ns > b->age_ns) - (a->age_ns < b->age_ns);
+    return COMPARE(a->age_ns, b->age_ns);
 }
 
 static struct ranked *rank(const struct processes *processes, int64_t now_ns)

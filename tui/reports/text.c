@@ -135,11 +135,8 @@ static size_t pick_worst(const struct report *report, const struct event *worst[
 static void add_line(struct buffer *out, const char *lead, struct buffer *text)
 {
     buffer_add_text(out, lead);
-    struct buffer tidy = {0};
-    tidy_name(&tidy, buffer_text(text));
-    text_add_printable(out, tidy.data);
+    tidy_add_printable(out, buffer_text(text));
     buffer_add_text(out, "\n");
-    buffer_release(&tidy);
     buffer_release(text);
 }
 
