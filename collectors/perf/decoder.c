@@ -211,6 +211,8 @@ static size_t collect(struct perf_decoder *decoder, size_t count, struct ring *r
         decoder->pending[count] = (struct pending_record){last_ns, count, header, ring};
         count++;
         ring_skip(ring, header);
+        if (ring->tail == ring->overflow_at)
+            note_full_ring(decoder, ring, last_ns, until_ns, lost);
     }
     if (is_full && (!header || ring->kind == RING_SWITCHES))
         note_full_ring(decoder, ring, last_ns, until_ns, lost);

@@ -7,7 +7,7 @@ void ring_begin(struct ring *ring)
 
 bool ring_is_full(const struct ring *ring)
 {
-    return ring->size - (ring->head - ring->tail) < ring->largest_record;
+    return ring->size - (ring->head - ring->control->data_tail) < ring->largest_record;
 }
 
 const struct perf_event_header *ring_peek(struct ring *ring)
@@ -36,5 +36,9 @@ void ring_skip(struct ring *ring, const struct perf_event_header *record)
 
 void ring_end(struct ring *ring)
 {
+    /* It may have filled during the pass, and will not look full once it has room again. */
+    ring_begin(ring);
+    if (ring_is_full(ring) && ring->head != ring->tail)
+        ring->overflow_at = ring->head;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }

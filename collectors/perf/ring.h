@@ -24,6 +24,7 @@ struct ring {
     size_t largest_record; /* with less room than this, the kernel may be dropping records */
 
     uint64_t head, tail;
+    uint64_t overflow_at;   /* a head at which it was full, ahead of the pass that saw that */
     struct buffer joined;   /* the record that runs over the end, in one piece */
     int64_t last_record_ns; /* for the decoder: where a loss begins */
     int64_t lost_from_ns;   /* and where one began that it has reported before the kernel could */

@@ -223,6 +223,21 @@ static void each_loss_is_told_once_even_if_the_ring_stays_full(void **state)
     drain(machine, 200, 0);
 }
 
+/* The thread moves to another CPU, so the kernel never writes its record of the loss. */
+static void a_ring_that_filled_after_the_time_of_a_pass_is_a_loss(void **state)
+{
+    struct machine *machine = *state;
+    machine->rings[0].largest_record = RING_SIZE - 64;
+    put_sample(machine, 0, (struct record_stamp){7, 7, 10, 1}, NULL, 0);
+    put_sample(machine, 0, (struct record_stamp){7, 7, 110, 1}, NULL, 0);
+    drain(machine, 100, 1);
+    const struct event *loss = &drain(machine, 900, 2)[1];
+    assert_int_equal(loss->kind, EVENT_LOSS);
+    assert_int_equal(loss->time_ns, 110);
+    assert_int_equal(loss->duration_ns, 790);
+    drain(machine, 1000, 0);
+}
+
 static void an_exit_is_told_only_when_the_process_has_vanished(void **state)
 {
     struct machine *machine = *state;
@@ -248,6 +263,7 @@ int main(void)
         TEST(a_thread_with_two_counters_counts_once),
         TEST(a_loss_reaches_back_to_the_record_before),
         TEST(each_loss_is_told_once_even_if_the_ring_stays_full),
+        TEST(a_ring_that_filled_after_the_time_of_a_pass_is_a_loss),
         TEST(an_exit_is_told_only_when_the_process_has_vanished),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
