@@ -344,6 +344,8 @@ static void advance(uv_idle_t *advancer)
         follow_target(session);
     if (session->stage == STAGE_RUNNING && symbolize_queue_is_empty(session->queue))
         inlines_poll(session->inlines);
+    if (session->stage == STAGE_RUNNING && run_make_room(session->run))
+        ask_to_advance(session);
 
     if (session->status_changed) {
         session->status_changed = false;

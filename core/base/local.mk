@@ -5,6 +5,7 @@ libxctop_a_SOURCES += \
 	%D%/clock.h \
 	%D%/error.c %D%/error.h \
 	%D%/hash.h \
+	%D%/id_map.c %D%/id_map.h \
 	%D%/interner.c %D%/interner.h \
 	%D%/label.c %D%/label.h \
 	%D%/map.c %D%/map.h \

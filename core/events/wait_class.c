@@ -204,6 +204,8 @@ static struct named_stack innermost(struct named_stack stack, uint32_t count)
 
 static struct named_stack callers_of(struct named_stack stack, uint32_t count)
 {
+    if (!count) /* an empty stack has no array to point into */
+        return stack;
     return (struct named_stack){stack.batch, stack.frames + count, stack.depth - count};
 }
 

@@ -1,4 +1,7 @@
-/* speedscope's sampled JSON, with one profile for each thread. */
+/*
+ * speedscope's sampled JSON, with one profile for each thread. The stacks are written as they come,
+ * since a tree of all their numbers would take many times the memory of the profile.
+ */
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
@@ -9,8 +12,8 @@
 #include "core/export/stack_list.h"
 
 struct document {
+    FILE *out;
     json_t *frames;
-    json_t *indexes;   /* one number for each frame, which all stacks share */
     struct map listed; /* a symbol's address, to its index plus one */
     const char *unit;
 };
@@ -24,20 +27,18 @@ static json_t *json_of(const char *text)
     return string;
 }
 
-static json_t *index_of(struct document *document, const struct symbol *symbol)
+static size_t index_of(struct document *document, const struct symbol *symbol)
 {
     size_t known = map_get(&document->listed, (uintptr_t)symbol);
     if (known)
-        return json_array_get(document->indexes, known - 1);
+        return known - 1;
 
-    size_t index = json_array_size(document->frames);
     json_t *frame = json_pack("{so}", "name", json_of(symbol->name));
     if (symbol->image_name) /* speedscope shows it, and colours by it */
         json_object_set_new(frame, "file", json_of(symbol->image_name));
     json_array_append_new(document->frames, frame);
-    json_array_append_new(document->indexes, json_integer((json_int_t)index));
-    map_put(&document->listed, (uintptr_t)symbol, index + 1);
-    return json_array_get(document->indexes, index);
+    map_put(&document->listed, (uintptr_t)symbol, json_array_size(document->frames));
+    return json_array_size(document->frames) - 1;
 }
 
 static json_t *name_of(const struct catalog_thread *thread)
@@ -63,64 +64,79 @@ static json_t *title_of(const struct export_subject *subject)
     return string;
 }
 
-/* Takes over the name. */
-static json_t *profile_of(struct document *document, json_t *name,
-                          const struct listed_stack *stacks, size_t count, uint64_t *total)
+/* Writes the members of an object without its braces, and frees it. */
+static void write_members(json_t *object, FILE *out)
 {
-    json_t *samples = json_array(), *weights = json_array();
-    *total = 0;
+    json_dumpf(object, out, JSON_COMPACT | JSON_EMBED);
+    json_decref(object);
+}
+
+/* Takes over the name, and returns the total weight. */
+static uint64_t write_profile(struct document *document, json_t *name,
+                              const struct listed_stack *stacks, size_t count)
+{
+    FILE *out = document->out;
+    uint64_t total = 0;
+    fputs("{\"samples\":[", out);
     for (size_t i = 0; i < count; i++) {
-        json_t *sample = json_array();
+        fputs(i ? ",[" : "[", out);
         for (size_t depth = 0; depth < stacks[i].depth; depth++)
-            json_array_append(sample, index_of(document, stacks[i].symbols[depth]));
-        json_array_append_new(samples, sample);
-        json_array_append_new(weights, json_integer((json_int_t)stacks[i].weight));
-        *total += stacks[i].weight;
+            fprintf(out, depth ? ",%zu" : "%zu", index_of(document, stacks[i].symbols[depth]));
+        fputc(']', out);
     }
-    return json_pack("{ss so ss si sI so so}", "type", "sampled", "name", name, "unit",
-                     document->unit, "startValue", 0, "endValue", (json_int_t)*total, "samples",
-                     samples, "weights", weights);
+    fputs("],\"weights\":[", out);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(out, i ? ",%" PRIu64 : "%" PRIu64, stacks[i].weight);
+        total += stacks[i].weight;
+    }
+    fputs("],", out);
+    write_members(json_pack("{ss so ss si sI}", "type", "sampled", "name", name, "unit",
+                            document->unit, "startValue", 0, "endValue", (json_int_t)total),
+                  out);
+    fputc('}', out);
+    return total;
 }
 
 /* Returns the index of the heaviest, which speedscope is to open with. */
-static size_t add_profiles(struct document *document, const struct stack_list *list,
-                           json_t *profiles)
+static size_t write_profiles(struct document *document, const struct stack_list *list)
 {
     size_t heaviest = 0;
-    uint64_t total, heaviest_total = 0;
-    for (size_t first = 0, end = 0; first < list->count; first = end) {
+    uint64_t heaviest_total = 0;
+    for (size_t first = 0, end = 0, index = 0; first < list->count; first = end, index++) {
         const struct catalog_thread *thread = list->stacks[first].thread;
         while (end < list->count && list->stacks[end].thread == thread)
             end++;
-        json_array_append_new(profiles, profile_of(document, name_of(thread), list->stacks + first,
-                                                   end - first, &total));
+        fputs(index ? "," : "", document->out);
+        uint64_t total =
+            write_profile(document, name_of(thread), list->stacks + first, end - first);
         if (total > heaviest_total) {
-            heaviest = json_array_size(profiles) - 1;
+            heaviest = index;
             heaviest_total = total;
         }
     }
     if (!list->count) /* speedscope cannot open a file without a profile */
-        json_array_append_new(profiles,
-                              profile_of(document, json_of("no samples"), NULL, 0, &total));
+        write_profile(document, json_of("no samples"), NULL, 0);
     return heaviest;
 }
 
 void export_speedscope(const struct export_subject *subject, FILE *out)
 {
     struct stack_list list = stack_list_build(subject->profile, true);
-    struct document document = {.frames = json_array(),
-                                .indexes = json_array(),
+    struct document document = {.out = out,
+                                .frames = json_array(),
                                 .unit = subject->profile->unit == UNIT_NS ? "nanoseconds" : "none"};
-    json_t *profiles = json_array();
-    size_t heaviest = add_profiles(&document, &list, profiles);
-    json_t *file = json_pack(
-        "{ss ss so sI s{so} so}", "$schema", "https://www.speedscope.app/file-format-schema.json",
-        "exporter", "xctop", "name", title_of(subject), "activeProfileIndex", (json_int_t)heaviest,
-        "shared", "frames", document.frames, "profiles", profiles);
-    json_dumpf(file, out, JSON_COMPACT);
-    fputc('\n', out);
-    json_decref(file);
-    json_decref(document.indexes);
+    fputc('{', out);
+    write_members(json_pack("{ss ss so}", "$schema",
+                            "https://www.speedscope.app/file-format-schema.json", "exporter",
+                            "xctop", "name", title_of(subject)),
+                  out);
+    fputs(",\"profiles\":[", out);
+    size_t heaviest = write_profiles(&document, &list);
+    fputs("],", out);
+    write_members(json_pack("{sI s{so}}", "activeProfileIndex", (json_int_t)heaviest, "shared",
+                            "frames", document.frames),
+                  out);
+    fputs("}\n", out);
     map_release(&document.listed);
     stack_list_release(&list);
 }

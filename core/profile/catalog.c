@@ -57,8 +57,8 @@ void catalog_release(struct catalog *catalog)
     map_release(&catalog->whole_stacks);
     map_release(&catalog->inlining.chains);
     map_release(&catalog->inlining.homes);
-    free(catalog->inlining.resolved[0].ids);
-    free(catalog->inlining.resolved[1].ids);
+    id_map_release(&catalog->inlining.resolved[0]);
+    id_map_release(&catalog->inlining.resolved[1]);
     free(catalog);
 }
 
@@ -71,7 +71,7 @@ size_t catalog_bytes(const struct catalog *catalog)
            interner_bytes(&catalog->symbols) + interner_bytes(&catalog->frames) +
            interner_bytes(&catalog->stacks) + interner_bytes(&catalog->threads) +
            interner_bytes(&catalog->states) + entries * sizeof(struct map_entry) +
-           (inlining->resolved[0].capacity + inlining->resolved[1].capacity) * sizeof(uint32_t);
+           id_map_bytes(&inlining->resolved[0]) + id_map_bytes(&inlining->resolved[1]);
 }
 
 static uint64_t key_of(uint64_t within, uint64_t identity)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "core/base/id_map.h"
 #include "core/base/interner.h"
 #include "core/base/map.h"
 #include "core/events/batch.h"
@@ -70,12 +71,9 @@ struct catalog_thread {
 
 /* The state of core/profile/inlining.h. */
 struct inlining {
-    struct map chains; /* by image and offset */
-    struct map homes;  /* by symbol */
-    struct resolved_stacks {
-        uint32_t *ids; /* by stack; 0 until it has been resolved */
-        size_t count, capacity;
-    } resolved[2]; /* unfolded, and folded */
+    struct map chains;         /* by image and offset */
+    struct map homes;          /* by symbol */
+    struct id_map resolved[2]; /* by stack: unfolded, and folded */
 };
 
 struct catalog {

@@ -137,17 +137,12 @@ uint32_t inlining_resolve(struct catalog *catalog, uint32_t stack, bool folds)
 {
     if (!inlining_is_known(catalog))
         return stack;
-    struct resolved_stacks *known = &catalog->inlining.resolved[folds];
-    if (stack >= known->count) {
-        known->ids = xreserve(known->ids, &known->capacity, stack + 1, sizeof *known->ids);
-        memset(known->ids + known->count, 0, (stack + 1 - known->count) * sizeof *known->ids);
-        known->count = stack + 1;
-    }
+    struct id_map *known = &catalog->inlining.resolved[folds];
     uint32_t missing[STACK_DEPTH_LIMIT], count = 0, id = stack;
-    for (; id != STACK_ROOT && !known->ids[id] && count < STACK_DEPTH_LIMIT;
+    for (; id != STACK_ROOT && !id_map_get(known, id) && count < STACK_DEPTH_LIMIT;
          id = catalog_stack(catalog, id)->caller)
         missing[count++] = id;
-    uint32_t resolved = known->ids[id];
+    uint32_t resolved = id_map_get(known, id);
     while (count > 0) {
         id = missing[--count];
         /* Readers of a stack count on its limit. Past that, the innermost frames are left out. */
@@ -155,7 +150,7 @@ uint32_t inlining_resolve(struct catalog *catalog, uint32_t stack, bool folds)
             resolved = resolve_frame(catalog, resolved, catalog_stack(catalog, id)->frame, folds);
         else if (count == 0 && catalog_stack(catalog, resolved)->depth < STACK_DEPTH_LIMIT)
             resolved = catalog_add_stack(catalog, resolved, catalog_stack(catalog, id)->frame);
-        known->ids[id] = resolved;
+        id_map_put(known, id, resolved);
     }
     return resolved;
 }

@@ -1,6 +1,7 @@
 #include "core/run/history.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "core/base/hash.h"
 #include "core/profile/inlining.h"
@@ -11,6 +12,14 @@
 
 enum {
     FEWEST_CHUNKS = 2, /* of each log, however small the budget */
+
+    /*
+     * Shares of the budget for the totals. Past the first, they are compacted in steps. Past the
+     * second, the steps have not kept up, and the rest is done at once.
+     */
+    COMPACT_PERCENT = 43,
+    HURRY_PERCENT = 49,
+    COMPACTED_PERCENT = 30,
 };
 
 struct history *history_new(size_t budget_bytes)
@@ -30,6 +39,7 @@ void history_free(struct history *history)
 {
     if (!history)
         return;
+    compaction_free(history->compaction);
     totals_release(&history->totals);
     sample_log_release(&history->samples);
     interval_log_release(&history->intervals);
@@ -46,7 +56,8 @@ void history_fold_inlined(struct history *history, bool folds)
 size_t history_bytes(const struct history *history)
 {
     return sizeof *history + totals_bytes(&history->totals) + sample_log_bytes(&history->samples) +
-           interval_log_bytes(&history->intervals) + coverage_bytes(&history->coverage);
+           interval_log_bytes(&history->intervals) + coverage_bytes(&history->coverage) +
+           (history->compaction ? copier_bytes(&history->compaction->copier) : 0);
 }
 
 int64_t history_horizon(const struct history *history)
@@ -152,6 +163,8 @@ static void add_sample(struct history *history, const struct event *event, uint3
                   .cycles = tick.cycles},
     };
     uint32_t number = totals_add(&history->totals, &site);
+    if (history->compaction)
+        copier_follow_site(&history->compaction->copier, number, &site.tally);
     if (event->is_summary)
         history->samples.horizon_ns =
             time_later(history->samples.horizon_ns, event_range(event).end_ns);
@@ -203,19 +216,29 @@ static bool drop_oldest_chunk(struct history *history)
     return sample_ns != INT64_MAX || interval_ns != INT64_MAX;
 }
 
-/*
- * The totals may take 45% of the budget, and are compacted to two thirds of that: the old and the
- * new copy then fit in 75% together. The logs get what the totals and that copy leave.
- */
+/* If the last compaction could not reach its target, the limits are that much higher. */
+static bool totals_pass(const struct history *history, unsigned percent)
+{
+    size_t percent_bytes = MAX(history->budget_bytes / 100, history->compacted_bytes / 34);
+    return !history->keeps_stacks && totals_bytes(&history->totals) / percent > percent_bytes;
+}
+
+bool history_make_room(struct history *history)
+{
+    if (history->compaction)
+        compaction_step(history);
+    else if (totals_pass(history, COMPACT_PERCENT))
+        compaction_begin(history, history->budget_bytes / 100 * COMPACTED_PERCENT);
+    return history->compaction != NULL;
+}
+
+/* The logs get what the totals and their compacted copy leave. */
 static void keep_within_budget(struct history *history)
 {
-    size_t limit = history->budget_bytes / 100 * 45;
+    if (totals_pass(history, HURRY_PERCENT))
+        while (history_make_room(history))
+            continue;
     size_t bytes = totals_bytes(&history->totals);
-    /* If the last compaction could not reach its target, wait until they grow by a quarter. */
-    if (!history->keeps_stacks && bytes > limit && bytes > history->compacted_bytes / 4 * 5) {
-        compact(history, limit / 3 * 2);
-        bytes = history->compacted_bytes = totals_bytes(&history->totals);
-    }
     size_t taken = sizeof *history + coverage_bytes(&history->coverage) +
                    (history->keeps_stacks ? 0 : bytes + bytes / 4 * 3);
     size_t room = taken < history->budget_bytes ? history->budget_bytes - taken : 0;
@@ -247,6 +270,8 @@ static void add_event(struct history *history, const struct event *event,
         break;
     case EVENT_INLINED:
         inlining_add(history->totals.catalog, ids->stacks[index]);
+        if (history->compaction)
+            copier_keep_chain(&history->compaction->copier, ids->stacks[index]);
         break;
     case EVENT_SYSTEM:
     case EVENT_MARKER:

@@ -20,6 +20,12 @@ void history_fold_inlined(struct history *history, bool folds);
 /* Takes the samples, states, coverage and core kinds from a batch that it only reads. */
 void history_add(struct history *history, const struct batch *batch);
 
+/*
+ * Does a few milliseconds of compaction if that is due, and returns whether more is. Without these
+ * calls, a later history_add() does all of it at once.
+ */
+bool history_make_room(struct history *history);
+
 size_t history_bytes(const struct history *history);
 
 /* Single samples are all there from this time on; 0 until the first had to go. */
@@ -44,8 +50,8 @@ struct activity {
 void history_activity(const struct history *history, struct range range, struct activity *parts,
                       size_t count);
 
-/* One sample. Its ids are in history_catalog(), which holds until the next history_add(). A visit
- * may add to it. */
+/* One sample. Its ids are in history_catalog(), which holds until history changes. A visit may add
+ * to it. */
 struct stored_sample {
     int64_t time_ns;
     uint32_t stack;

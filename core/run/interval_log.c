@@ -99,6 +99,7 @@ void interval_log_keep(struct interval_log *log, size_t kept)
     }
     memmove(log->chunks, log->chunks + going, kept * sizeof(struct interval_chunk *));
     log->count = kept;
+    log->dropped += going;
 }
 
 void interval_log_visit(const struct interval_log *log, struct range range,

@@ -34,6 +34,7 @@ struct open_interval {
 struct interval_log {
     struct interval_chunk **chunks; /* oldest first */
     size_t count, capacity;
+    size_t dropped; /* chunks, ever */
     struct open_interval *open;
     size_t open_count, open_capacity;
     struct map open_by_thread; /* to an index plus one */

@@ -21,7 +21,8 @@ libxctop_a_SOURCES += \
 	%D%/series.c %D%/series.h \
 	%D%/store.h \
 	%D%/time_selection.c %D%/time_selection.h \
-	%D%/totals.c %D%/totals.h
+	%D%/totals.c %D%/totals.h \
+	%D%/totals_copier.c %D%/totals_copier.h
 
 UNIT_TESTS += \
 	tests/unit/core/run/test_compare \

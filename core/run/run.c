@@ -81,14 +81,26 @@ static void add_event(struct run *run, const struct event *event)
     note_time(run, event);
 }
 
+static void take_folded(struct run *run)
+{
+    struct map folded = history_take_folded(run->history);
+    processes_add_folded(&run->processes, &folded);
+    map_release(&folded);
+}
+
+bool run_make_room(struct run *run)
+{
+    bool has_more = history_make_room(run->history);
+    take_folded(run);
+    return has_more;
+}
+
 void run_add(struct run *run, const struct batch *batch)
 {
     history_add(run->history, batch);
     for (size_t i = 0; i < batch->event_count; i++)
         add_event(run, &batch->events[i]);
-    struct map folded = history_take_folded(run->history);
-    processes_add_folded(&run->processes, &folded);
-    map_release(&folded);
+    take_folded(run);
     if (batch->complete_ns > run->complete_ns)
         run->complete_ns = time_clamp(batch->complete_ns);
 }

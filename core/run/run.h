@@ -32,6 +32,9 @@ void run_free(struct run *run);
 /* Only reads the batch, which has been through the symbolizer. */
 void run_add(struct run *run, const struct batch *batch);
 
+/* For the loop's spare time: see history_make_room(). */
+bool run_make_room(struct run *run);
+
 /* From the start of the run to its end, or to the latest that is known. */
 struct range run_extent(const struct run *run);
 

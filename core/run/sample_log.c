@@ -43,6 +43,7 @@ void sample_log_keep(struct sample_log *log, size_t kept)
     }
     memmove(log->chunks, log->chunks + going, kept * sizeof(struct chunk *));
     log->count = kept;
+    log->dropped += going;
 }
 
 /* Samples are nearly in time order, so a sample's part is seldom far from the last one's. */

@@ -40,6 +40,7 @@ struct sample_log {
     struct chunk **chunks; /* oldest first */
     size_t count;
     size_t capacity;
+    size_t dropped;     /* chunks, ever */
     int64_t horizon_ns; /* no sample from this time on has been dropped */
 };
 

@@ -244,6 +244,32 @@ def keys(options):
         screen.quit()
 
 
+def stalls(options):
+    """the longest wait for a key, with 100,000 stacks in range and a history that must make room"""
+    with measure.background([options.build / "tests" / "bench" / "feed_cores", "growing"],
+                            stdout=subprocess.PIPE) as feed, \
+            Screen([options.xctop, "-i", "-"], stdin=feed.stdout, size=(45, 160)) as screen:
+        screen.wait_for(b"Pass::visit")
+        screen.read_for(15)
+        for name, (opening, *keys) in VIEWS.items():
+            openings, delays = [], []
+            for _ in range(3 * options.rounds):
+                screen.press(b"1g")
+                screen.read_for(0.1)
+                openings.append(key_delay(screen, opening[:1] or DOWN))
+                screen.press(opening[1:])
+                screen.read_for(0.1)
+                for key in keys * 25:
+                    delays.append(key_delay(screen, key))
+                    screen.read_for(0.011)
+                if opening in (ENTER, b"a"):
+                    screen.press(BACK)
+            worst = max(openings + delays)
+            row(name, f"{worst:.1f} ms", f"opening: median {statistics.median(openings):.1f}", "at most 30 ms",
+                worst <= 30)
+        screen.quit()
+
+
 def build_loop(folder):
     """A build that never ends, with many short compilers."""
     folder.mkdir(exist_ok=True)
@@ -291,8 +317,8 @@ def programs(options):
 
 
 PARTS = {part.__name__: part
-         for part in (live, slowdown, switches, kperf, kperf_waits, verdicts, labels, limits, export, keys, scale,
-                      programs, make)}
+         for part in (live, slowdown, switches, kperf, kperf_waits, verdicts, labels, limits, export, keys, stalls,
+                      scale, programs, make)}
 
 
 def main():

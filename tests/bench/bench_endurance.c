@@ -1,10 +1,12 @@
 /*
  * A day of a 24-core build machine, on a made-up clock: ten new processes a second, each with its
- * own threads and its own addresses outside any image. The arguments are the hours, and the samples
- * a second on each core. Exits 1 if a symbol's weight for the whole run is not exact.
+ * own command, threads, waits and addresses outside any image, all recorded as with -o. The
+ * arguments are the hours, and the samples a second on each core. Exits 1 if a symbol's weight for
+ * the whole run is not exact.
  */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <uv.h>
 
 #include "collectors/os/os.h"
@@ -15,11 +17,14 @@ enum {
     CORES = 24,
     PROGRAMS = 6,
     PATHS = 1 << 20,
+    PROCESSES_PER_S = 10,
+    SAMPLES_PER_WAIT = 4,
     BUDGET_BYTES = 48000000, /* what the default --history leaves once symbol tables have theirs */
 };
 
 struct feeder {
     struct run *run;
+    struct recording_encoder *encoder;
     unsigned hz;
     uint64_t samples;
     uint64_t self[PROGRAMS][SYNTHETIC_FUNCTIONS];
@@ -43,6 +48,50 @@ static void add_sample(struct feeder *feeder, struct synthetic *synthetic, int64
     unsigned leaf = synthetic_add(synthetic, &sample);
     if (!sample.address)
         feeder->self[sample.program][leaf] += NS_PER_MS;
+    if (feeder->samples % SAMPLES_PER_WAIT)
+        return;
+    static const struct thread_state reading = {.state = STATE_BLOCKED, .wait_class = WAIT_IO};
+    struct sample_event wait = synthetic->batch->events[synthetic->batch->event_count - 1].sample;
+    wait.state = &reading;
+    batch_add(synthetic->batch, EVENT_STATE, time_ns, NS_PER_MS)->sample = wait;
+}
+
+static void add_process(struct batch *batch, int64_t time_ns)
+{
+    int pid = (int)(time_ns / (100 * NS_PER_MS));
+    char name[32], label[64], command[256];
+    snprintf(name, sizeof name, "program%d", pid % PROGRAMS);
+    snprintf(label, sizeof label, "%s part%d.c", name, pid);
+    snprintf(command, sizeof command, "%s -O2 -g -Iinclude -c src/part%d.c -o build/part%d.o", name,
+             pid, pid);
+    struct process_event process = {.pid = pid,
+                                    .parent_pid = 1,
+                                    .name = name,
+                                    .label = label,
+                                    .command = command,
+                                    .age_ns = CORES * (100 * NS_PER_MS),
+                                    .has_ended = true};
+    batch_add_process(batch, time_ns, &process);
+}
+
+/* Takes each step as the loop would, and notes the longest. */
+static void take_batch(struct feeder *feeder, struct batch *batch)
+{
+    struct buffer file = {0};
+    synthetic_record(feeder->encoder, batch, &file);
+    buffer_release(&file);
+    double before = synthetic_cpu_seconds();
+    run_add(feeder->run, batch);
+    batch_free(batch);
+    for (bool has_more = true; has_more;) {
+        has_more = run_make_room(feeder->run);
+        double now = synthetic_cpu_seconds();
+        feeder->slowest_s = MAX(feeder->slowest_s, now - before);
+        before = now;
+        size_t resident = 0;
+        uv_resident_set_memory(&resident);
+        feeder->peak_bytes = MAX(feeder->peak_bytes, resident);
+    }
 }
 
 static void feed_second(struct feeder *feeder, int64_t start_ns)
@@ -61,14 +110,9 @@ static void feed_second(struct feeder *feeder, int64_t start_ns)
     int64_t count = (int64_t)feeder->hz * CORES;
     for (int64_t i = 0; i < count; i++)
         add_sample(feeder, &synthetic, start_ns + i * NS_PER_S / count);
-    double before = synthetic_cpu_seconds();
-    synthetic_end(&synthetic, feeder->run);
-    double took = synthetic_cpu_seconds() - before;
-    feeder->slowest_s = took > feeder->slowest_s ? took : feeder->slowest_s;
-
-    size_t resident = 0;
-    uv_resident_set_memory(&resident);
-    feeder->peak_bytes = resident > feeder->peak_bytes ? resident : feeder->peak_bytes;
+    for (int64_t i = 0; i < PROCESSES_PER_S; i++)
+        add_process(synthetic.batch, start_ns + i * NS_PER_S / PROCESSES_PER_S);
+    take_batch(feeder, synthetic_end(&synthetic));
 }
 
 static size_t count_inexact(const struct feeder *feeder)
@@ -91,17 +135,19 @@ int main(int argc, char **argv)
     os_prefer_returning_memory();
     long hours = argc > 1 ? strtol(argv[1], NULL, 10) : 24;
     struct feeder feeder = {.run = run_new(BUDGET_BYTES),
+                            .encoder = recording_encoder_new(),
                             .hz = argc > 2 ? strtoul(argv[2], NULL, 10) : 20};
     for (int64_t second = 1; second <= hours * 3600; second++) {
         feed_second(&feeder, second * NS_PER_S);
-        if (second == 3600 || second == hours * 3600)
+        if (second == 3600 || second == 6 * 3600 || second == hours * 3600)
             printf("peak memory after %d h: %.1f MB\n", (int)(second / 3600),
                    (double)feeder.peak_bytes / 1e6);
     }
     size_t inexact = count_inexact(&feeder);
     printf("samples: %llu\n", (unsigned long long)feeder.samples);
-    printf("slowest batch: %.0f ms\n", feeder.slowest_s * 1000);
+    printf("slowest step: %.0f ms\n", feeder.slowest_s * 1000);
     printf("symbols whose total is not exact: %zu\n", inexact);
     run_free(feeder.run);
+    recording_encoder_free(feeder.encoder);
     return inexact != 0;
 }

@@ -32,7 +32,9 @@ static void fill(struct run *run, uint64_t samples, uint64_t stacks)
                                               .path = path};
             synthetic_add(&synthetic, &sample);
         }
-        synthetic_end(&synthetic, run);
+        struct batch *batch = synthetic_end(&synthetic);
+        run_add(run, batch);
+        batch_free(batch);
     }
 }
 

@@ -71,11 +71,11 @@ def background(argv, **options):
 
 
 class Screen:
-    """A program in a 120x40 pseudo-terminal that draws nothing, so that it costs nothing."""
+    """A program in a pseudo-terminal that draws nothing, so that it costs nothing."""
 
-    def __init__(self, argv, env=None, stdin=None):
+    def __init__(self, argv, env=None, stdin=None, size=(40, 120)):
         self.terminal, inner = os.openpty()
-        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", *size, 0, 0))
         self.byte_count = 0
         self.started = time.monotonic()
         self.process = subprocess.Popen(

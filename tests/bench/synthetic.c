@@ -2,7 +2,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <time.h>
+
+enum {
+    BLOCK_SIZE = 64 << 10
+};
 
 struct synthetic synthetic_begin(void)
 {
@@ -77,13 +82,22 @@ unsigned synthetic_add(struct synthetic *synthetic, const struct synthetic_sampl
     return leaf;
 }
 
-void synthetic_end(struct synthetic *synthetic, struct run *run)
+struct batch *synthetic_end(struct synthetic *synthetic)
 {
-    run_add(run, synthetic->batch);
-    batch_free(synthetic->batch);
     map_release(&synthetic->images);
     map_release(&synthetic->frames);
     map_release(&synthetic->threads);
+    return synthetic->batch;
+}
+
+void synthetic_record(struct recording_encoder *encoder, const struct batch *batch,
+                      struct buffer *file)
+{
+    struct buffer records = {0};
+    recording_encoder_add(encoder, batch, &records);
+    for (size_t at = 0; at < records.size; at += BLOCK_SIZE)
+        recording_add_block(file, records.data + at, MIN(records.size - at, BLOCK_SIZE));
+    buffer_release(&records);
 }
 
 double synthetic_cpu_seconds(void)

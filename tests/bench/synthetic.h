@@ -3,6 +3,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/map.h"
+#include "core/recording/recording.h"
 #include "core/run/run.h"
 
 enum {
@@ -30,7 +31,11 @@ struct synthetic synthetic_begin(void);
 /* Adds a sample of 1 ms, and returns the number with which its leaf function's name begins. */
 unsigned synthetic_add(struct synthetic *synthetic, const struct synthetic_sample *sample);
 
-/* Adds the batch to the run, and frees it. */
-void synthetic_end(struct synthetic *synthetic, struct run *run);
+/* The caller frees the batch. */
+struct batch *synthetic_end(struct synthetic *synthetic);
+
+/* Appends the batch to a recording's bytes. */
+void synthetic_record(struct recording_encoder *encoder, const struct batch *batch,
+                      struct buffer *file);
 
 double synthetic_cpu_seconds(void);

@@ -116,6 +116,7 @@ static void macos_waits_have_the_class_of_their_stub_and_its_callers(void **stat
         {"kernel![kernel]", WAIT_OTHER, false},
     };
     check(wait_classify_darwin, cases, COUNT_OF(cases));
+    assert_int_equal(wait_classify_darwin((struct named_stack){0}).wait_class, WAIT_OTHER);
 }
 
 static void linux_waits_go_by_the_kernel_and_else_by_libc(void **state)

@@ -33,6 +33,17 @@ static void add_samples(struct run *run, int64_t from_ms, int count, uint64_t of
     batch_free(batch);
 }
 
+static void add_chain(struct run *run)
+{
+    struct batch *batch = batch_new();
+    batch_add_inlined(
+        batch,
+        (const uint32_t[]){frame_at(batch, "inner", 16, true), frame_at(batch, "host", 16, false)},
+        2);
+    run_add(run, batch);
+    batch_free(batch);
+}
+
 static uint64_t self_of(const struct run *run, const char *name, bool folds)
 {
     struct profile *all = run_totals(run),
@@ -61,13 +72,7 @@ static void late_frames_refine_old_samples_and_outlast_their_addresses(void **st
     struct run *run = run_new(8 << 20), *copy = run_new(64 << 20);
     add_samples(run, 0, 10, 0);
     assert_int_equal(self_of(run, "host", false), 10);
-    struct batch *batch = batch_new();
-    batch_add_inlined(
-        batch,
-        (const uint32_t[]){frame_at(batch, "inner", 16, true), frame_at(batch, "host", 16, false)},
-        2);
-    run_add(run, batch);
-    batch_free(batch);
+    add_chain(run);
     assert_resolved(run);
     run_replay(run, add_to_run, copy);
     assert_resolved(copy);
@@ -79,6 +84,22 @@ static void late_frames_refine_old_samples_and_outlast_their_addresses(void **st
     assert_resolved(run);
     run_free(run);
     run_free(copy);
+}
+
+static void frames_that_come_during_a_compaction_are_kept(void **state)
+{
+    (void)state;
+    struct run *run = run_new(8 << 20);
+    int64_t ms = 10;
+    for (; !run_make_room(run); ms += 100)
+        add_samples(run, ms, 100, 4);
+    add_samples(run, ms, 10, 0);
+    add_chain(run);
+    while (run_make_room(run))
+        continue;
+    assert_int_equal(history_catalog(run->history)->generation, 1);
+    assert_resolved(run);
+    run_free(run);
 }
 
 static void names_are_as_people_write_them(void **state)
@@ -115,6 +136,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(late_frames_refine_old_samples_and_outlast_their_addresses),
+        cmocka_unit_test(frames_that_come_during_a_compaction_are_kept),
         cmocka_unit_test(names_are_as_people_write_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

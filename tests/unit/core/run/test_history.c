@@ -109,6 +109,40 @@ static void totals_by_symbol_stay_exact_far_past_the_budget(void **state)
     run_free(run);
 }
 
+/* Old threads come back and queries run, at every point of a compaction. */
+static void samples_that_come_during_a_compaction_count_once(void **state)
+{
+    (void)state;
+    struct truth truth = {0};
+    struct run *run = run_new(12000000);
+    uint64_t seed = 5;
+    unsigned unfinished_steps = 0;
+    for (int turn = 0; history_catalog(run->history)->generation < 3; turn++) {
+        struct batch *batch = batch_new();
+        uint64_t before = truth.weight, replayed = 5;
+        int64_t start_ns = turn * NS_PER_S;
+        for (int i = 0; i < 200; i++) {
+            add_random_sample(batch, start_ns + i, i % 2 ? &seed : &replayed, &truth);
+            batch->events[i].sample.thread = i % 2 ? batch->events[i].sample.thread : 0;
+        }
+        batch->threads[0].tid = batch->threads[0].pid = 100;
+        run_add(run, batch);
+        batch_free(batch);
+        unsigned generation = history_catalog(run->history)->generation;
+        unfinished_steps += run_make_room(run);
+        assert_true(history_bytes(run->history) <= 12000000);
+        if (generation == history_catalog(run->history)->generation)
+            continue;
+        struct truth sums = {0}, latest = {0};
+        add_sums(&sums, run_totals(run));
+        assert_memory_equal(&sums, &truth, sizeof truth);
+        add_sums(&latest, history_query(run->history, (struct range){start_ns, INT64_MAX}));
+        assert_int_equal(latest.weight, truth.weight - before);
+    }
+    assert_true(unfinished_steps > 3 * 5);
+    run_free(run);
+}
+
 static void bare_addresses_give_way_before_named_symbols(void **state)
 {
     (void)state;
@@ -227,6 +261,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_adjacent_ranges_add_up_to_their_union),
         cmocka_unit_test(totals_by_symbol_stay_exact_far_past_the_budget),
+        cmocka_unit_test(samples_that_come_during_a_compaction_count_once),
         cmocka_unit_test(bare_addresses_give_way_before_named_symbols),
         cmocka_unit_test(the_recent_range_reaches_across_gaps),
         cmocka_unit_test(activity_tells_gaps_from_idle_time_and_losses),
