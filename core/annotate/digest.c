@@ -73,6 +73,19 @@ struct digest digest_build(const struct profile *profile, const struct branches 
     return digest;
 }
 
+struct digest digest_build_alone(const struct profile *profile, uint32_t symbol)
+{
+    bool *symbols = xcalloc(profile->catalog->symbols.count, sizeof *symbols);
+    symbols[symbol] = true;
+    struct profile part = profile_part(profile, symbols);
+    struct branches branches = branches_build(&part, (struct branch_options){0});
+    struct digest digest = digest_build(&part, &branches, symbol);
+    branches_release(&branches);
+    free(part.stack_totals);
+    free(symbols);
+    return digest;
+}
+
 void digest_release(struct digest *digest)
 {
     callers_release(&digest->calls);

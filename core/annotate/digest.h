@@ -28,4 +28,8 @@ struct digest {
 /* `branches` are those of the profile. Free the result with digest_release(). */
 struct digest digest_build(const struct profile *profile, const struct branches *branches,
                            uint32_t symbol);
+
+/* The same for a single symbol, from only the stacks that hold it. */
+struct digest digest_build_alone(const struct profile *profile, uint32_t symbol);
+
 void digest_release(struct digest *digest);

@@ -26,14 +26,16 @@ struct stack_weight {
 };
 
 struct symbol_weight {
-    uint64_t symbol;
-    uint64_t weight;
+    uint32_t symbol;
     uint32_t depth;
+    uint64_t weight;
 };
 
 /* Totals by symbol within one scope. */
 struct symbol_totals {
-    struct interner symbols;
+    struct symbol_weight *items;
+    size_t count, capacity;
+    struct id_map places; /* by symbol: an index plus one */
     uint64_t weight, samples;
 };
 
@@ -65,10 +67,16 @@ static void add_to_stack_weights(void *context, const struct stored_sample *samp
     record->samples += sample->tick.count;
 }
 
-static struct symbol_weight *total_of(struct symbol_totals *totals, uint64_t symbol)
+static struct symbol_weight *total_of(struct symbol_totals *totals, uint32_t symbol)
 {
-    uint32_t id = interner_add(&totals->symbols, &symbol, NULL);
-    return (struct symbol_weight *)totals->symbols.records + id;
+    uint32_t place = id_map_get(&totals->places, symbol);
+    if (place)
+        return &totals->items[place - 1];
+    totals->items =
+        xreserve(totals->items, &totals->capacity, totals->count + 1, sizeof *totals->items);
+    totals->items[totals->count++] = (struct symbol_weight){.symbol = symbol};
+    id_map_put(&totals->places, symbol, (uint32_t)totals->count);
+    return &totals->items[totals->count - 1];
 }
 
 static bool is_in_scope(const struct catalog *catalog, uint32_t thread, int64_t scope)
@@ -81,19 +89,15 @@ static bool is_in_scope(const struct catalog *catalog, uint32_t thread, int64_t 
 static void add_to_totals(struct symbol_totals *totals, const struct catalog *catalog,
                           const struct stack_weight *stack_weight)
 {
-    uint32_t depth = 0;
-    for (uint32_t id = stack_weight->stack; id != STACK_ROOT;
-         id = catalog_stack(catalog, id)->caller)
-        depth++;
     totals->weight += stack_weight->weight;
     totals->samples += stack_weight->samples;
-    for (uint32_t id = stack_weight->stack; id != STACK_ROOT; depth--) {
+    for (uint32_t id = stack_weight->stack; id != STACK_ROOT;) {
         const struct stack *stack = catalog_stack(catalog, id);
         struct symbol_weight *total = total_of(totals, stack->symbol);
         if (!stack->recursive)
             total->weight += stack_weight->weight;
-        if (depth > total->depth)
-            total->depth = depth;
+        if (stack->depth > total->depth)
+            total->depth = stack->depth;
         id = stack->caller;
     }
 }
@@ -102,7 +106,7 @@ static struct symbol_totals *symbol_totals_new(const struct catalog *catalog,
                                                const struct interner *weights, int64_t scope)
 {
     struct symbol_totals *totals = xcalloc(1, sizeof *totals);
-    totals->symbols = interner_make(sizeof(struct symbol_weight), sizeof(uint64_t));
+    totals->items = xreserve(NULL, &totals->capacity, 1, sizeof *totals->items);
     const struct stack_weight *records = weights->records;
     for (uint32_t i = 0; i < weights->count; i++)
         if (is_in_scope(catalog, records[i].thread, scope))
@@ -112,7 +116,8 @@ static struct symbol_totals *symbol_totals_new(const struct catalog *catalog,
 
 static void symbol_totals_free(struct symbol_totals *totals)
 {
-    interner_release(&totals->symbols);
+    id_map_release(&totals->places);
+    free(totals->items);
     free(totals);
 }
 
@@ -339,15 +344,15 @@ static int compare_suspects(const void *left, const void *right)
 
 static struct suspects rank(const struct symbol_totals *then, struct symbol_totals *usual)
 {
-    struct suspects suspects = {xcalloc(then->symbols.count, sizeof(struct suspect)),
-                                then->symbols.count, then->weight};
+    struct suspects suspects = {xcalloc(then->count, sizeof(struct suspect)), then->count,
+                                then->weight};
     for (size_t i = 0; i < suspects.count; i++) {
-        const struct symbol_weight *total = (const struct symbol_weight *)then->symbols.records + i;
+        const struct symbol_weight *total = &then->items[i];
         double usual_weight = (double)total_of(usual, total->symbol)->weight;
         double usual_share = usual->weight ? usual_weight / (double)usual->weight : NAN;
         /* Rounded, or the error of a division would decide what is a tie. */
         double expected = usual->weight ? round(usual_share * (double)then->weight * 16) / 16 : 0;
-        suspects.items[i] = (struct suspect){.symbol = (uint32_t)total->symbol,
+        suspects.items[i] = (struct suspect){.symbol = total->symbol,
                                              .depth = total->depth,
                                              .weight = total->weight,
                                              .frame_samples = then->samples,

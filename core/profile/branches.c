@@ -81,8 +81,9 @@ struct grower {
 static uint32_t add_branch(struct grower *grower, uint32_t caller, uint32_t symbol)
 {
     struct branches *branches = &grower->branches;
-    branches->items =
-        xreserve(branches->items, &grower->capacity, branches->count + 1, sizeof *branches->items);
+    if (branches->count == grower->capacity)
+        branches->items = xreserve(branches->items, &grower->capacity, branches->count + 1,
+                                   sizeof *branches->items);
     branches->items[branches->count] = (struct branch){.caller = caller, .symbol = symbol};
     if (grower->profile->filter.metric == METRIC_WALL) {
         branches->waits = xreserve(branches->waits, &grower->waits_capacity, branches->count + 1,
@@ -154,27 +155,57 @@ static uint32_t grow_stack(struct grower *grower, uint32_t root, uint32_t id)
     return branch;
 }
 
-/* Root by root, so that one array can say which stacks the present root has. */
-static void grow_all(struct grower *grower)
+static void add_self(struct grower *grower, uint32_t branch, const struct stack_total *sum)
+{
+    grower->branches.items[branch].self += sum->tally.weight;
+    if (grower->branches.waits && sum->state != STATE_RUNNING)
+        grower->branches.waits[branch].self += sum->tally.weight;
+}
+
+/* Without roots, passes in the catalog's order do it with a fraction of the cache misses. */
+static void grow_in_order(struct grower *grower)
 {
     const struct profile *profile = grower->profile;
-    struct map firsts = {0}; /* by root: an index of a stack total plus one, as in `next` */
+    const struct catalog *catalog = profile->catalog;
+    const struct stack_total *end = profile->stack_totals + profile->stack_total_count;
+    uint32_t *grown =
+        xcalloc(catalog->stacks.count, sizeof *grown); /* 1 if needed, then a branch */
+    for (const struct stack_total *sum = profile->stack_totals; sum < end; sum++)
+        grown[sum->stack] = 1;
+    for (uint32_t id = catalog->stacks.count - 1; id != STACK_ROOT; id--)
+        grown[catalog_stack(catalog, id)->caller] |= grown[id];
+    grown[STACK_ROOT] = 0;
+    for (uint32_t id = STACK_ROOT + 1; id < catalog->stacks.count; id++) {
+        const struct stack *stack = catalog_stack(catalog, id);
+        if (grown[id])
+            grown[id] = grow_call(grower, grown[stack->caller], stack);
+    }
+    for (const struct stack_total *sum = profile->stack_totals; sum < end; sum++)
+        add_self(grower, grown[sum->stack], sum);
+    free(grown);
+}
+
+/* Root by root, so that one array can say which stacks the present root has. */
+static void grow_by_root(struct grower *grower)
+{
+    const struct profile *profile = grower->profile;
+    struct id_map firsts = {0}; /* by root: an index of a stack total plus one, as in `next` */
+    grower->stacks = xcalloc(profile->catalog->stacks.count, sizeof *grower->stacks);
     uint32_t *next = xcalloc(profile->stack_total_count, sizeof *next);
     for (size_t i = profile->stack_total_count; i-- > 0;) {
         uint32_t root = root_of(grower, profile->stack_totals[i].thread);
-        next[i] = (uint32_t)map_get(&firsts, root);
-        map_put(&firsts, root, i + 1);
+        next[i] = id_map_get(&firsts, root);
+        id_map_put(&firsts, root, (uint32_t)i + 1);
     }
     for (uint32_t root = 0, count = grower->branches.count; root < count; root++) {
-        for (uint64_t i = map_get(&firsts, root); i; i = next[i - 1]) {
+        for (uint32_t i = id_map_get(&firsts, root); i; i = next[i - 1]) {
             const struct stack_total *sum = &profile->stack_totals[i - 1];
-            uint32_t branch = grow_stack(grower, root, sum->stack);
-            grower->branches.items[branch].self += sum->tally.weight;
-            if (grower->branches.waits && sum->state != STATE_RUNNING)
-                grower->branches.waits[branch].self += sum->tally.weight;
+            add_self(grower, grow_stack(grower, root, sum->stack), sum);
         }
     }
-    map_release(&firsts);
+    id_map_release(&firsts);
+    map_release(&grower->roots);
+    free(grower->stacks);
     free(next);
 }
 
@@ -193,12 +224,12 @@ struct branches branches_build(const struct profile *profile, struct branch_opti
         .profile = profile,
         .options = options,
         .branches.catalog = profile->catalog,
-        .stacks = xcalloc(profile->catalog->stacks.count, sizeof *grower.stacks),
     };
+    /* Pages that stay unused cost nothing, and growing would copy. */
+    grower.branches.items =
+        xreserve(NULL, &grower.capacity, profile->catalog->stacks.count, sizeof(struct branch));
     add_branch(&grower, 0, SYMBOL_NONE);
-    grow_all(&grower);
-    free(grower.stacks);
-    map_release(&grower.roots);
+    (options.roots ? grow_by_root : grow_in_order)(&grower);
 
     struct branches branches = grower.branches;
     struct branch *items = branches.items;

@@ -6,7 +6,7 @@
 #include "core/profile/inlining.h"
 
 enum {
-    STEP_WORK = 30000,
+    STEP_WORK = 10000,
     GLANCES_PER_WORK = 16, /* at a site that is passed over */
 };
 

@@ -5,6 +5,10 @@
 #include "core/profile/inlining.h"
 #include "core/run/current_states.h"
 
+enum {
+    SUM_PREFETCH_DISTANCE = 48
+};
+
 static struct range still_held(const struct history *history, struct range range)
 {
     if (range.start_ns < history_horizon(history))
@@ -110,6 +114,8 @@ static void sum_by_site(const struct history *history, struct profile *profile,
     interval_log_visit(&history->intervals, profile->range, sum_interval, &sums);
     struct sample_walk walk = {.log = &history->samples, .range = profile->range};
     for (const struct logged_sample *sample; (sample = sample_walk_next(&walk));) {
+        if (walk.end - sample > SUM_PREFETCH_DISTANCE)
+            __builtin_prefetch(&sums.work[sample[SUM_PREFETCH_DISTANCE].site], 1);
         sums.work[sample->site].weight += sample->weight;
         sums.work[sample->site].samples += sample->count;
         if (sample->cycles || sample->instructions) {

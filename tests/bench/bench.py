@@ -245,26 +245,34 @@ def keys(options):
 
 
 def stalls(options):
-    """the longest wait for a key, with 100,000 stacks in range and a history that must make room"""
+    """the loop's longest turn, with 100,000 stacks in range and a history that must make room"""
+    need_linux()
+    need("cc")
+    meter, longest = options.folder / "turn_meter.so", options.folder / "longest"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", meter, BENCH / "turn_meter.c"], check=True)
+    longest.write_bytes(bytes(8))
+
+    def longest_ms(keys, seconds):
+        with open(longest, "r+b") as file:
+            file.write(bytes(8))
+        screen.press(keys)
+        screen.read_for(seconds)
+        return struct.unpack("q", longest.read_bytes())[0] / 1e6
+
     with measure.background([options.build / "tests" / "bench" / "feed_cores", "growing"],
                             stdout=subprocess.PIPE) as feed, \
-            Screen([options.xctop, "-i", "-"], stdin=feed.stdout, size=(45, 160)) as screen:
+            Screen([options.xctop, "-i", "-"], {"LD_PRELOAD": str(meter), "TURN_METER": str(longest)},
+                   stdin=feed.stdout, size=(45, 160)) as screen:
         screen.wait_for(b"Pass::visit")
-        screen.read_for(15)
-        for name, (opening, *keys) in VIEWS.items():
-            openings, delays = [], []
-            for _ in range(3 * options.rounds):
-                screen.press(b"1g")
-                screen.read_for(0.1)
-                openings.append(key_delay(screen, opening[:1] or DOWN))
-                screen.press(opening[1:])
-                screen.read_for(0.1)
-                for key in keys * 25:
-                    delays.append(key_delay(screen, key))
-                    screen.read_for(0.011)
-                if opening in (ENTER, b"a"):
-                    screen.press(BACK)
-            worst = max(openings + delays)
+        screen.read_for(10)
+        for name, (opening, *_) in VIEWS.items():
+            openings, others = [], []
+            for _ in range(options.rounds):
+                longest_ms(b"1", 0.1)
+                openings.append(longest_ms(opening[:1], 0.1))
+                others.append(longest_ms(opening[1:], 4))
+                screen.press(BACK if opening in (ENTER, b"a") else b"")
+            worst = max(openings + others)
             row(name, f"{worst:.1f} ms", f"opening: median {statistics.median(openings):.1f}", "at most 30 ms",
                 worst <= 30)
         screen.quit()

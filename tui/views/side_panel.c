@@ -81,11 +81,9 @@ static void put_stack(struct pen *pen, const struct view_context *context,
 void side_panel_draw(struct side_panel *panel, const struct view_context *context,
                      const struct canvas *canvas, uint32_t symbol)
 {
-    if (!panel->branches.count)
-        panel->branches = branches_build(context->profile, (struct branch_options){0});
     if (panel->symbol_plus_one != symbol + 1) {
         digest_release(&panel->digest);
-        panel->digest = digest_build(context->profile, &panel->branches, symbol);
+        panel->digest = digest_build_alone(context->profile, symbol);
         panel->symbol_plus_one = symbol + 1;
     }
     for (int row = 0; row < canvas->rows; row++)
@@ -100,7 +98,6 @@ void side_panel_draw(struct side_panel *panel, const struct view_context *contex
 
 void side_panel_release(struct side_panel *panel)
 {
-    branches_release(&panel->branches);
     digest_release(&panel->digest);
     panel->symbol_plus_one = 0;
 }

@@ -6,7 +6,6 @@
 
 /* Zeroed, it is empty. It is worked out when it is first drawn, and is of one profile. */
 struct side_panel {
-    struct branches branches;
     struct digest digest;
     uint32_t symbol_plus_one;
 };
