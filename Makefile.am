@@ -148,7 +148,7 @@ EXTRA_DIST += \
 	build-aux/picture.py \
 	tests/cli tests/data tests/screen tests/harness.py tests/install.sh tests/run.py \
 	tests/bench/bench.py tests/bench/inputs.py tests/bench/kperf_path.py tests/bench/measure.py \
-	tests/bench/builds.py tests/bench/verdicts.py \
+	tests/bench/builds.py tests/bench/turn_meter.c tests/bench/verdicts.py \
 	tests/fuzz/macho_probe.h tests/fuzz/run.py
 
 .PHONY: bench fuzz fuzz-here fuzz-smoke manual picture stand-ins test-programs

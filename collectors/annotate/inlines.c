@@ -11,7 +11,7 @@
 #include "core/base/hash.h"
 #include "core/profile/inlining.h"
 
-/* The pauses double, since new addresses grow rare, and a helper costs the same for few. */
+/* The pauses grow fourfold, since new addresses grow rare, and a helper costs the same for few. */
 #define FIRST_PAUSE_NS NS_PER_S
 #define LONGEST_PAUSE_NS (16 * NS_PER_S)
 
@@ -204,7 +204,7 @@ static void on_exited(void *context, int status, int signal)
     inlines->next_ns =
         now_ns + time_later(inlines->pause_ns, PAUSE_PER_WORK * (now_ns - inlines->asked_ns));
     inlines->pause_ns =
-        inlines->pause_ns < LONGEST_PAUSE_NS ? 2 * inlines->pause_ns : LONGEST_PAUSE_NS;
+        inlines->pause_ns < LONGEST_PAUSE_NS ? 4 * inlines->pause_ns : LONGEST_PAUSE_NS;
     inlines->child = NULL;
     inlines->batch = NULL;
     buffer_release(&inlines->answer);

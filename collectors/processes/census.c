@@ -154,8 +154,12 @@ static struct counted_process *count_process(struct census *census, int pid, int
 {
     struct counted_process *process = map_get_pointer(&census->processes, (uint64_t)pid);
     struct process_status status = {0};
-    if (process || depth == ANCESTOR_LIMIT || !census->probe->status(census->xnu, pid, &status))
+    if (process || depth == ANCESTOR_LIMIT || map_get(&census->unreadable, (uint64_t)pid))
         return process;
+    if (!census->probe->status(census->xnu, pid, &status)) {
+        map_put(&census->unreadable, (uint64_t)pid, 1);
+        return NULL;
+    }
     process = xcalloc(1, sizeof *process);
     *process = (struct counted_process){.pid = pid, .status = status, .listing = census->listing};
     map_put_pointer(&census->processes, (uint64_t)pid, process);
@@ -218,6 +222,10 @@ static void count_newcomers(struct census *census, int64_t now_ns, struct batch 
     if (!pids)
         return;
     census->listing++;
+    if (now_ns - census->unreadable_since_ns >= IDLE_REREAD_NS) {
+        map_clear(&census->unreadable);
+        census->unreadable_since_ns = now_ns;
+    }
     for (size_t i = 0; i < count; i++) {
         struct counted_process *process = count_process(census, pids[i], now_ns, 0, batch);
         if (process)
@@ -289,6 +297,8 @@ int64_t census_take(struct census *census, int64_t now_ns, bool is_last, struct 
     census->memory.peak_bytes = MAX(census->memory.peak_bytes, census->memory.footprint_bytes);
     if (!is_machine(census) && (is_last || now_ns - census->memory_start_ns >= MEMORY_INTERVAL_NS))
         report_memory(census, now_ns, batch);
+    if (!is_machine(census) && !census->reports_children)
+        return MEMORY_INTERVAL_NS; /* no child of it needs a label */
     int64_t wait_ns = (now_ns - census->last_birth_ns) / WAIT_DIVISOR;
     return MIN(MAX(wait_ns, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
 }
@@ -302,4 +312,5 @@ void census_release(struct census *census)
         free(map_entry_pointer(&census->users.entries[i]));
     map_release(&census->processes);
     map_release(&census->users);
+    map_release(&census->unreadable);
 }

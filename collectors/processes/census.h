@@ -15,8 +15,10 @@ struct census {
     int target_pid;        /* PID_UNKNOWN for the whole machine */
     bool reports_children; /* they are sampled too. Their memory counts either way */
 
-    struct map processes; /* by pid */
-    struct map users;     /* names, by uid */
+    struct map processes;  /* by pid */
+    struct map users;      /* names, by uid */
+    struct map unreadable; /* pids that are not asked about again for a while */
+    int64_t unreadable_since_ns;
     uint64_t changes;
     unsigned listing;
     int64_t last_birth_ns;

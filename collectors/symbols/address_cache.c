@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/base/text.h"
+
 /* A function, or a lone address that stands in for one. */
 struct routine {
     struct binary *binary;
@@ -10,6 +12,11 @@ struct routine {
     const char *name;
     const char *batch_name; /* the batch's copy, which its frames share */
     uint32_t batch_stamp;
+};
+
+struct known_place {
+    int32_t key[6]; /* its fields, without padding */
+    struct code_place place;
 };
 
 enum {
@@ -22,6 +29,7 @@ static void start_empty(struct address_cache *cache)
     cache->slot_count = INITIAL_SLOTS;
     cache->count = 0;
     cache->routines = interner_make(sizeof(struct routine), offsetof(struct routine, name));
+    cache->places = interner_make(sizeof(struct known_place), offsetof(struct known_place, place));
 }
 
 void address_cache_init(struct address_cache *cache, struct kernel *kernel,
@@ -43,10 +51,38 @@ static struct routine *routine_at(const struct address_cache *cache, uint32_t nu
     return (struct routine *)cache->routines.records + number;
 }
 
-const char *address_cache_name(const struct address_cache *cache,
-                               const struct cached_address *entry)
+/* A static program has the C library in itself. */
+static bool starts_threads(const struct address_cache *cache, const struct cached_address *entry)
 {
-    return routine_at(cache, entry->routine)->name;
+    const char *image = entry->binary->image.name, *name = routine_at(cache, entry->routine)->name;
+    if (entry->binary->image.owner == CODE_SYSTEM)
+        return text_starts_with(image, "libc.so") || text_starts_with(image, "libc-") ||
+               text_starts_with(image, "libpthread") || text_starts_with(image, "ld-musl");
+    return text_starts_with(name, "__libc_start_") || strcmp(name, "start_thread") == 0;
+}
+
+static struct code_place find_place(struct address_cache *cache, struct cached_address *entry)
+{
+    struct unwind_rule rule = unwind_table_find(entry->binary->unwind_table, entry->offset);
+    struct code_place place = {
+        .is_code = true, .starts_threads = starts_threads(cache, entry), .rule = rule};
+    if (cache->places.count == UINT16_MAX)
+        return place;
+    struct known_place key = {.key = {rule.size, rule.return_offset, rule.fp_offset,
+                                      (int32_t)rule.base, rule.is_chained, place.starts_threads}};
+    uint32_t number = interner_add(&cache->places, &key, NULL);
+    ((struct known_place *)cache->places.records)[number].place = place;
+    entry->place = (uint16_t)(number + 1);
+    return place;
+}
+
+struct code_place address_cache_place(struct address_cache *cache, struct cached_address *entry)
+{
+    struct code_place place =
+        entry->place ? ((struct known_place *)cache->places.records)[entry->place - 1].place
+                     : find_place(cache, entry);
+    place.function = entry->in_function ? entry->routine + 1 : 0;
+    return place;
 }
 
 static bool is_kernel(const struct address_cache *cache, const struct binary *binary)
@@ -144,6 +180,7 @@ void address_cache_release(struct address_cache *cache)
 {
     free(cache->slots);
     interner_release(&cache->routines);
+    interner_release(&cache->places);
     arena_release(&cache->names);
     buffer_release(&cache->scratch);
 }
@@ -157,5 +194,5 @@ void address_cache_clear(struct address_cache *cache)
 size_t address_cache_bytes(const struct address_cache *cache)
 {
     return cache->slot_count * sizeof *cache->slots + interner_bytes(&cache->routines) +
-           cache->names.bytes;
+           interner_bytes(&cache->places) + cache->names.bytes;
 }

@@ -6,6 +6,7 @@
 
 #include "collectors/symbols/demangle.h"
 #include "collectors/symbols/kernel.h"
+#include "collectors/symbols/unwind.h"
 #include "core/base/hash.h"
 #include "core/base/interner.h"
 
@@ -17,6 +18,7 @@ struct cached_address {
     uint32_t routine; /* equal for the addresses of one function */
     bool in_function; /* else the routine is this address alone */
     bool is_taken;
+    uint16_t place; /* in `places`, plus one; 0 until it has been unwound through */
     uint32_t batch_stamp, batch_index;
 };
 
@@ -26,6 +28,7 @@ struct address_cache {
     size_t slot_count, count;
 
     struct interner routines;
+    struct interner places; /* the few different ways in which addresses are unwound */
     struct arena names;
     struct buffer scratch;
     struct kernel *kernel;
@@ -78,9 +81,8 @@ static inline uint32_t address_cache_frame(struct address_cache *cache,
     return entry->batch_index;
 }
 
-/* It lasts until the cache is cleared. */
-const char *address_cache_name(const struct address_cache *cache,
-                               const struct cached_address *entry);
+/* Of an address in a binary. */
+struct code_place address_cache_place(struct address_cache *cache, struct cached_address *entry);
 
 void address_cache_clear(struct address_cache *cache);
 size_t address_cache_bytes(const struct address_cache *cache);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "core/base/text.h"
 #include "core/events/wait_class.h"
 
 enum {
@@ -156,16 +155,6 @@ struct unwinding {
     struct process *process;
 };
 
-/* A static program has the C library in itself. */
-static bool starts_threads(const struct address_cache *cache, const struct cached_address *entry)
-{
-    const char *image = entry->binary->image.name, *name = address_cache_name(cache, entry);
-    if (entry->binary->image.owner == CODE_SYSTEM)
-        return text_starts_with(image, "libc.so") || text_starts_with(image, "libc-") ||
-               text_starts_with(image, "libpthread") || text_starts_with(image, "ld-musl");
-    return text_starts_with(name, "__libc_start_") || strcmp(name, "start_thread") == 0;
-}
-
 static struct code_place describe_place(void *context, uint64_t address)
 {
     const struct unwinding *unwinding = context;
@@ -180,14 +169,8 @@ static struct code_place describe_place(void *context, uint64_t address)
         return (struct code_place){.is_code = space->count ? region && address < region->end
                                                            : address >= FIRST_CODE_ADDRESS};
     }
-    const struct cached_address *entry =
-        address_cache_get(&symbolizer->address_cache, range.binary, address - range.bias);
-    return (struct code_place){
-        .is_code = true,
-        .starts_threads = starts_threads(&symbolizer->address_cache, entry),
-        .function = entry->in_function ? entry->routine + 1 : 0,
-        .rule = unwind_table_find(range.binary->unwind_table, entry->offset),
-    };
+    struct address_cache *cache = &symbolizer->address_cache;
+    return address_cache_place(cache, address_cache_get(cache, range.binary, address - range.bias));
 }
 
 static uint32_t *add_unwound_frames(struct symbolizer *symbolizer, struct process *process,

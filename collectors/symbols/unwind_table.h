@@ -25,7 +25,7 @@ struct unwind_table;
 struct unwind_table *unwind_table_load(struct byte_range file);
 void unwind_table_free(struct unwind_table *table);
 
-/* `table` may be NULL. `address` is a link-time one. */
+/* `table` may be NULL. `address` is a link-time one. It is slow: remember the answer. */
 struct unwind_rule unwind_table_find(struct unwind_table *table, uint64_t address);
 
 size_t unwind_table_bytes(const struct unwind_table *table);

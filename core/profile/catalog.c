@@ -13,10 +13,10 @@ enum key_domain {
 };
 
 enum {
-    WHOLE_STACK_LIMIT = 80000 /* as many as fit in a map of 2 MB */
+    SHORTCUT_LIMIT = 80000 /* as many as fit in a map of 2 MB */
 };
 
-/* 64 bits are trusted to tell stacks apart. */
+/* 64 bits are trusted to tell stacks and frames apart. */
 struct stack_hashes {
     uint64_t callers, whole;
 };
@@ -54,11 +54,13 @@ void catalog_release(struct catalog *catalog)
     interner_release(&catalog->stacks);
     interner_release(&catalog->threads);
     interner_release(&catalog->states);
-    map_release(&catalog->whole_stacks);
+    map_release(&catalog->shortcuts);
     map_release(&catalog->inlining.chains);
     map_release(&catalog->inlining.homes);
-    id_map_release(&catalog->inlining.resolved[0]);
-    id_map_release(&catalog->inlining.resolved[1]);
+    for (size_t folds = 0; folds < 2; folds++) {
+        id_map_release(&catalog->inlining.resolved[folds]);
+        id_map_release(&catalog->inlining.expanded[folds]);
+    }
     free(catalog);
 }
 
@@ -66,12 +68,13 @@ size_t catalog_bytes(const struct catalog *catalog)
 {
     const struct inlining *inlining = &catalog->inlining;
     size_t entries =
-        catalog->whole_stacks.capacity + inlining->chains.capacity + inlining->homes.capacity;
+        catalog->shortcuts.capacity + inlining->chains.capacity + inlining->homes.capacity;
     return string_pool_bytes(&catalog->strings) + interner_bytes(&catalog->images) +
            interner_bytes(&catalog->symbols) + interner_bytes(&catalog->frames) +
            interner_bytes(&catalog->stacks) + interner_bytes(&catalog->threads) +
            interner_bytes(&catalog->states) + entries * sizeof(struct map_entry) +
-           id_map_bytes(&inlining->resolved[0]) + id_map_bytes(&inlining->resolved[1]);
+           id_map_bytes(&inlining->resolved[0]) + id_map_bytes(&inlining->resolved[1]) +
+           id_map_bytes(&inlining->expanded[0]) + id_map_bytes(&inlining->expanded[1]);
 }
 
 static uint64_t key_of(uint64_t within, uint64_t identity)
@@ -253,12 +256,12 @@ static struct stack_hashes hash_stack(const struct sample_event *sample, const u
     return hashes;
 }
 
-static uint32_t remember_stack(struct catalog *catalog, uint64_t hash, uint32_t stack)
+static uint32_t remember(struct catalog *catalog, uint64_t hash, uint32_t value)
 {
-    if (catalog->whole_stacks.count == WHOLE_STACK_LIMIT)
-        map_clear(&catalog->whole_stacks);
-    map_put(&catalog->whole_stacks, hash, stack);
-    return stack;
+    if (catalog->shortcuts.count == SHORTCUT_LIMIT)
+        map_clear(&catalog->shortcuts);
+    map_put(&catalog->shortcuts, hash, value);
+    return value;
 }
 
 static uint32_t add_callers(struct catalog *catalog, const struct sample_event *sample,
@@ -266,12 +269,12 @@ static uint32_t add_callers(struct catalog *catalog, const struct sample_event *
 {
     if (sample->depth == 1)
         return STACK_ROOT;
-    uint32_t stack = (uint32_t)map_get(&catalog->whole_stacks, hash);
+    uint32_t stack = (uint32_t)map_get(&catalog->shortcuts, hash);
     if (stack != STACK_ROOT)
         return stack;
     for (uint32_t i = depth_of(sample) - 1; i > 0; i--)
         stack = catalog_add_stack(catalog, stack, frame_ids[sample->frames[i]]);
-    return remember_stack(catalog, hash, stack);
+    return remember(catalog, hash, stack);
 }
 
 /* A known stack costs one probe and not one a frame, and a new leaf of known callers three. */
@@ -283,12 +286,12 @@ static uint32_t add_sample_stack(struct catalog *catalog, const struct sample_ev
             .name = NAME_NO_STACK, .image = IMAGE_NONE, .offset = OFFSET_UNKNOWN};
         return catalog_add_stack(catalog, STACK_ROOT, catalog_add_frame(catalog, &none));
     }
-    uint32_t stack = (uint32_t)map_get(&catalog->whole_stacks, hashes.whole);
+    uint32_t stack = (uint32_t)map_get(&catalog->shortcuts, hashes.whole);
     if (stack != STACK_ROOT)
         return stack;
     stack = add_callers(catalog, sample, frame_ids, hashes.callers);
     stack = catalog_add_stack(catalog, stack, frame_ids[sample->frames[0]]);
-    return remember_stack(catalog, hashes.whole, stack);
+    return remember(catalog, hashes.whole, stack);
 }
 
 static uint32_t *add_stacks(struct catalog *catalog, const struct batch *batch,
@@ -301,7 +304,7 @@ static uint32_t *add_stacks(struct catalog *catalog, const struct batch *batch,
         if (event_has_stack(&events[i]) || events[i].kind == EVENT_INLINED)
             hashes[i] = hash_stack(&events[i].sample, frame_ids);
     for (size_t i = 0; i < batch->event_count; i++) {
-        map_prefetch(&catalog->whole_stacks, hashes[i + PREFETCH_DISTANCE].whole);
+        map_prefetch(&catalog->shortcuts, hashes[i + PREFETCH_DISTANCE].whole);
         if (event_has_stack(&events[i]) || events[i].kind == EVENT_INLINED)
             stacks[i] = add_sample_stack(catalog, &events[i].sample, frame_ids, hashes[i]);
     }
@@ -309,19 +312,46 @@ static uint32_t *add_stacks(struct catalog *catalog, const struct batch *batch,
     return stacks;
 }
 
+static uint64_t hash_frame(const struct batch_frame *frame, uint32_t image)
+{
+    uint64_t hash = hash_pair(hash_text(frame->name), frame->offset);
+    hash = hash_pair(hash, (uint64_t)image << 32 | frame->line);
+    hash = hash_pair(hash, frame->file ? hash_text(frame->file) : 0);
+    hash = hash_pair(hash, frame->home ? hash_text(frame->home) : 0);
+    return hash_pair(hash, (uint64_t)frame->is_inlined << 1 | frame->is_homonym);
+}
+
+/* Each batch defines most of its frames again. A known one costs one probe, and not six. */
+static uint32_t *add_frames(struct catalog *catalog, const struct batch *batch,
+                            const uint32_t *images)
+{
+    uint32_t *ids = xcalloc(batch->frame_count, sizeof *ids);
+    uint64_t *hashes = xcalloc(batch->frame_count + PREFETCH_DISTANCE, sizeof *hashes);
+    for (size_t i = 0; i < batch->frame_count; i++) {
+        const struct batch_frame *frame = &batch->frames[i];
+        ids[i] = frame->image == IMAGE_NONE ? IMAGE_NONE : images[frame->image];
+        hashes[i] = hash_frame(frame, ids[i]);
+    }
+    for (size_t i = 0; i < batch->frame_count; i++) {
+        map_prefetch(&catalog->shortcuts, hashes[i + PREFETCH_DISTANCE]);
+        struct batch_frame frame = batch->frames[i];
+        frame.image = ids[i];
+        uint32_t known = (uint32_t)map_get(&catalog->shortcuts, hashes[i]);
+        ids[i] =
+            (known ? known : remember(catalog, hashes[i], catalog_add_frame(catalog, &frame) + 1)) -
+            1;
+    }
+    free(hashes);
+    return ids;
+}
+
 struct batch_ids catalog_add_batch(struct catalog *catalog, const struct batch *batch)
 {
-    struct batch_ids ids = {.frames = xcalloc(batch->frame_count, sizeof *ids.frames),
-                            .threads = xcalloc(batch->thread_count, sizeof *ids.threads)};
+    struct batch_ids ids = {.threads = xcalloc(batch->thread_count, sizeof *ids.threads)};
     uint32_t *images = xcalloc(batch->image_count, sizeof *images);
     for (size_t i = 0; i < batch->image_count; i++)
         images[i] = catalog_add_image(catalog, &batch->images[i]);
-    for (size_t i = 0; i < batch->frame_count; i++) {
-        struct batch_frame frame = batch->frames[i];
-        if (frame.image != IMAGE_NONE)
-            frame.image = images[frame.image];
-        ids.frames[i] = catalog_add_frame(catalog, &frame);
-    }
+    ids.frames = add_frames(catalog, batch, images);
     for (size_t i = 0; i < batch->thread_count; i++)
         ids.threads[i] = catalog_add_thread(catalog, &batch->threads[i]);
     ids.stacks = add_stacks(catalog, batch, ids.frames);

@@ -74,12 +74,15 @@ struct inlining {
     struct map chains;         /* by image and offset */
     struct map homes;          /* by symbol */
     struct id_map resolved[2]; /* by stack: unfolded, and folded */
+    struct id_map expanded[2]; /* by frame: what it resolves to, as a stack */
+    const char *last_home;
+    bool last_home_is_system;
 };
 
 struct catalog {
     struct string_pool strings;
     struct interner images, symbols, frames, stacks, threads, states;
-    struct map whole_stacks; /* a cache, by the hash of all their frames */
+    struct map shortcuts; /* a cache: from a hash to a stack, or to a frame plus one */
     struct inlining inlining;
     bool has_inlined;    /* some frame is */
     unsigned generation; /* one more than that of the catalog which it replaced */

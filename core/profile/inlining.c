@@ -42,12 +42,21 @@ bool inlining_is_known(const struct catalog *catalog)
     return catalog->inlining.chains.count || catalog->has_inlined;
 }
 
+/* Addresses come in order, so a file is seldom another than the last. */
+static bool is_system_home(struct inlining *inlining, const char *home)
+{
+    if (home != inlining->last_home)
+        inlining->last_home_is_system = source_is_system(home);
+    inlining->last_home = home;
+    return inlining->last_home_is_system;
+}
+
 static void note_home(struct catalog *catalog, const struct frame *frame)
 {
     struct symbol *symbol = (struct symbol *)catalog->symbols.records + frame->symbol;
     struct map *homes = &catalog->inlining.homes;
     uint64_t known = map_get(homes, frame->symbol);
-    if (source_is_system(frame->home)) {
+    if (is_system_home(&catalog->inlining, frame->home)) {
         symbol->owner = symbol->owner == CODE_OWN ? CODE_SYSTEM : symbol->owner;
     } else if (frame->home && !known) {
         map_put_pointer(homes, frame->symbol, frame->home);
@@ -72,6 +81,7 @@ void inlining_add(struct catalog *catalog, uint32_t chain)
         return;
     map_put(&inlining->chains, location_of(frame), chain);
     inlining->resolved[0].count = inlining->resolved[1].count = 0;
+    inlining->expanded[0].count = inlining->expanded[1].count = 0;
 }
 
 static const char *last_parts(const char *path, uint64_t count)
@@ -98,9 +108,9 @@ static uint32_t push(struct catalog *catalog, uint32_t stack, struct batch_frame
  * The sampler's name for the host stands, since other runs will have that too. But xctrace names an
  * address after the innermost function there, and generated code has only a placeholder.
  */
-static uint32_t push_chain(struct catalog *catalog, uint32_t stack, uint32_t sampled,
-                           uint32_t chain, bool folds)
+static uint32_t expand(struct catalog *catalog, uint32_t sampled, uint32_t chain, bool folds)
 {
+    uint32_t stack = STACK_ROOT;
     uint32_t frames[INLINE_DEPTH_LIMIT], depth = 0, named = catalog_frame(catalog, sampled)->symbol;
     bool names_host = catalog_symbol(catalog, named)->name[0] != '[';
     for (; chain != STACK_ROOT && depth < INLINE_DEPTH_LIMIT;
@@ -114,12 +124,28 @@ static uint32_t push_chain(struct catalog *catalog, uint32_t stack, uint32_t sam
         uint32_t symbol = catalog_frame(catalog, frames[i])->symbol;
         if (i == depth - 1 && names_host) {
             frame.name = catalog_symbol(catalog, named)->name;
-            if (source_is_system(frame.home))
+            if (is_system_home(&catalog->inlining, frame.home))
                 ((struct symbol *)catalog->symbols.records)[named].owner =
                     catalog_symbol(catalog, symbol)->owner;
         }
         stack = push(catalog, stack, frame, symbol);
     }
+    return stack;
+}
+
+/* Many stacks pass through one address, and its frames are worked out once for all of them. */
+static uint32_t push_chain(struct catalog *catalog, uint32_t stack, uint32_t sampled,
+                           uint32_t chain, bool folds)
+{
+    struct id_map *expanded = &catalog->inlining.expanded[folds];
+    if (!id_map_get(expanded, sampled))
+        id_map_put(expanded, sampled, expand(catalog, sampled, chain, folds));
+    uint32_t frames[INLINE_DEPTH_LIMIT], depth = 0;
+    for (uint32_t id = id_map_get(expanded, sampled); id != STACK_ROOT;
+         id = catalog_stack(catalog, id)->caller)
+        frames[depth++] = catalog_stack(catalog, id)->frame;
+    while (depth > 0)
+        stack = catalog_add_stack(catalog, stack, frames[--depth]);
     return stack;
 }
 

@@ -53,10 +53,10 @@ class Workload:
 
 
 @contextlib.contextmanager
-def running_workload(options, scale=1):
+def running_workload(options, functions=2016, paths=4096):
     need_linux()
     need("cc")
-    program = inputs.build_workload(options.folder, 2016 * scale, 4096 * scale)
+    program = inputs.build_workload(options.folder, functions, paths)
     counter = options.folder / "rounds"
     counter.write_bytes(bytes(8))
     with measure.background([program, counter]) as process:
@@ -75,10 +75,13 @@ def perf_top_on(workload, rate):
 def watch(argv, seconds):
     with Screen(argv) as screen:
         first_table_s = screen.wait_for(inputs.HOT_NAME)
-        screen.read_for(seconds - first_table_s)
+        screen.read_for(seconds / 2 - first_table_s)
+        early = screen.byte_count
+        screen.read_for(seconds / 2)
         sent = screen.byte_count
         cost = screen.quit()
-    return {"cpu": cost.cpu_s, "peak": cost.peak_bytes / MIB, "first": first_table_s, "sent": sent / seconds}
+    return {"cpu": cost.cpu_s, "peak": cost.peak_bytes / MIB, "first": first_table_s, "sent": sent / seconds,
+            "later": (sent - early) / (seconds / 2)}
 
 
 def medians(runs):
@@ -86,17 +89,19 @@ def medians(runs):
 
 
 def live(options):
-    """2,016 functions in 4,096 paths 24 deep, under xctop and under perf top -g"""
+    """programs with stacks 24 deep, under xctop and under perf top -g"""
     need("perf")
-    with running_workload(options) as workload:
-        for rate in 1000, 4000:
+    for functions, paths, rate in (1920, 400, 1000), (2016, 4096, 1000), (2016, 4096, 4000):
+        print(f"  {functions:,} functions in {paths:,} paths, at {rate // 1000} kHz")
+        with running_workload(options, functions, paths) as workload:
             rounds = [(watch(xctop_on(options, workload, rate), options.seconds),
                        watch(perf_top_on(workload, rate), options.seconds)) for _ in range(options.rounds)]
-            ours, theirs = map(medians, zip(*rounds))
-            for name, key, unit, limit in [("CPU time", "cpu", "s", 0.12), ("peak memory", "peak", "MiB", 0.2),
-                                           ("first table with names", "first", "s", 0.15),
-                                           ("bytes to the terminal", "sent", "B/s", 1.25)]:
-                ratio(f"{rate // 1000} kHz: {name}", ours[key], theirs[key], unit, limit)
+        ours, theirs = map(medians, zip(*rounds))
+        for name, key, unit, limit in [("CPU time", "cpu", "s", 0.1), ("peak memory", "peak", "MiB", 0.15),
+                                       ("first table with names", "first", "s", 0.06),
+                                       ("bytes to the terminal", "sent", "B/s", 0.8),
+                                       ("bytes in the second half", "later", "B/s", 0.8)]:
+            ratio(name, ours[key], theirs[key], unit, limit)
 
 
 def slowdown(options):
@@ -174,7 +179,7 @@ def scale(options):
 
     runs = []
     for size in 1, 10:
-        with running_workload(options, size) as workload:
+        with running_workload(options, 2016 * size, 4096 * size) as workload:
             runs.append(watch(xctop_on(options, workload, 1000 * size), options.seconds))
     growth("10 x program, 10 kHz: CPU time", runs[0]["cpu"], runs[1]["cpu"], "s")
     growth("10 x program, 10 kHz: peak memory", runs[0]["peak"], runs[1]["peak"], "MiB")

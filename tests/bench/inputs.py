@@ -59,7 +59,7 @@ def workload_source(functions, path_count):
 
 def build_workload(folder, functions, path_count):
     """The program counts its rounds in the first 8 bytes of the file that it is given."""
-    program = folder / f"work{functions}"
+    program = folder / f"work{functions}-{path_count}"
     if not program.exists():
         source = program.with_suffix(".c")
         source.write_text(workload_source(functions, path_count))

@@ -84,6 +84,7 @@ class Screen:
             env={**os.environ, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8", **(env or {})})
         os.close(inner)
         self.recent = b""
+        self.peak_bytes = 0
 
     def __enter__(self):
         return self
@@ -111,7 +112,17 @@ class Screen:
     def read_for(self, seconds):
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            self.read(deadline - time.monotonic())
+            self.read(min(deadline - time.monotonic(), 0.005))
+            self.note_memory()
+
+    def note_memory(self):
+        """Its helpers count with what is their own, since they share its libraries."""
+        pid = self.process.pid
+        with contextlib.suppress(OSError, TypeError):  # it is no Linux, or a helper has just gone
+            helpers = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            if helpers:
+                self.peak_bytes = max(self.peak_bytes, status_bytes(pid, "VmRSS") +
+                                      sum(status_bytes(helper, "RssAnon") for helper in helpers))
 
     def wait_for(self, pattern):
         """Returns the seconds from the start until the pattern was drawn."""
@@ -131,4 +142,4 @@ class Screen:
                 self.press(b"q")
                 self.read_for(0.5)
         cost = reap(self.process, self.started)
-        return cost._replace(peak_bytes=peak or cost.peak_bytes)
+        return cost._replace(peak_bytes=max(peak or cost.peak_bytes, self.peak_bytes))

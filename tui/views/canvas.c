@@ -282,12 +282,14 @@ enum style style_of_load(double load)
     return load >= 0.85 ? STYLE_HOT : load >= 0.5 ? STYLE_WARM : STYLE_GOOD;
 }
 
+/* Half cells, since finer bars would all be redrawn at every refresh. A sliver stands for less. */
 void canvas_bar(const struct canvas *canvas, struct span span, enum style style, double share)
 {
-    static const char *const ends[] = {"▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    int eighths = share > 0 ? (int)lround(fmin(share, 1) * span.width * 8) : 0;
-    for (span.width = 1; eighths > 0; eighths -= 8, span.column++)
-        canvas_text(
-            canvas, span, style,
-            canvas_glyph(canvas, ends[eighths < 8 ? eighths - 1 : 7], eighths < 4 ? "" : "|"));
+    double cells = share > 0 ? fmin(share, 1) * span.width : 0;
+    int halves = (int)lround(cells * 2);
+    span.width = 1;
+    if (!halves && cells >= 1.0 / 16)
+        canvas_text(canvas, span, style, canvas_glyph(canvas, "▏", ""));
+    for (; halves > 0; halves -= 2, span.column++)
+        canvas_text(canvas, span, style, canvas_glyph(canvas, halves > 1 ? "█" : "▌", "|"));
 }

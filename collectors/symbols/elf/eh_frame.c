@@ -8,11 +8,10 @@
 #include <string.h>
 
 #include "core/base/alloc.h"
-#include "core/base/interner.h"
 
 enum {
     TABLE_SIZE_LIMIT = 16 << 20, /* the largest compilers have about 6 MB */
-    RULE_LIMIT = 1 << 15,        /* that are remembered */
+    RULE_LIMIT = 1 << 15,        /* past this, few are of a function that libdw has not met */
     BYTES_PER_RULE = 100,        /* libdw's record of a function, shared by a few addresses */
 };
 
@@ -21,23 +20,13 @@ struct registers {
     int sp, fp;
 };
 
-struct cached_rule {
-    uint64_t address;
-    struct unwind_rule rule;
-};
-
 struct unwind_table {
     Elf *elf;
     Dwarf_CFI *cfi;
     struct registers registers;
     size_t size;
-    struct interner rules;
+    size_t lookups;
 };
-
-static struct interner no_rules(void)
-{
-    return interner_make(sizeof(struct cached_rule), sizeof(uint64_t));
-}
 
 /* Of .eh_frame and its index; 0 if there is none. */
 static size_t table_size(Elf *elf)
@@ -76,7 +65,6 @@ struct unwind_table *unwind_table_load(struct byte_range file)
         .registers =
             header.e_machine == EM_X86_64 ? (struct registers){7, 6} : (struct registers){31, 29},
         .size = size,
-        .rules = no_rules(),
     };
     return table;
 }
@@ -87,7 +75,6 @@ void unwind_table_free(struct unwind_table *table)
         return;
     dwarf_cfi_end(table->cfi);
     elf_end(table->elf);
-    interner_release(&table->rules);
     free(table);
 }
 
@@ -139,26 +126,17 @@ static struct unwind_rule rule_of(Dwarf_Frame *frame, struct registers registers
 
 struct unwind_rule unwind_table_find(struct unwind_table *table, uint64_t address)
 {
-    if (!table)
-        return (struct unwind_rule){.base = BASE_UNKNOWN};
-    if (table->rules.count == RULE_LIMIT) {
-        interner_release(&table->rules);
-        table->rules = no_rules();
-    }
-    bool is_new;
-    uint32_t id = interner_add(&table->rules, &(struct cached_rule){.address = address}, &is_new);
-    struct cached_rule *cached = (struct cached_rule *)table->rules.records + id;
+    struct unwind_rule rule = {.base = BASE_UNKNOWN};
     Dwarf_Frame *frame;
-    if (is_new && dwarf_cfi_addrframe(table->cfi, address, &frame) == 0) {
-        cached->rule = rule_of(frame, table->registers);
+    if (table && dwarf_cfi_addrframe(table->cfi, address, &frame) == 0) {
+        rule = rule_of(frame, table->registers);
+        table->lookups += table->lookups < RULE_LIMIT;
         free(frame);
     }
-    return cached->rule;
+    return rule;
 }
 
 size_t unwind_table_bytes(const struct unwind_table *table)
 {
-    return table ? table->size + interner_bytes(&table->rules) +
-                       table->rules.count * (size_t)BYTES_PER_RULE
-                 : 0;
+    return table ? table->size + table->lookups * BYTES_PER_RULE : 0;
 }
