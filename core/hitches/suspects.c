@@ -12,9 +12,10 @@
 /* Whose samples count: a pid, PID_UNKNOWN for all, or a thread's id plus this. */
 #define SCOPE_OF_THREAD (INT64_C(1) << 32)
 
-/* The usual is taken from slices that hold this many samples: enough for a share to 0.3 points. */
+/* The usual is taken from slices that hold this many samples: enough for a share to half a point.
+ */
 enum {
-    USUAL_SAMPLES = 24000,
+    USUAL_SAMPLES = 12000,
     SLICE_COUNT = 32,
     PROBE_SHARE = 200, /* the samples are counted in one part in so many */
 };

@@ -101,6 +101,17 @@ static void add_self(struct builder *builder, const struct stack_total *sum)
     note_program(&row->process_name, program_of(builder, sum));
 }
 
+struct carried {
+    uint64_t weight;
+    const char *program; /* NULL until something has been carried here */
+};
+
+static void carry(struct carried *to, struct carried more)
+{
+    to->weight += more.weight;
+    note_program(&to->program, more.program);
+}
+
 /*
  * A stack's id is higher than its caller's, so one pass from the top carries every weight out to
  * the root: the cost goes with the number of stacks, and not with their depth.
@@ -108,31 +119,29 @@ static void add_self(struct builder *builder, const struct stack_total *sum)
 static void add_caller_totals(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    struct carried {
-        uint64_t weight;
-        const char *program;
-    } *carried = xcalloc(builder->catalog->stacks.count, sizeof *carried);
-
+    const struct catalog *catalog = builder->catalog;
+    struct carried *stacks = xcalloc(catalog->stacks.count, sizeof *stacks);
+    struct carried *symbols = xcalloc(catalog->symbols.count, sizeof *symbols);
     for (const struct stack_total *sum = profile->stack_totals;
-         sum < profile->stack_totals + profile->stack_total_count; sum++) {
-        carried[sum->stack].weight += sum->tally.weight;
-        note_program(&carried[sum->stack].program, program_of(builder, sum));
-    }
-    for (uint32_t id = builder->catalog->stacks.count - 1; id != STACK_ROOT; id--) {
-        if (!carried[id].program)
+         sum < profile->stack_totals + profile->stack_total_count; sum++)
+        carry(&stacks[sum->stack], (struct carried){sum->tally.weight, program_of(builder, sum)});
+    for (uint32_t id = catalog->stacks.count - 1; id != STACK_ROOT; id--) {
+        if (!stacks[id].program)
             continue;
-        const struct stack *stack = catalog_stack(builder->catalog, id);
-        carried[stack->caller].weight += carried[id].weight;
-        note_program(&carried[stack->caller].program, carried[id].program);
-        bool is_outermost =
-            builder->group == GROUP_SYMBOL ? !stack->recursive : !stack->image_recurs;
-        if (is_outermost && is_shown(builder, stack->symbol)) {
-            struct table_row *row = row_of(builder, stack->symbol);
-            row->total += carried[id].weight;
-            note_program(&row->process_name, carried[id].program);
-        }
+        const struct stack *stack = catalog_stack(catalog, id);
+        carry(&stacks[stack->caller], stacks[id]);
+        if (builder->group == GROUP_SYMBOL ? !stack->recursive : !stack->image_recurs)
+            carry(&symbols[stack->symbol], stacks[id]);
     }
-    free(carried);
+    for (uint32_t id = 0; id < catalog->symbols.count; id++) {
+        if (!symbols[id].program || !is_shown(builder, id))
+            continue;
+        struct table_row *row = row_of(builder, id);
+        row->total += symbols[id].weight;
+        note_program(&row->process_name, symbols[id].program);
+    }
+    free(symbols);
+    free(stacks);
 }
 
 static void add_forgotten_totals(struct builder *builder)

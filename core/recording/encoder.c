@@ -8,8 +8,6 @@
 #include "core/recording/recording.h"
 
 enum {
-    /* Past this the tables start afresh, well short of a reader's limits. */
-    TABLES_BUDGET = 12 << 20,
     FIELD_LIMIT = 12,
 };
 
@@ -327,7 +325,7 @@ void recording_encoder_add(struct recording_encoder *encoder, const struct batch
     encoder->thread_ids = xcalloc(batch->thread_count, sizeof(uint32_t));
     put_dropped(encoder, records);
     for (size_t i = 0; i < batch->event_count; i++) {
-        if (table_bytes(encoder) > TABLES_BUDGET)
+        if (table_bytes(encoder) > ENCODER_BUDGET)
             start_afresh(encoder);
         put_event(encoder, &batch->events[i]);
     }

@@ -21,6 +21,9 @@ enum {
     RECORD_SIZE_LIMIT = 1 << 20,
     DEFINITION_LIMIT = 1 << 21,
     DEFINED_TEXT_LIMIT = 64 << 20,
+
+    /* Past this many bytes an encoder's tables start afresh, well short of a reader's limits. */
+    ENCODER_BUDGET = 6000000,
 };
 
 enum record_kind {

@@ -177,6 +177,14 @@ def scale(options):
     growth("1 GB export: CPU time", small.cpu_s, large.cpu_s, "s")
     growth("1 GB export: peak memory", small.peak_bytes / MIB, large.peak_bytes / MIB, "MiB")
 
+    def refresh_ms(size):
+        output = subprocess.run([options.build / "tests" / "bench" / "bench_refresh", str(size)],
+                                stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+        return float(output.split()[-2])
+
+    small, large = map(statistics.median, zip(*[(refresh_ms(1), refresh_ms(10)) for _ in range(options.rounds)]))
+    ratio("10 x refresh: CPU time", large, small, "ms", 12)
+
     runs = []
     for size in 1, 10:
         with running_workload(options, 2016 * size, 4096 * size) as workload:

@@ -19,7 +19,8 @@ enum {
     PATHS = 1 << 20,
     PROCESSES_PER_S = 10,
     SAMPLES_PER_WAIT = 4,
-    BUDGET_BYTES = 48000000, /* what the default --history leaves once symbol tables have theirs */
+    /* What the default --history leaves once symbol tables and the recording have theirs. */
+    BUDGET_BYTES = 48000000 - ENCODER_BUDGET,
 };
 
 struct feeder {

@@ -23,10 +23,10 @@ class Files(Case):
         return {line.rpartition(" ")[0]: int(line.rpartition(" ")[2]) for line in done.stdout.splitlines()}, done.stderr
 
     def test_a_file_keeps_its_stacks_and_a_stream_says_what_it_forgot(self):
-        data = diverse(70000)
+        data = diverse(100000)
         (self.folder / "in").write_bytes(data)
         stacks, messages = self.folded("-i", "in")
-        self.assertEqual((len(stacks), messages), (70000, ""))
+        self.assertEqual((len(stacks), messages), (100000, ""))
         self.assertEqual(self.report("-i", "in", "-E", "1")["forgotten"], 0)
         for arguments, stdin in ((["in", "--history", "8"], b""), (["-"], data)):
             stacks, messages = self.folded("-i", *arguments, stdin=stdin)
@@ -34,7 +34,7 @@ class Files(Case):
             share = cut / sum(stacks.values())
             self.assertIn(f"{share:.1%} of its weight forgotten", messages)
             report = self.report("-i", *arguments, "-E", "1", stdin=stdin)
-            self.assertEqual(report["weight"], 70000 * MS)
+            self.assertEqual(report["weight"], 100000 * MS)
             self.assertGreater(report["forgotten"], 0)
             self.assertIn("callers forgotten for", self.xctop("-i", *arguments, "--summary", stdin=stdin).stdout)
 

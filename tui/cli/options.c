@@ -3,11 +3,13 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "collectors/output/output.h"
 #include "collectors/session/session.h"
 #include "core/base/text.h"
+#include "core/recording/recording.h"
 #include "tui/cli/option_rules.h"
 #include "tui/cli/option_table.h"
 
@@ -287,5 +289,6 @@ struct time_selection options_time_selection(const struct options *options)
 
 size_t options_run_budget(const struct options *options)
 {
-    return (size_t)options->history_mb * 1000000 - options->request.symbol_budget_bytes;
+    size_t bytes = (size_t)options->history_mb * 1000000 - options->request.symbol_budget_bytes;
+    return bytes - (options_record(options) ? MIN(ENCODER_BUDGET, bytes / 4) : 0);
 }

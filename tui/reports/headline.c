@@ -200,11 +200,13 @@ static bool add_hang(struct phrases *phrases, const struct run *run, struct rang
 static void add_broken_stacks(struct phrases *phrases, const struct profile *profile)
 {
     double share = profile_broken_share(profile);
-    if (share >= NOTABLE_BROKEN_SHARE &&
-        share * (double)profile->tally.samples >= NOTABLE_BROKEN_SAMPLES)
-        phrases_add(phrases, 3, true, "%.0f%% of stacks broken: build with %s", share * 100,
-                    catalog_has_rust(profile->catalog, NULL) ? "-C force-frame-pointers=yes"
-                                                             : "-fno-omit-frame-pointer");
+    if (share < NOTABLE_BROKEN_SHARE ||
+        share * (double)profile->tally.samples < NOTABLE_BROKEN_SAMPLES)
+        return;
+    bool is_rust = catalog_has_rust(profile->catalog, NULL) &&
+                   catalog_has_rust(profile->catalog, profile_broken_image(profile));
+    phrases_add(phrases, 3, true, "%.0f%% of stacks broken: build with %s", share * 100,
+                is_rust ? "-C force-frame-pointers=yes" : "-fno-omit-frame-pointer");
 }
 
 void headline_add_caveats(struct phrases *phrases, const struct run *run,

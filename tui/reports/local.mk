@@ -9,3 +9,5 @@ libxctop_a_SOURCES += \
 	%D%/reporter.c %D%/reporter.h \
 	%D%/text.c \
 	%D%/text_table.c %D%/text_table.h
+
+UNIT_TESTS += tests/unit/tui/reports/test_headline

@@ -12,7 +12,9 @@ static void add_entry(struct batch *batch, char *entry)
     char *kind = "";
     uint64_t tid = thread ? strtoull(thread + 1, &kind, 10) : 100;
     entry += strspn(entry, " ");
-    char *stack = strsep(&entry, " ");
+    char *stack = entry, *bracket = strrchr(entry, ']'); /* a placeholder may hold a space */
+    entry = bracket ? bracket : entry;
+    strsep(&entry, " ");
     uint32_t count = (uint32_t)strtoul(entry, NULL, 10);
     struct tick *tick = &add_sample(batch, 0, tid, stack)->sample.tick;
     tick->count = count;

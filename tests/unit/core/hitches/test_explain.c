@@ -384,7 +384,7 @@ static void a_part_of_a_busy_machines_samples_tells_the_usual(void **state)
     conclude(story, CAUSE_FUNCTION);
     assert_near((double)story->explanation->usual_on_cpu_ns, USUAL_MS * MS, MS);
     struct suspect_finder *finder = suspect_finder_new(story->run);
-    assert_in_range(suspects_usual_ns(finder, &story->marker), NS_PER_S, 3 * NS_PER_S);
+    assert_in_range(suspects_usual_ns(finder, &story->marker), NS_PER_S / 2, 3 * NS_PER_S / 2);
     suspect_finder_free(finder);
     assert_top(story, "decode");
 }
