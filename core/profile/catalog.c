@@ -13,6 +13,7 @@ enum key_domain {
 };
 
 enum {
+    PLACELESS = 1,         /* the variant of a host that has no place in the source */
     SHORTCUT_LIMIT = 80000 /* as many as fit in a map of 2 MB */
 };
 
@@ -27,7 +28,7 @@ struct catalog *catalog_new(void)
     catalog->references = 1;
     catalog->images = interner_make(sizeof(struct image), offsetof(struct image, owner));
     catalog->symbols = interner_make(sizeof(struct symbol), offsetof(struct symbol, key));
-    catalog->frames = interner_make(sizeof(struct frame), sizeof(struct frame));
+    catalog->frames = interner_make(sizeof(struct frame), offsetof(struct frame, file));
     catalog->stacks = interner_make(sizeof(struct stack), offsetof(struct stack, symbol));
     catalog->threads =
         interner_make(sizeof(struct catalog_thread), offsetof(struct catalog_thread, name));
@@ -123,18 +124,53 @@ static uint32_t add_symbol(struct catalog *catalog, const struct batch_frame *fr
     return id;
 }
 
-uint32_t catalog_add_frame(struct catalog *catalog, const struct batch_frame *frame)
+static struct frame frame_record(struct catalog *catalog, const struct batch_frame *frame)
 {
     const struct image *image =
         frame->image == IMAGE_NONE ? NULL : catalog_image(catalog, frame->image);
-    struct frame key = {.symbol = add_symbol(catalog, frame, image),
-                        .image = frame->image,
-                        .offset = frame->offset,
-                        .file = string_pool_add(&catalog->strings, frame->file),
-                        .home = string_pool_add(&catalog->strings, frame->home),
-                        .line = frame->line,
-                        .is_inlined = frame->is_inlined};
-    return interner_add(&catalog->frames, &key, NULL);
+    return (struct frame){.symbol = add_symbol(catalog, frame, image),
+                          .image = frame->image,
+                          .offset = frame->offset,
+                          .file = string_pool_add(&catalog->strings, frame->file),
+                          .home = string_pool_add(&catalog->strings, frame->home),
+                          .line = frame->line,
+                          .is_inlined = frame->is_inlined};
+}
+
+/* Never 0. */
+static uint64_t variant_of(const struct frame *frame)
+{
+    if (!frame->file && !frame->home && !frame->line && !frame->is_inlined)
+        return PLACELESS;
+    return hash_pair(hash_pair((uintptr_t)frame->file, (uintptr_t)frame->home),
+                     (uint64_t)frame->line << 1 | frame->is_inlined) |
+           2;
+}
+
+static uint32_t add_variant(struct catalog *catalog, struct frame frame)
+{
+    frame.variant = variant_of(&frame);
+    uint32_t id = interner_add(&catalog->frames, &frame, NULL);
+    ((struct frame *)catalog->frames.records)[id] = frame;
+    return id;
+}
+
+uint32_t catalog_add_fixed_frame(struct catalog *catalog, const struct batch_frame *frame)
+{
+    return add_variant(catalog, frame_record(catalog, frame));
+}
+
+uint32_t catalog_add_frame(struct catalog *catalog, const struct batch_frame *frame)
+{
+    struct frame fresh = frame_record(catalog, frame);
+    if (fresh.is_inlined || fresh.image == IMAGE_NONE || fresh.offset == OFFSET_UNKNOWN)
+        return add_variant(catalog, fresh);
+    uint32_t id = interner_add(&catalog->frames, &fresh, NULL);
+    struct frame *known = (struct frame *)catalog->frames.records + id;
+    if (variant_of(known) == PLACELESS)
+        *known = fresh;
+    bool agrees = variant_of(&fresh) == PLACELESS || variant_of(&fresh) == variant_of(known);
+    return agrees ? id : add_variant(catalog, fresh);
 }
 
 static bool stack_holds(const struct catalog *catalog, uint32_t id, uint32_t symbol)

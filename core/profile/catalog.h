@@ -27,15 +27,19 @@ struct symbol {
     bool stands_for_task;  /* see catalog_add_task_symbol() */
 };
 
-/* A place in a function. The fields are those of struct batch_frame. */
+/*
+ * A place in a function. The fields are those of struct batch_frame. A host's line that comes
+ * late is filled in, so that the stacks through its address need no second copy.
+ */
 struct frame {
     uint32_t symbol;
     uint32_t image; /* or IMAGE_NONE */
     uint64_t offset;
+    uint64_t variant; /* ends the key: a hash of the rest, or 0 for an address's first host */
     const char *file;
     const char *home;
     uint32_t line;
-    uint32_t is_inlined; /* so wide that there is no padding, since the whole record is its key */
+    bool is_inlined;
 };
 
 /* Where the callers of a stack have been forgotten, this frame stands in their place. */
@@ -101,6 +105,9 @@ uint32_t catalog_add_image(struct catalog *catalog, const struct image *image);
 uint32_t catalog_add_frame(struct catalog *catalog, const struct batch_frame *frame);
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame);
 uint32_t catalog_add_thread(struct catalog *catalog, const struct thread *thread);
+
+/* A frame that no later one fills in, for a catalog that must give back just what it was given. */
+uint32_t catalog_add_fixed_frame(struct catalog *catalog, const struct batch_frame *frame);
 
 /* Keeps all but `is_open` and `age_ns`. Id 0 is no state, which is that of a sample. */
 uint32_t catalog_add_state(struct catalog *catalog, const struct thread_state *state);

@@ -1,5 +1,6 @@
 #include "core/profile/table.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -227,6 +228,32 @@ void table_sort(struct table *table, enum table_order order)
 {
     if (table->count)
         qsort(table->rows, table->count, sizeof *table->rows, table_comparator(order));
+}
+
+static long tenths_of(const struct table_row *row, uint64_t whole)
+{
+    return lrint((double)row->self.weight / (double)whole * 1000);
+}
+
+static bool comes_before(uint64_t rank, uint64_t other)
+{
+    return rank && rank < other;
+}
+
+/* An insertion sort: `ranks` has only the rows of one screen, and the others stay behind them. */
+void table_keep_ties(struct table *table, uint64_t whole, const struct map *ranks)
+{
+    struct table_row *rows = table->rows;
+    for (size_t i = 1; i < table->count && whole && tenths_of(&rows[i], whole); i++) {
+        struct table_row row = rows[i];
+        uint64_t rank = map_get(ranks, row.key);
+        size_t at = i;
+        for (; rank && at > 0 && tenths_of(&rows[at - 1], whole) == tenths_of(&row, whole) &&
+               !comes_before(map_get(ranks, rows[at - 1].key), rank);
+             at--)
+            rows[at] = rows[at - 1];
+        rows[at] = row;
+    }
 }
 
 const struct table_row *table_find(const struct table *table, uint64_t key)

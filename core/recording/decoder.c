@@ -197,7 +197,7 @@ static void define_frame(struct recording_decoder *decoder)
     frame.is_homonym = take_choice(decoder, 2);
     union definition *definition = define(decoder, &decoder->frames);
     if (definition)
-        definition->id = catalog_add_frame(decoder->catalog, &frame);
+        definition->id = catalog_add_fixed_frame(decoder->catalog, &frame);
 }
 
 static void define_stack(struct recording_decoder *decoder)

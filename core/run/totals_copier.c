@@ -69,11 +69,9 @@ static uint32_t copy_image(struct copier *copier, uint32_t id)
                     catalog_add_image(copier->fresh.catalog, catalog_image(copier->from, id)));
 }
 
-static uint32_t copy_frame(struct copier *copier, uint32_t id)
+/* It may have been given its line since the last time. */
+static uint32_t copy_frame_anew(struct copier *copier, uint32_t id)
 {
-    uint32_t known = id_map_get(&copier->frames, id);
-    if (known)
-        return known - 1;
     struct batch_frame frame = catalog_describe_frame(copier->from, id);
     if (frame.image != IMAGE_NONE)
         frame.image = copy_image(copier, frame.image);
@@ -81,12 +79,18 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
     return remember(&copier->frames, id, catalog_add_frame(copier->fresh.catalog, &frame));
 }
 
+static uint32_t copy_frame(struct copier *copier, uint32_t id)
+{
+    uint32_t known = id_map_get(&copier->frames, id);
+    return known ? known - 1 : copy_frame_anew(copier, id);
+}
+
 void copier_keep_chain(struct copier *copier, uint32_t chain)
 {
     uint32_t frames[INLINE_DEPTH_LIMIT], depth = 0;
     for (; chain != STACK_ROOT && depth < INLINE_DEPTH_LIMIT;
          chain = catalog_stack(copier->from, chain)->caller)
-        frames[depth++] = copy_frame(copier, catalog_stack(copier->from, chain)->frame);
+        frames[depth++] = copy_frame_anew(copier, catalog_stack(copier->from, chain)->frame);
     for (chain = STACK_ROOT; depth > 0;)
         chain = catalog_add_stack(copier->fresh.catalog, chain, frames[--depth]);
     inlining_add(copier->fresh.catalog, chain);

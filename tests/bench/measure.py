@@ -41,6 +41,10 @@ def status_bytes(pid, field):
     return int(re.search(rf"{field}:\s+(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]) * 1024
 
 
+def command_of(pid):
+    return pathlib.Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
 def reap(process, started):
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -120,6 +124,8 @@ class Screen:
         pid = self.process.pid
         with contextlib.suppress(OSError, TypeError):  # it is no Linux, or a helper has just gone
             helpers = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            # Between fork and exec, all of a child's memory is still its parent's.
+            helpers = [helper for helper in helpers if command_of(helper) != command_of(pid)]
             if helpers:
                 self.peak_bytes = max(self.peak_bytes, status_bytes(pid, "VmRSS") +
                                       sum(status_bytes(helper, "RssAnon") for helper in helpers))

@@ -35,6 +35,7 @@ struct terminal {
     int open_handles;
 
     bool wants_frame, wants_repaint;
+    bool has_yielded;
     bool is_closed;
     int empty_reads;
 };
@@ -49,6 +50,10 @@ static void fit_to_window(void)
 static void on_frame_due(uv_idle_t *handle)
 {
     struct terminal *terminal = handle->data;
+    /* The loop polls once between a change of the model and its drawing: both can be long. */
+    terminal->has_yielded = !terminal->has_yielded;
+    if (terminal->has_yielded)
+        return;
     uv_idle_stop(handle);
     if (painter_is_busy(terminal->painter))
         return;

@@ -96,11 +96,11 @@ struct canvas take_bar_column(struct canvas *table)
 }
 
 void draw_share_bar(const struct canvas *bars, int row, const struct view_context *context,
-                    uint64_t weight, uint64_t whole)
+                    uint64_t weight, double full_share)
 {
-    enum style style = style_of_share(profile_share(context->profile, weight), STYLE_GOOD);
-    canvas_bar(bars, (struct span){row, 0, bars->columns}, style,
-               whole ? (double)weight / (double)whole : 0);
+    double share = profile_share(context->profile, weight);
+    canvas_bar(bars, (struct span){row, 0, bars->columns}, style_of_share(share, STYLE_GOOD),
+               full_share > 0 ? share / full_share : 0);
 }
 
 struct label label_difference(const struct difference *difference, enum unit unit)

@@ -39,9 +39,9 @@ void pen_weight(struct pen *pen, const struct view_context *context, uint64_t we
  */
 struct canvas take_bar_column(struct canvas *table);
 
-/* It is full at `whole`, and coloured by the weight's share of the profile. */
+/* It is full at `full_share`, and coloured by the weight's share of the profile. */
 void draw_share_bar(const struct canvas *bars, int row, const struct view_context *context,
-                    uint64_t weight, uint64_t whole);
+                    uint64_t weight, double full_share);
 
 /* With a tilde if it is noise, for terminals that cannot dim. */
 struct label label_difference(const struct difference *difference, enum unit unit);

@@ -31,7 +31,7 @@ static void put_title(struct pen *pen, const char *title)
 static struct span put_share(struct pen *pen, const struct view_context *context, uint64_t weight)
 {
     struct canvas bar = canvas_strip(pen->canvas, 0, BAR_WIDTH);
-    draw_share_bar(&bar, pen->row, context, weight, context->profile->tally.weight);
+    draw_share_bar(&bar, pen->row, context, weight, 1);
     pen->column = BAR_WIDTH;
     pen_weight(pen, context, weight);
     return (struct span){pen->row++, pen->column, 0};

@@ -16,6 +16,8 @@ enum {
     USUAL_NAME = 30,
     ROOMY_NAME = 40,
     WIDE_SCREEN = 110,
+    STEADY_ROWS = 100,
+    FEWEST_FOR_BAR = 5, /* samples; in a first table, one each would make every bar full */
 };
 
 /* The longest text of each column, in bytes. */
@@ -50,7 +52,7 @@ struct top {
     struct trend trend;
     struct side_panel panel;
     struct lengths lengths;
-    uint64_t heaviest_self;
+    double full_bar; /* the share that fills a bar */
     bool has_core_kinds;
 
     struct cursor cursor;
@@ -101,11 +103,8 @@ static int longer(int length, const char *text)
 static void measure_columns(struct top *top, const struct profile *profile)
 {
     struct lengths lengths = {0, (int)strlen("Image"), (int)strlen("Process")};
-    top->heaviest_self = 0;
     for (size_t i = 0; i < top->table.count; i++) {
         const struct table_row *row = &top->table.rows[i];
-        if (row->self.weight > top->heaviest_self)
-            top->heaviest_self = row->self.weight;
         int name =
             longer(0, row->name) + (row->is_inlined || row->file
                                         ? longer(0, symbol_tag(row->file, row->is_inlined).text)
@@ -118,6 +117,18 @@ static void measure_columns(struct top *top, const struct profile *profile)
     top->has_core_kinds = false;
     for (size_t i = 0; i < profile->stack_total_count && !top->has_core_kinds; i++)
         top->has_core_kinds = profile->stack_totals[i].core_kind != 0;
+}
+
+/* While live, the scale moves only when it must, since that redraws every bar. */
+static void scale_bars(struct top *top, const struct view_context *context)
+{
+    double most = 0;
+    for (size_t i = 0; i < top->table.count; i++)
+        most = fmax(most, profile_share(context->profile, top->table.rows[i].self.weight));
+    if (!context->previous)
+        top->full_bar = most;
+    else if (most > top->full_bar || most < top->full_bar * 0.6)
+        top->full_bar = fmin(most * 1.15, 1);
 }
 
 static bool has_vanished(const struct top *top, const struct table_row *row)
@@ -163,6 +174,17 @@ static uint64_t zoomed_key(const struct filter *filter, enum table_group group)
     return group == GROUP_THREAD ? filter->thread_key : filter->process_key;
 }
 
+/* The order on the screen, where a live refresh should keep it among equal shares. */
+static struct map steady_ranks(const struct top *top, const struct view_context *context)
+{
+    struct map ranks = {0};
+    if (context->previous && !context->baseline && !context->as_time &&
+        context->order == ORDER_SELF)
+        for (size_t i = 0; i < top->table.count && i < STEADY_ROWS; i++)
+            map_put(&ranks, top->table.rows[i].key, i + 1);
+    return ranks;
+}
+
 static void top_update(void *view, struct view_context *context)
 {
     struct top *top = view;
@@ -179,6 +201,7 @@ static void top_update(void *view, struct view_context *context)
         top->pinned_key = 0;
         top->ignores_change = context->order_was_given;
     }
+    struct map ranks = steady_ranks(top, context);
     top_release(top);
     top->table = context->baseline ? compare_with_baseline(top, context)
                                    : table_build(context->profile, top->group);
@@ -187,9 +210,12 @@ static void top_update(void *view, struct view_context *context)
     table_search(&top->table, context->search);
     if (!context->baseline || top->ignores_change)
         table_sort(&top->table, context->order);
+    table_keep_ties(&top->table, context->profile->tally.weight, &ranks);
+    map_release(&ranks);
     if (context->previous)
         top->trend = trend_build(context->previous, top->group);
     measure_columns(top, context->profile);
+    scale_bars(top, context);
     find_selection(top, context);
 }
 
@@ -368,7 +394,8 @@ static void top_draw(void *view, const struct view_context *context, const struc
     size_t index = top->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < top->table.count; row++, index++) {
         const struct table_row *shown = &top->table.rows[index];
-        draw_share_bar(&bars, row, context, shown->self.weight, top->heaviest_self);
+        if (shown->self.samples >= FEWEST_FOR_BAR || !context->is_live)
+            draw_share_bar(&bars, row, context, shown->self.weight, top->full_bar);
         draw_row((struct pen){.canvas = &table, .row = row}, top, context, &layout, shown);
         if (index == top->cursor.row)
             canvas_restyle(&table, row, STYLE_SELECTED);

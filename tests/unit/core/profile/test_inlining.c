@@ -102,6 +102,38 @@ static void frames_that_come_during_a_compaction_are_kept(void **state)
     run_free(run);
 }
 
+static void add_line(struct run *run, uint32_t line)
+{
+    struct batch *batch = batch_new();
+    uint32_t host = frame_at(batch, "host", 16, false);
+    batch->frames[host].file = "/src/host.c";
+    batch->frames[host].line = line;
+    batch_add_inlined(batch, &host, 1);
+    run_add(run, batch);
+    batch_free(batch);
+}
+
+static void a_late_line_needs_no_second_stack(void **state)
+{
+    (void)state;
+    struct run *run = run_new(8 << 20);
+    add_samples(run, 0, 10, 0);
+    struct profile *all = run_totals(run);
+    add_line(run, 7);
+    struct profile *resolved = profile_filter(all, &(struct filter){0});
+    uint32_t stack = resolved->stack_totals[0].stack;
+    assert_int_equal(stack, all->stack_totals[0].stack);
+    assert_int_equal(catalog_frame(all->catalog, catalog_stack(all->catalog, stack)->frame)->line,
+                     7);
+    profile_free(resolved);
+
+    add_line(run, 8); /* another line for the address is another frame */
+    assert_int_equal(catalog_frame(all->catalog, catalog_stack(all->catalog, stack)->frame)->line,
+                     7);
+    profile_free(all);
+    run_free(run);
+}
+
 static void names_are_as_people_write_them(void **state)
 {
     (void)state;
@@ -137,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(late_frames_refine_old_samples_and_outlast_their_addresses),
         cmocka_unit_test(frames_that_come_during_a_compaction_are_kept),
+        cmocka_unit_test(a_late_line_needs_no_second_stack),
         cmocka_unit_test(names_are_as_people_write_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

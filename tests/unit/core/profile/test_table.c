@@ -55,6 +55,25 @@ static struct table_row row_named(const struct profile *profile, enum table_grou
     return row;
 }
 
+static void rows_that_show_the_same_share_keep_their_order(void **state)
+{
+    (void)state;
+    struct profile *profile = profile_from_folded("top 70000, a 10020, b 10000, c 9990, d 9980");
+    struct table table = table_build(profile, GROUP_SYMBOL);
+    table_sort(&table, ORDER_SELF);
+    struct map ranks = {0};
+    const size_t before[] = {4, 2, 0, 1}; /* d, b, top, a; c was not on the screen */
+    for (size_t i = 0; i < COUNT_OF(before); i++)
+        map_put(&ranks, table.rows[before[i]].key, i + 1);
+    table_keep_ties(&table, profile->tally.weight, &ranks);
+    const char *const wanted[] = {"top", "d", "b", "a", "c"};
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        assert_string_equal(table.rows[i].name, wanted[i]);
+    map_release(&ranks);
+    table_release(&table);
+    profile_free(profile);
+}
+
 static void a_symbol_counts_once_in_a_sample(void **state)
 {
     assert_table(*state, (struct filter){0}, GROUP_SYMBOL,
@@ -120,6 +139,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sample_with_none_of_ones_own_frames_stays_under_its_image),
+        cmocka_unit_test(rows_that_show_the_same_share_keep_their_order),
         cmocka_unit_test(a_symbol_counts_once_in_a_sample),
         cmocka_unit_test(so_does_an_image),
         cmocka_unit_test(threads_and_processes_have_all_their_samples),
