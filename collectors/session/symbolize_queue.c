@@ -73,22 +73,22 @@ void symbolize_queue_add(struct symbolize_queue *queue, struct batch *batch)
     pthread_mutex_unlock(&queue->lock);
 }
 
+/* One batch a turn, so that keys and the screen get theirs in between. */
 static void on_named(uv_async_t *wake)
 {
     struct symbolize_queue *queue = wake->data;
     pthread_mutex_lock(&queue->lock);
     struct queued_batch *item = queue->named.first;
-    queue->named.first = NULL;
+    queue->named.first = item ? item->next : NULL;
+    if (queue->named.first)
+        uv_async_send(wake);
     pthread_mutex_unlock(&queue->lock);
-
-    while (item) {
-        struct queued_batch *next = item->next;
-        queue->bytes -= item->bytes;
-        queue->take(queue->context, item->batch);
-        batch_free(item->batch);
-        free(item);
-        item = next;
-    }
+    if (!item)
+        return;
+    queue->bytes -= item->bytes;
+    queue->take(queue->context, item->batch);
+    batch_free(item->batch);
+    free(item);
 }
 
 struct symbolize_queue *symbolize_queue_new(uv_loop_t *loop, const struct request *request,

@@ -164,6 +164,14 @@ def export(options):
     row("peak memory", f"{ours.peak_bytes / 1e6:.1f} MB", "", "at most 100 MB", ours.peak_bytes <= 100e6)
 
 
+def formats(options):
+    """the peak memory of writing 20,000 stacks, 500 deep, in each format"""
+    path = inputs.build_deep_stacks(options.folder)
+    for name in "folded", "pprof", "callgrind", "svg", "speedscope":
+        cost = measure.run([options.xctop, "-i", path, "-o", "-", "--format", name])
+        row(name, f"{cost.peak_bytes / 1e6:.1f} MB", f"{cost.cpu_s:.2f} s")
+
+
 def growth(name, small, large, unit):
     row(name, f"{large / small:.2f} x", f"{large:.4g} / {small:.4g} {unit}")
 
@@ -338,8 +346,8 @@ def programs(options):
 
 
 PARTS = {part.__name__: part
-         for part in (live, slowdown, switches, kperf, kperf_waits, verdicts, labels, limits, export, keys, stalls,
-                      scale, programs, make)}
+         for part in (live, slowdown, switches, kperf, kperf_waits, verdicts, labels, limits, export, formats, keys,
+                      stalls, scale, programs, make)}
 
 
 def main():

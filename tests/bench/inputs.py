@@ -67,6 +67,14 @@ def build_workload(folder, functions, path_count):
     return program
 
 
+def build_deep_stacks(folder):
+    """Folded stacks that part only in their last few frames."""
+    path, trunk = folder / "deep.folded", ";".join(f"f{level}" for level in range(497))
+    with open(path, "w") as out:
+        out.writelines(f"{trunk};a{number % 50};b{number // 50 % 20};c{number // 1000} 1\n" for number in range(20000))
+    return path
+
+
 SCHEMA = "".join(
     f"<col><mnemonic>{mnemonic}</mnemonic><name>{mnemonic}</name><engineering-type>{kind}</engineering-type></col>"
     for mnemonic, kind in [("time", "sample-time"), ("thread", "thread"), ("process", "process"), ("core", "core"),
