@@ -58,7 +58,7 @@ class Recipes(Case):
         self.need("objdump", "addr2line")
         self.start(self.compile(self.app, "shade.c", "-O2", "-g", "-fno-omit-frame-pointer"), *["longer"] * 5000)
         self.follow("It is slow", r"Symbol.*\n.*% .* mix \(inlined\)", r"\A(?![\s\S]*libc)", r"Callers[\s\S]*shade",
-                    r"% +4 +a = ", r"^Flame|\[main", "wall")
+                    r"% +4 +a = ", r"Flame graph.*\n.main", "wall")
 
     def test_it_hangs(self):
         self.start(self.compile(self.app, "waiters.c", "-O2", "-pthread"), "deadlock", "0")
