@@ -3,6 +3,7 @@ libxctop_a_SOURCES += \
 	%D%/facts.c %D%/facts.h \
 	%D%/sampler_choice.c %D%/sampler_choice.h \
 	%D%/sampler_watchdog.c %D%/sampler_watchdog.h \
+	%D%/sampling.c \
 	%D%/session.c %D%/session.h \
 	%D%/source_group.c %D%/source_group.h \
 	%D%/state.h \

@@ -1,6 +1,7 @@
 /*
- * Private to session.c. A session's state has three parts, since any pause or sampler state can
- * meet any stage. Callbacks and session_ functions set them; advance() reads them, and acts.
+ * Private to session.c and sampling.c. A session's state has three parts, since any pause or
+ * sampler state can meet any stage. Callbacks and session_ functions set them; advance() reads
+ * them, and acts.
  */
 #pragma once
 
@@ -78,3 +79,19 @@ struct session {
     uv_timer_t ticker, deadline;
     unsigned ticks;
 };
+
+/* In session.c. `context` is the session. */
+void session_ask_to_advance(void *context);
+void session_enqueue(struct session *session, struct batch *batch); /* takes it over */
+void session_set_phase(void *context, const char *text);
+void session_set_target_exited(struct session *session, bool has_exited);
+void session_release_target(struct session *session);
+void session_fail(struct session *session, const struct error *error);
+void session_on_duration(uv_timer_t *timer);
+
+/* In sampling.c. The first is for a live target, and the second for a file. */
+void sampling_begin(struct session *session);
+int sampling_start_group(struct session *session, struct error *error);
+
+/* At each tick: is the sampler silent, or missing the target's children? */
+void sampling_check(struct session *session);

@@ -54,6 +54,8 @@ class Build(Case):
         self.assertRegex(self.xctop("run.xctop", "--group", "process", "-E", 1).stdout,
                          rf"Hottest\n.* {slowest['pid']} .* {re.escape(slowest['label'])}  \S.*\n$")
         self.assertEqual(self.report("run.xctop")["processes"][0], {**slowest, "command": slowest["label"]})
+        rows = self.report("run.xctop", "--group", "process", "--filter", slowest["label"])["rows"]
+        self.assertEqual({row["name"] for row in rows if row["pid"] == slowest["pid"]}, {slowest["name"]})
         self.xctop("run.xctop", "-o", "run.pprof")
         for content in (unpacked((self.folder / "run.xctop").read_bytes()),
                         gzip.decompress((self.folder / "run.pprof").read_bytes())):

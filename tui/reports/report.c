@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/base/tidy.h"
+
 /* Takes the profile over. */
 static struct profile *filtered(struct profile *profile, const struct filter *filter)
 {
@@ -56,10 +58,26 @@ struct compare_side report_before(const struct report *report)
     return (struct compare_side){report->before, report->baseline, true};
 }
 
+/* As the screen does: the label is what a row shows. */
+static void search_labels(struct table *table, const struct report *report)
+{
+    size_t kept = 0;
+    for (const struct table_row *row = table->rows; row < table->rows + table->count; row++) {
+        int64_t pid = catalog_thread(report->profile->catalog, row->id)->pid;
+        if (search_finds(report->options->search,
+                         processes_label(&report->run->processes, pid, row->name), row->name))
+            table->rows[kept++] = *row;
+    }
+    table->count = kept;
+}
+
 static struct comparison plain_rows(const struct report *report, enum table_group group)
 {
     struct table table = table_build(report->profile, group);
-    table_search(&table, report->options->search);
+    if (group == GROUP_PROCESS)
+        search_labels(&table, report);
+    else
+        table_search(&table, report->options->search);
     table_sort(&table, report->options->order);
     struct comparison rows = {.changes = xcalloc(table.count, sizeof *rows.changes),
                               .count = table.count};
