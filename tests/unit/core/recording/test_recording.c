@@ -284,6 +284,20 @@ static void a_changed_byte_never_changes_the_data(void **state)
     buffer_release(&file);
 }
 
+static void a_weight_past_the_limit_does_not_spoil_the_file(void **state)
+{
+    (void)state;
+    struct tape tape = tape_start();
+    struct batch *batch = batch_new();
+    add_sample(batch, 0, 100, "main")->sample.tick.weight = SAMPLE_WEIGHT_LIMIT + 1;
+    add_state(batch, (struct range){0, TIME_LIMIT_NS}, 100, "main",
+              (struct thread_state){.state = STATE_BLOCKED});
+    tape_add(&tape, batch);
+    tape_add(&tape, NULL);
+    assert_int_equal(count_in(&tape.file, 65536).samples, 1);
+    buffer_release(&tape.file);
+}
+
 static void a_long_run_starts_its_tables_afresh(void **state)
 {
     (void)state;
@@ -372,6 +386,7 @@ int main(void)
         cmocka_unit_test(a_version_1_file_opens),
         cmocka_unit_test(a_cut_at_any_byte_keeps_the_blocks_before_it),
         cmocka_unit_test(a_changed_byte_never_changes_the_data),
+        cmocka_unit_test(a_weight_past_the_limit_does_not_spoil_the_file),
         cmocka_unit_test(a_long_run_starts_its_tables_afresh),
         cmocka_unit_test(a_steady_sample_takes_under_16_bytes),
         cmocka_unit_test(samples_that_are_all_alike_are_no_bomb),
