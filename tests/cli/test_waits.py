@@ -33,10 +33,11 @@ class Waits(Case):
     def waits_of(self, report, name):
         return [wait for wait in report["waits"] if wait["tid"] == self.thread(report, name)["tid"]]
 
-    def assert_adds_up(self, report, name, life_ns):
+    def assert_adds_up(self, report, name, life_ns, unseen_ns=0):
         """A thread cannot measure its wait for its first turn on a core, nor its exit."""
         thread = self.thread(report, name)
-        self.assertGreater(thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"], life_ns * 0.98)
+        self.assertGreater(thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"],
+                           life_ns * 0.98 - unseen_ns)
         self.assertLess(thread["cpu_ns"] + thread["blocked_ns"], life_ns * 1.02)
 
     def test_each_way_to_wait_has_its_class_function_and_time(self):
@@ -60,8 +61,9 @@ class Waits(Case):
             self.assertAlmostEqual(totals[name] / own[name][1], 1, delta=0.1)
 
     def test_waits_of_microseconds_have_their_function(self):
-        report, own, _ = self.watch("--", self.waiters, "doze", 4000)
-        self.assert_adds_up(report, "doze", own["doze"][0])
+        report, own, said = self.watch("--", self.waiters, "doze", 4000)
+        # A slow xctop lets the ring fill, and polls. Nobody then sees the time from the last poll to the exit.
+        self.assert_adds_up(report, "doze", own["doze"][0], unseen_ns=0.25e9 if "waits are sampled" in said else 0)
         wait = next(wait for wait in self.waits_of(report, "doze") if wait["class"] != "runnable")
         self.assertEqual((wait["class"], wait["top"]), ("sleep", "doze"))
 
