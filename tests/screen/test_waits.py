@@ -21,7 +21,7 @@ class Deadlock(Case):
     def test_one_key_switches_between_cpu_and_wall_clock_time(self):
         self.terminal.wait_for(r"\d+ samples", r"% +spin ", absent="pthread_mutex_lock")
         self.terminal.press("W")
-        self.terminal.wait_for("s wall-clock", "idle hidden", r"% +pthread_mutex_lock")
+        self.terminal.wait_for("s wall-clock", "idle hidden", r"% +pthread_mutex_lock", r"^█+ +\d+\.\d% .* libc")
         self.terminal.press("Z")
         self.terminal.wait_for("s wall-clock", absent="idle hidden")
         self.terminal.press("W")

@@ -376,6 +376,13 @@ static void draw_row(struct pen pen, const struct top *top, const struct view_co
     pen_text(&pen, layout->process, STYLE_DIM, row->process_name ? row->process_name : "several");
 }
 
+/* A wait is measured and not sampled, so one is enough. */
+static bool has_bar(const struct view_context *context, const struct table_row *row)
+{
+    return row->self.samples >= FEWEST_FOR_BAR || !context->is_live ||
+           context->profile->filter.metric == METRIC_WALL;
+}
+
 static void top_draw(void *view, const struct view_context *context, const struct canvas *canvas)
 {
     struct top *top = view;
@@ -394,7 +401,7 @@ static void top_draw(void *view, const struct view_context *context, const struc
     size_t index = top->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < top->table.count; row++, index++) {
         const struct table_row *shown = &top->table.rows[index];
-        if (shown->self.samples >= FEWEST_FOR_BAR || !context->is_live)
+        if (has_bar(context, shown))
             draw_share_bar(&bars, row, context, shown->self.weight, top->full_bar);
         draw_row((struct pen){.canvas = &table, .row = row}, top, context, &layout, shown);
         if (index == top->cursor.row)
