@@ -42,8 +42,7 @@ static void add_sample(struct perf_decoder *decoder, const struct sample_record 
         !perf_threads_accepts(&decoder->threads, stamp.tid, cpu, stamp.counter))
         return;
     struct raw_sample_event raw = record_read_sample(record, decoder->depth_limit, &decoder->stack);
-    raw.tick = (struct tick){.weight = record->period < SAMPLE_WEIGHT_LIMIT ? record->period
-                                                                            : SAMPLE_WEIGHT_LIMIT,
+    raw.tick = (struct tick){.weight = weight_clamp(record->period),
                              .count = 1,
                              .cpu = (int16_t)(cpu < CPU_LIMIT ? cpu : CPU_UNKNOWN)};
     if (stamp.tid < 0 && stamp.pid > 0)

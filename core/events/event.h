@@ -26,6 +26,11 @@ enum {
 /* Readers refuse a heavier sample. In nanoseconds it is 78 hours. */
 #define SAMPLE_WEIGHT_LIMIT ((UINT64_C(1) << 48) - 1)
 
+static inline uint64_t weight_clamp(uint64_t weight)
+{
+    return weight < SAMPLE_WEIGHT_LIMIT ? weight : SAMPLE_WEIGHT_LIMIT;
+}
+
 enum event_kind {
     /* These make up a run. They reach the model and recordings. */
     EVENT_FACT,

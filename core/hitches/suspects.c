@@ -12,8 +12,7 @@
 /* Whose samples count: a pid, PID_UNKNOWN for all, or a thread's id plus this. */
 #define SCOPE_OF_THREAD (INT64_C(1) << 32)
 
-/* The usual is taken from slices that hold this many samples: enough for a share to half a point.
- */
+/* The usual is taken from slices that hold this many samples: enough for a share to 0.5 points. */
 enum {
     USUAL_SAMPLES = 12000,
     SLICE_COUNT = 32,

@@ -373,9 +373,9 @@ static uint32_t *add_frames(struct catalog *catalog, const struct batch *batch,
         struct batch_frame frame = batch->frames[i];
         frame.image = ids[i];
         uint32_t known = (uint32_t)map_get(&catalog->shortcuts, hashes[i]);
-        ids[i] =
-            (known ? known : remember(catalog, hashes[i], catalog_add_frame(catalog, &frame) + 1)) -
-            1;
+        if (!known)
+            known = remember(catalog, hashes[i], catalog_add_frame(catalog, &frame) + 1);
+        ids[i] = known - 1;
     }
     free(hashes);
     return ids;

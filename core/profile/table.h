@@ -53,7 +53,6 @@ void table_sort(struct table *table, enum table_order order);
 typedef int table_comparison(const void *first_row, const void *second_row);
 table_comparison *table_comparator(enum table_order order);
 
-/* NULL if no row has the key. */
 /*
  * For a table in the order of Self. Rows whose shares of `whole` are the same to a tenth of a point
  * go back to the order of `ranks`, which go by key and count from 1, so that chance does not
@@ -61,6 +60,7 @@ table_comparison *table_comparator(enum table_order order);
  */
 void table_keep_ties(struct table *table, uint64_t whole, const struct map *ranks);
 
+/* NULL if no row has the key. */
 const struct table_row *table_find(const struct table *table, uint64_t key);
 
 void table_release(struct table *table);

@@ -190,19 +190,13 @@ static uint64_t float_field(float value)
     return isnan(value) ? 0 : (uint64_t)bits + 1;
 }
 
-/* As history counts it. A reader refuses more. */
-static uint64_t weight_field(const struct tick *tick)
-{
-    return tick->weight < SAMPLE_WEIGHT_LIMIT ? tick->weight : SAMPLE_WEIGHT_LIMIT;
-}
-
 static void put_sample(struct recording_encoder *encoder, const struct event *event)
 {
     const struct tick *tick = &event->sample.tick;
     uint32_t thread = thread_id(encoder, event->sample.thread);
     uint32_t stack = stack_id(encoder, &event->sample);
     PUT(encoder->records, RECORD_SAMPLE, wire_from_signed(event->time_ns - encoder->sample_ns),
-        stack, thread, weight_field(tick), tick->count, wire_from_signed(tick->cpu),
+        stack, thread, weight_clamp(tick->weight), tick->count, wire_from_signed(tick->cpu),
         (unsigned char)tick->core_kind, tick->instructions, tick->cycles, event->duration_ns);
     encoder->sample_ns = event->time_ns;
 }
@@ -217,7 +211,7 @@ static void put_state(struct recording_encoder *encoder, const struct event *eve
         state->state | state->is_open << 2 | state->is_idle << 3 | state->wait_class << 4;
     PUT(encoder->records, RECORD_STATE, wire_from_signed(event->time_ns - encoder->state_ns),
         event->duration_ns, stack, thread, kind, event->sample.tick.count,
-        wire_from_signed(event->duration_ns - (int64_t)weight_field(&event->sample.tick)),
+        wire_from_signed(event->duration_ns - (int64_t)weight_clamp(event->sample.tick.weight)),
         time_clamp(state->age_ns), state->owner_tid, wire_from_signed((int64_t)state->waker_tid),
         peer);
     encoder->state_ns = event->time_ns;

@@ -20,6 +20,7 @@ enum {
     COMPACT_PERCENT = 43,
     HURRY_PERCENT = 49,
     COMPACTED_PERCENT = 30,
+    TOLERATED_PERCENT = 34, /* a compaction that leaves more has missed that target */
 };
 
 struct history *history_new(size_t budget_bytes)
@@ -147,8 +148,7 @@ static void add_sample(struct history *history, const struct event *event, uint3
                        uint32_t thread)
 {
     struct tick tick = event->sample.tick;
-    if (tick.weight > SAMPLE_WEIGHT_LIMIT)
-        tick.weight = SAMPLE_WEIGHT_LIMIT;
+    tick.weight = weight_clamp(tick.weight);
     if (event->kind == EVENT_STATE)
         tick = (struct tick){.weight = tick.weight, .count = tick.count, .cpu = CPU_UNKNOWN};
     count_on_cpu(history, &tick);
@@ -219,7 +219,8 @@ static bool drop_oldest_chunk(struct history *history)
 /* If the last compaction could not reach its target, the limits are that much higher. */
 static bool totals_pass(const struct history *history, unsigned percent)
 {
-    size_t percent_bytes = MAX(history->budget_bytes / 100, history->compacted_bytes / 34);
+    size_t percent_bytes =
+        MAX(history->budget_bytes / 100, history->compacted_bytes / TOLERATED_PERCENT);
     return !history->keeps_stacks && totals_bytes(&history->totals) / percent > percent_bytes;
 }
 

@@ -81,7 +81,7 @@ static void add_interval(void *context, const struct logged_interval *interval, 
     struct logged_interval rest = *interval;
     for (bool is_last = false; !is_last;) {
         is_last = rest.weight <= SAMPLE_WEIGHT_LIMIT;
-        struct tick tick = {.weight = at_most(rest.weight, SAMPLE_WEIGHT_LIMIT),
+        struct tick tick = {.weight = weight_clamp(rest.weight),
                             .count = is_last ? rest.count : 0,
                             .cpu = CPU_UNKNOWN};
         struct range range = rest.range;
@@ -105,7 +105,7 @@ static void add_site_rests(struct replay *replay, struct range forgotten)
     for (uint32_t site = 0; site < replay->history->totals.sites.count; site++) {
         const struct tally *rest = &replay->site_rests[site];
         while (rest->weight || rest->samples || rest->instructions || rest->cycles) {
-            struct tick tick = {.weight = at_most(rest->weight, SAMPLE_WEIGHT_LIMIT),
+            struct tick tick = {.weight = weight_clamp(rest->weight),
                                 .count = (uint32_t)at_most(rest->samples, UINT32_MAX),
                                 .instructions = (uint32_t)at_most(rest->instructions, UINT32_MAX),
                                 .cycles = (uint32_t)at_most(rest->cycles, UINT32_MAX),
