@@ -1,4 +1,4 @@
-"""Waits on the screen, for a real program that is deadlocked."""
+"""Waits on the screen, for a real program that is stuck."""
 
 from harness import Case
 
@@ -6,7 +6,7 @@ from harness import Case
 class Deadlock(Case):
     def setUp(self):
         super().setUp()
-        self.terminal = self.screen("--", self.compile_waiters(), "deadlock", 0, size=(130, 30))
+        self.terminal = self.screen("--", self.compile_waiters(), "deadlock", 100, size=(130, 30))
         self.terminal.wait_for(r"deadlock for .*(deposit.*audit|audit.*deposit)")
 
     def test_threads_says_who_holds_each_lock_and_enter_shows_the_stack(self):
@@ -18,6 +18,18 @@ class Deadlock(Case):
         self.terminal.press("Enter", "G", "Enter")
         self.terminal.wait_for("Its stack", r"^ +pthread_mutex_lock", r"^ +deposit +waiters")
 
+    def test_threads_opens_on_the_deadlock_though_another_thread_was_busier(self):
+        self.terminal.press("4", "Enter")
+        self.terminal.wait_for("Its stack", r"^ +pthread_mutex_lock", r"^ +(deposit|audit) +waiters")
+
+    def test_a_stack_leads_back_to_its_own_thread(self):
+        self.terminal.press("W", "4", "s")
+        for keys, name in (["g", "Down"], "audit"), (["Down"], "deposit"):
+            self.terminal.press(*keys, "Enter")
+            self.terminal.wait_for("Its stack", rf"^{name} \(")
+            self.terminal.press("Escape")
+            self.terminal.wait_for("Process and thread", rf"^{name} \(")
+
     def test_one_key_switches_between_cpu_and_wall_clock_time(self):
         self.terminal.wait_for(r"\d+ samples", r"% +spin ", absent="pthread_mutex_lock")
         self.terminal.press("W")
@@ -26,3 +38,13 @@ class Deadlock(Case):
         self.terminal.wait_for("s wall-clock", absent="idle hidden")
         self.terminal.press("W")
         self.terminal.wait_for(r"\d+ samples", absent="s wall-clock")
+
+
+class Stall(Case):
+    def test_threads_opens_on_the_wait_that_the_header_names(self):
+        terminal = self.screen("--", self.compile_waiters(), "stall", 100)
+        terminal.wait_for("mostly off the CPU: .* in hear")
+        terminal.press("4")
+        terminal.wait_for(r"^hear \(\d+\): running")
+        terminal.press("Enter")
+        terminal.wait_for("Its stack", r"^ +hear +waiters")

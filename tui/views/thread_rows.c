@@ -7,6 +7,8 @@
 
 #include "core/profile/wait_text.h"
 
+#define STUCK_NS NS_PER_S
+
 enum {
     CPU_WIDTH = 6,
     KIND_WIDTH = 4,
@@ -55,6 +57,20 @@ bool thread_rows_is_waiting(const struct thread_rows *rows, const struct thread_
     const struct thread_time *time = time_of(rows, row);
     return !row->hottest_weight ||
            (time && (time->state == STATE_BLOCKED || time->blocked_ns > time->running_ns));
+}
+
+const struct catalog_thread *thread_rows_find_stuck(const struct thread_rows *rows,
+                                                    const struct view_context *context)
+{
+    const struct profile *profile = context->profile;
+    if (rows->deadlocks.count)
+        return catalog_thread(profile->catalog, rows->deadlocks.waits[0].thread);
+    struct wait_total cause;
+    bool is_stuck =
+        profile->state_count && context->run->facts[FACT_SCOPE].number != SCOPE_MACHINE &&
+        thread_times_mostly_off_cpu(&rows->times, profile) && waits_find_cause(profile, &cause) &&
+        cause.state.is_open && cause.state.age_ns >= STUCK_NS;
+    return is_stuck ? catalog_thread(profile->catalog, cause.thread) : NULL;
 }
 
 struct thread_columns thread_rows_draw_heading(const struct thread_rows *rows,

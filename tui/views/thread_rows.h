@@ -22,6 +22,10 @@ char *thread_row_name(const struct view_context *context, const struct thread_no
 /* Whether a wait says more of it than a symbol would. */
 bool thread_rows_is_waiting(const struct thread_rows *rows, const struct thread_node *row);
 
+/* One that is deadlocked, or has long been in the wait that explains a stall. NULL if none is. */
+const struct catalog_thread *thread_rows_find_stuck(const struct thread_rows *rows,
+                                                    const struct view_context *context);
+
 /* A width of 0 leaves a column out. */
 struct thread_columns {
     bool has_states;

@@ -24,7 +24,8 @@ struct threads {
     size_t *shown;    /* rows of `tree` */
     size_t count;
     struct cursor cursor;
-    uint64_t pinned;        /* the identity() that the user chose; 0 keeps to the first row */
+    uint64_t pinned;        /* the identity() of the selected row; 0 keeps to the first */
+    bool is_chosen;         /* by a key in this view */
     uint64_t announced_key; /* the symbol that this view last left in the selection */
 };
 
@@ -133,13 +134,26 @@ static void go_to_symbol(struct threads *threads, const struct view_context *con
     }
 }
 
+static void go_to_thread(struct threads *threads, const struct catalog_thread *thread)
+{
+    map_put(&threads->folds, hash_pair(THREAD_NODE_PROGRAM, thread->program_key), FOLD_OPEN);
+    map_put(&threads->folds, hash_pair(THREAD_NODE_PROCESS, thread->process_key), FOLD_OPEN);
+    threads->pinned = hash_pair(THREAD_NODE_THREAD, thread->key);
+}
+
 static void threads_update(void *view, struct view_context *context)
 {
     struct threads *threads = view;
     thread_rows_release(&threads->rows);
     threads->rows = thread_rows_build(context->profile, threads->by_name);
+    const struct catalog_thread *stuck =
+        threads->is_chosen ? NULL : thread_rows_find_stuck(&threads->rows, context);
+    if (stuck)
+        go_to_thread(threads, stuck);
     list_rows(threads, context);
-    if (context->selection.symbol_key != threads->announced_key)
+    /* A thread's stack selects its symbols, which another thread may run more. */
+    bool has_row = hash_pair(THREAD_NODE_THREAD, context->selection.thread_key) == threads->pinned;
+    if (!stuck && !has_row && context->selection.symbol_key != threads->announced_key)
         go_to_symbol(threads, context);
     announce(threads, context);
 }
@@ -174,6 +188,7 @@ static void threads_draw(void *view, const struct view_context *context,
 static void choose_row(struct threads *threads, struct view_context *context)
 {
     threads->pinned = identity(selected(threads));
+    threads->is_chosen = true;
     if (selected(threads)->hottest_weight)
         select_symbol(context, selected(threads)->hottest_symbol);
     announce(threads, context);

@@ -27,7 +27,8 @@ static long long now_ns(clockid_t clock)
 
 OWN void spin(long long ns)
 {
-    for (long long end = now_ns(CLOCK_THREAD_CPUTIME_ID) + ns; now_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+    for (long long end = now_ns(CLOCK_THREAD_CPUTIME_ID) + ns;
+         now_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (int i = 0; i < 20000; i++)
             sink++;
 }
@@ -156,7 +157,8 @@ static pthread_t start(const struct job *job)
 
 static void wait_in_every_way(void)
 {
-    static const struct job jobs[] = {{"nap", nap}, {"take_turn", take_turn}, {"hear", hear}, {"await_news", await_news}};
+    static const struct job jobs[] = {
+        {"nap", nap}, {"take_turn", take_turn}, {"hear", hear}, {"await_news", await_news}};
     pthread_t threads[4];
     pthread_mutex_lock(&first);
     for (int i = 0; i < 4; i++)
@@ -188,7 +190,11 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "all") == 0) {
         wait_in_every_way();
     } else if (strcmp(argv[1], "deadlock") == 0) {
+        spin(amount * 1000000);
         run_pair(&(struct job){"deposit", deposit}, &(struct job){"audit", audit});
+    } else if (strcmp(argv[1], "stall") == 0) {
+        spin(amount * 1000000);
+        pthread_join(start(&(struct job){"hear", hear}), NULL);
     } else if (strcmp(argv[1], "volley") == 0) {
         run_pair(&(struct job){"serve", serve}, &(struct job){"volley", volley});
     } else if (strcmp(argv[1], "doze") == 0) {
