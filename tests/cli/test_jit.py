@@ -21,9 +21,10 @@ public class Spin {
     }
 }
 """
-# Runs a loop in memory of its own, and then does with its map what its argument says.
+# Runs a loop in memory of its own, and then puts its map in place, whole, as its argument says.
 GENERATOR = r"""
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -33,11 +34,11 @@ int main(int argc, char **argv)
     memcpy(code, "\x48\xff\xcf\x75\xfb\xc3", 6);
     ((void (*)(long))code)(500000000);
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    int is_link = strcmp(argv[1], "link") == 0;
-    FILE *map = fopen(is_link ? argv[2] : path, "w");
+    FILE *map = fopen("secret", "w");
     fprintf(map, "%p 6 count_down\n", code);
-    fclose(map);
-    return is_link ? symlink(argv[2], path) : strcmp(argv[1], "foreign") == 0 && chown(path, 1, 1);
+    if (fclose(map) != 0 || (strcmp(argv[1], "foreign") == 0 && chown("secret", 1, 1) != 0))
+        return 1;
+    return strcmp(argv[1], "link") == 0 ? symlink(realpath("secret", 0), path) : rename("secret", path);
 }
 """
 
@@ -95,6 +96,6 @@ class Jit(Case):
             self.skipTest("its generated code is x86_64's")
         subprocess.run(["cc", "-x", "c", "-"], input=GENERATOR, text=True, cwd=self.folder, check=True)
         self.assertEqual(self.watch("./a.out", "plain")["symbols"][0]["name"], "count_down")
-        for way in [["link", self.folder / "secret"], *([["foreign"]] if os.geteuid() == 0 else [])]:
-            self.assertRegex(self.watch("./a.out", *way)["symbols"][0]["name"],
+        for way in ["link", "foreign"] if os.geteuid() == 0 else ["link"]:
+            self.assertRegex(self.watch("./a.out", way)["symbols"][0]["name"],
                              r"^\[JIT code of a.out \d+: no perf map")
