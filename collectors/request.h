@@ -77,3 +77,13 @@ struct request {
 
     const char *capture_folder; /* --doctor --save: sources also keep their raw input here */
 };
+
+/*
+ * A sampling timer's period, on a clock of `ticks_per_s`. It is 0.3% longer than the rate says, so
+ * that it drifts through every phase of the scheduler's tick and of a program's own timers. In step
+ * with those, it would always or never see the work that follows them.
+ */
+static inline uint64_t sampling_period(uint64_t ticks_per_s, unsigned rate_hz)
+{
+    return ticks_per_s * 1003 / 1000 / rate_hz;
+}

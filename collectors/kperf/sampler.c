@@ -126,7 +126,7 @@ static int plan_sampling(struct kperf_sampler *sampler, struct subject subject, 
         .rate_hz = kperf_rate_hz(request),
         /* The kernel's filter does not follow children. */
         .only_pid = request->target == TARGET_PROCESS ? subject.pid : PID_UNKNOWN,
-        .timer_period = ticks_per_s(sampler) / kperf_rate_hz(request),
+        .timer_period = sampling_period(ticks_per_s(sampler), kperf_rate_hz(request)),
         .wait_threshold =
             request->gathers_waits ? ticks_per_s(sampler) / (NS_PER_S / LAZY_THRESHOLD_NS) : 0,
         .with_scheduler = request->keep_waiting,
@@ -136,8 +136,9 @@ static int plan_sampling(struct kperf_sampler *sampler, struct subject subject, 
             return -1;
         plan_counting(sampler);
     }
-    kperf_decoder_set_weight(sampler->decoder, plan->counter ? plan->counter_period
-                                                             : (uint64_t)NS_PER_S / plan->rate_hz);
+    kperf_decoder_set_weight(sampler->decoder, plan->counter
+                                                   ? plan->counter_period
+                                                   : sampling_period(NS_PER_S, plan->rate_hz));
     return 0;
 }
 

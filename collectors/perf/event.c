@@ -205,7 +205,14 @@ static int try_event(struct sampling_event *chosen, const struct named_event *ev
         .unit = event->unit,
         .depth_limit = (unsigned)read_number("/proc/sys/kernel/perf_event_max_stack", "", "")};
     int failure = negotiate(chosen);
-    return failure ? explain(failure, event, rate_hz, error) : 0;
+    if (failure)
+        return explain(failure, event, rate_hz, error);
+    /* Only now, because the kernel checks a rate against its limit, but not a period. */
+    if (event->unit == UNIT_NS) {
+        chosen->attributes.freq = 0;
+        chosen->attributes.sample_period = sampling_period(NS_PER_S, rate_hz);
+    }
+    return 0;
 }
 
 int sampling_event_choose(struct sampling_event *chosen, const struct request *request,

@@ -10,6 +10,8 @@ import subprocess
 from harness import BUILD, FIXTURES, PATIENCE, Case, environment, wait_until
 from standins.model import Model
 
+PERIOD_NS = 1_003_000  # at the default rate
+
 
 class Files(Case):
     def test_the_constructed_stream_matches_its_expected_file(self):
@@ -86,9 +88,9 @@ class OnModel(Case):
         report = self.report("--", *self.model.command("run", "--", *child, name="make", ticks=20),
                              **self.on_model)
         self.assertEqual({process["name"]: process["weight"] for process in report["processes"]},
-                         {"make": 20_000_000, "cc": 60_000_000})
+                         {"make": 20 * PERIOD_NS, "cc": 60 * PERIOD_NS})
         self.assertEqual({symbol["name"]: symbol["self"] for symbol in report["symbols"] if symbol["self"]},
-                         {"0x104001000": 70_000_000, "[kernel]": 10_000_000})
+                         {"0x104001000": 70 * PERIOD_NS, "[kernel]": 10 * PERIOD_NS})
         self.assertEqual((report["source"], report["lost"], report["frame_source"]), ("kperf", 0, None))
         self.assertAlmostEqual(report["ipc"], 2)
         self.assertEqual(self.model.ask("describe"), self.as_booted)
@@ -98,18 +100,18 @@ class OnModel(Case):
         app = self.model.start("run", name="app")
         self.model.start("run", name="stranger")
         xctop = self.sampling("-p", str(app.pid), "-F", "500")
-        self.assertIn(f"pid={app.pid} period=48000", self.model.ask("describe"))
+        self.assertIn(f"pid={app.pid} period=48144", self.model.ask("describe"))
         xctop.send_signal(signal.SIGINT)
         report = json.loads(xctop.communicate(timeout=PATIENCE)[0])
         self.assertEqual([process["pid"] for process in report["processes"]], [app.pid])
-        self.assertEqual(report["weight"], report["samples"] * 2_000_000)
+        self.assertEqual(report["weight"], report["samples"] * 2 * PERIOD_NS)
 
     def test_slow_commits_are_marked_by_the_frame_rate(self):
         self.boot()
         report = self.launched(name="app", ticks=200, commits=1)
         self.assertEqual(report["frame_source"], "commits")
         self.assertEqual([(marker["kind"], marker["duration_ns"]) for marker in report["markers"]],
-                         [("commit", 30_000_000)] * 2)
+                         [("commit", 30 * PERIOD_NS)] * 2)
         report = self.launched("--fps", "30", name="app", ticks=100, commits=1)
         self.assertEqual((report["frame_source"], report["markers"]), ("commits", []))
 
@@ -181,7 +183,7 @@ class OnModel(Case):
         self.assertIn("Rosetta", self.refusal())
 
     def own_weights(self, event):
-        """Of 40 ms at 3 GHz and two instructions a cycle, a tenth of it in the kernel."""
+        """Of 40 periods at 3 GHz and two instructions a cycle, a tenth of it in the kernel."""
         report = self.launched("-e", event, name="app", ticks=40)
         return report["unit"], {symbol["name"]: symbol["self"] for symbol in report["symbols"] if symbol["self"]}
 
@@ -190,11 +192,11 @@ class OnModel(Case):
             with self.subTest(event=event):
                 self.boot()
                 self.assertEqual(self.own_weights(event),
-                                 (unit, {"0x104001000": 35 * (per_ms + 1), "[kernel]": 4 * per_ms}))
+                                 (unit, {"0x104001000": 36 * (per_ms + 1), "[kernel]": 4 * per_ms * PERIOD_NS // 10**6}))
 
     def test_a_counter_that_includes_the_kernel_does_not_count_it_twice(self):
         self.boot(counts_kernel=1)
-        self.assertEqual(sum(self.own_weights("cycles")[1].values()), 39 * 3_000_001)
+        self.assertEqual(sum(self.own_weights("cycles")[1].values()), 40 * 3_000_001)
 
     def test_an_event_that_leaves_out_the_kernel_says_so(self):
         for counts_kernel in 0, 1:
@@ -228,5 +230,5 @@ class OnModel(Case):
                           *self.model.command("run", name="app", ticks=10), **self.on_model)
         self.assertIn("no hardware counters", done.stderr)
         report = json.loads(done.stdout)
-        self.assertEqual((report["unit"], report["weight"], report["ipc"]), ("ns", 10_000_000, None))
+        self.assertEqual((report["unit"], report["weight"], report["ipc"]), ("ns", 10 * PERIOD_NS, None))
         self.assertIn("no hardware counters", self.xctop("-e", "list", status=1, **self.on_model).stderr)

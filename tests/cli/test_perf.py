@@ -40,6 +40,10 @@ class Sampling(PerfCase):
         self.assertAlmostEqual(report["weight"], 1.6e9, delta=0.16e9)
         self.assertEqual((report["source"], report["unit"], report["lost"]), ("perf", "ns", 0))
 
+    def test_work_that_keeps_time_with_the_clock_has_its_share(self):
+        report = self.report("--", self.spenders, "beat", 1500)
+        self.assertAlmostEqual(self.total(report, "on_the_beat") / report["weight"], 0.5, delta=0.2)
+
     def test_descendants_have_names_however_short_they_live(self):
         report = self.report("-F", 4000, "--", "sh", "-c", "for i in 1 2 3 4 5 6 7 8; do (./spenders briefly 5); done")
         self.assertEqual(sum(process["name"] == "spenders" for process in report["processes"]), 8)

@@ -46,6 +46,34 @@ static void split(int milliseconds)
     }
 }
 
+static long long wall_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
+}
+
+static void on_the_beat(void)
+{
+    while (wall_us() % 1000 < 500)
+        continue;
+}
+
+static void off_the_beat(void)
+{
+    while (wall_us() % 1000 >= 500)
+        continue;
+}
+
+/* Each half of every millisecond has its function. */
+static void beat(int milliseconds)
+{
+    for (long long end = cpu_us() + milliseconds * 1000LL; cpu_us() < end;) {
+        on_the_beat();
+        off_the_beat();
+    }
+}
+
 static void *sleep_on(void *unused)
 {
     pause();
@@ -104,6 +132,8 @@ int main(int argc, char **argv)
     int number = (int)strtol(argv[2], NULL, 10);
     if (strcmp(argv[1], "split") == 0)
         split(number);
+    else if (strcmp(argv[1], "beat") == 0)
+        beat(number);
     else if (strcmp(argv[1], "threads") == 0)
         threads(number);
     else if (strcmp(argv[1], "pages") == 0)

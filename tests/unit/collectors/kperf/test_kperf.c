@@ -206,9 +206,9 @@ TEST(every_tick_becomes_a_sample)
     run_well(&trial);
     assert_int_equal(trial.said.unit, UNIT_NS);
     assert_int_equal(trial.said.samples, model_get("ticks"));
-    assert_int_equal(trial.said.weight, trial.said.samples * 500000);
+    assert_int_equal(trial.said.weight, trial.said.samples * 501500);
     assert_int_equal(trial.said.on_e_cores * 5, trial.said.samples * 4);
-    assert_int_equal(trial.said.cycles, (trial.said.samples - 5) * 1500000);
+    assert_int_equal(trial.said.cycles, (trial.said.samples - 5) * 1504500);
     assert_int_equal(trial.said.instructions, 2 * trial.said.cycles);
     assert_int_equal(trial.said.losses, 0);
 }
