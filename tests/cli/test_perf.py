@@ -15,6 +15,11 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def stolen_ns():
+    """By a hypervisor, from all CPUs. Samples fall in that time, and a program's own clock leaves it out."""
+    return int(pathlib.Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
 class PerfCase(Case):
     def setUp(self):
         super().setUp()
@@ -34,10 +39,12 @@ class PerfCase(Case):
 
 class Sampling(PerfCase):
     def test_shares_and_cpu_time_are_right(self):
+        stolen_before = stolen_ns()
         report = self.report("--", self.spenders, "split", 1600)
         for name, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
             self.assertAlmostEqual(self.total(report, name) / report["weight"], share, delta=0.02)
-        self.assertAlmostEqual(report["weight"], 1.6e9, delta=0.16e9)
+        self.assertGreater(report["weight"], 1.6e9 * 0.9)
+        self.assertLess(report["weight"], 1.6e9 * 1.1 + stolen_ns() - stolen_before)
         self.assertEqual((report["source"], report["unit"], report["lost"]), ("perf", "ns", 0))
 
     def test_work_that_keeps_time_with_the_clock_has_its_share(self):
