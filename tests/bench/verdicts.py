@@ -19,7 +19,7 @@ def judge(options, program, seed):
     """Returns how many frames of each cause there were, how many were right, and how many blamed the innocent."""
     done = subprocess.run([options.build / "xctop", "--json", "--summary", "--fps", "60", "--", program, str(seed),
                            str(LATE_FRAMES), *CAUSES], capture_output=True, text=True, check=True)
-    truths = re.findall(r"^late (\S+) (\S+) (\S+)$", done.stderr, re.M)
+    truths = re.findall(r"^late (\S+) (\S+) (\S+)", done.stderr, re.M)
     markers = json.loads(done.stdout)["markers"]
     assert len(markers) == len(truths) == LATE_FRAMES, (len(markers), len(truths))
     wrong = collections.Counter()

@@ -26,10 +26,12 @@ class Feed(Case):
         self.need_perf()
 
     def test_a_function_that_overruns_is_the_top(self):
-        report = self.report("--fps", "20", "--", APP, "overrun")
+        report = self.report("--fps", "20", "--target-stdout", "said", "--", APP, "overrun")
         self.assertEqual(report["frame_source"], "feed")
         [hitch] = report["markers"]
-        self.assertEqual((hitch["kind"], hitch["top"]), ("hitch", "decode_image"))
+        excuses = [("preempted", None)] if "starved" in (self.folder / "said").read_text() else []
+        self.assertEqual(hitch["kind"], "hitch")
+        self.assertIn((hitch["verdict"], hitch["top"]), [("extra_work", "decode_image"), *excuses])
         self.assertGreaterEqual(hitch["frames"], 5)
         self.assertTrue(any(core["load"] is not None for core in report["cores"]))
 
@@ -38,9 +40,12 @@ class Feed(Case):
         subprocess.run(["cc", "-O1", "-fno-omit-frame-pointer", "-pthread", FIXTURES / "programs" / "stutters.c"],
                        cwd=self.folder, check=True)
         done = self.xctop("--json", "--summary", "--fps", 60, "--", "./a.out", 1, 20, "work", "sleep", "lock", "pipe")
-        truths = re.findall(r"^late \S+ (\S+) (\S+)$", done.stderr, re.M)
+        frames = re.findall(r"^late \S+ (\S+) (\S+)( starved)?$", done.stderr, re.M)
         found = [(marker["verdict"], marker["top"]) for marker in json.loads(done.stdout)["markers"]]
-        self.assertEqual({truth for truth, verdict in zip(truths, found) if truth == verdict}, set(truths))
+        self.assertEqual(len(found), len(frames))
+        right = {(verdict, top) for (verdict, top, starved), said in zip(frames, found)
+                 if said == (verdict, top) or (starved and said == ("preempted", None))}
+        self.assertEqual(right, {frame[:2] for frame in frames})
 
     def test_an_app_that_stops_drawing_hangs_until_the_end_also_in_its_recording(self):
         code = ("import os, time; now = time.monotonic_ns(); feed = open(os.environ['XCTOP_FRAMES'], 'w');"

@@ -10,14 +10,16 @@ USUAL = "main;frame;draw"
 class Live(Case):
     def explain(self, mode):
         self.need_perf()
-        terminal = self.screen("--fps", "20", "--", APP, mode)
+        terminal = self.screen("--fps", "20", "--target-stdout", "said", "--", APP, mode)
         terminal.wait_for("exited", "dropped")
         terminal.press("5")
         return terminal
 
     def test_a_function_that_overruns(self):
-        self.explain("overrun").wait_for(r"^Extra work: .* in decode_image\.", r"^main thread on CPU \d+ ms of",
-                                         r"% +0\.0% +\d+ ms +decode_image")
+        terminal = self.explain("overrun")
+        excuse = "|^Preempted " if "starved" in (self.folder / "said").read_text() else ""
+        terminal.wait_for(r"^Extra work: .* in decode_image\." + excuse, r"^main thread on CPU \d+ ms of",
+                          r"% +0\.0% +\d+ ms +decode_image")
 
     def test_a_main_thread_that_sleeps(self):
         self.explain("sleep").wait_for(r"^Blocked \S+ m?s in wait_for_upload, asleep")

@@ -1,6 +1,7 @@
 /*
  * An app with one late frame: `frames_app overrun` computes too long, `frames_app sleep` waits. It
- * writes `pause` around its other frames, so that a loaded machine cannot add late ones.
+ * writes `pause` around its other frames, so that a loaded machine cannot add late ones. It prints
+ * `starved` if it had a core for under half of its overrun, which may then be blamed on that.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,7 +40,10 @@ KEPT_APART static void draw_scene(void)
 
 KEPT_APART static void decode_image(void)
 {
+    int64_t start_ns = os_now_ns();
     compute(300);
+    if (os_now_ns() - start_ns > 600 * NS_PER_MS)
+        puts("starved");
 }
 
 /*

@@ -1,7 +1,8 @@
 /*
  * `stutters SEED COUNT [CAUSE...]` draws at 60 Hz, and makes so many frames late, each for a cause
  * that it then prints with the function to blame. Only those frames are in its feed, so that a busy
- * machine adds none. Preemption needs the right to real-time priority.
+ * machine adds none, and one that long waited for a core is called starved. Preemption needs the
+ * right to real-time priority.
  */
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -29,16 +30,27 @@ static long long time_on(clockid_t clock)
     return time.tv_sec * 1000 * MS + time.tv_nsec;
 }
 
+static long long time_queued(void)
+{
+    long long ns = 0;
+    FILE *totals = fopen("/proc/thread-self/schedstat", "r");
+    if (!totals || fscanf(totals, "%*s %lld", &ns) != 1 || fclose(totals) != 0)
+        abort();
+    return ns;
+}
+
 static inline __attribute__((always_inline)) void compute(long long ns)
 {
-    for (long long end = time_on(CLOCK_THREAD_CPUTIME_ID) + ns; time_on(CLOCK_THREAD_CPUTIME_ID) < end;)
+    for (long long end = time_on(CLOCK_THREAD_CPUTIME_ID) + ns;
+         time_on(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (volatile int i = 0; i < 30000; i++)
             continue;
 }
 
 static inline __attribute__((always_inline)) void sleep_until(long long ns)
 {
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){ns / (1000 * MS), ns % (1000 * MS)}, NULL);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                    &(struct timespec){ns / (1000 * MS), ns % (1000 * MS)}, NULL);
 }
 
 KEPT_APART static void physics(void)
@@ -137,8 +149,8 @@ static const struct cause {
     void (*bring_about)(void);
     const char *truth;
 } causes[] = {
-    {"work", decode, "extra_work decode"},    {"sleep", autosave, "blocked autosave"},
-    {"lock", read_scene, "blocked read_scene"}, {"pipe", ask_server, "blocked ask_server"},
+    {"work", decode, "extra_work decode"},       {"sleep", autosave, "blocked autosave"},
+    {"lock", read_scene, "blocked read_scene"},  {"pipe", ask_server, "blocked ask_server"},
     {"preemption", lose_core, "preempted None"}, {"late-wake", wake_late, "preempted None"},
 };
 
@@ -169,7 +181,10 @@ int main(int argc, char **argv)
 
     unsigned seed = (unsigned)atoi(argv[1]);
     for (int frame = 1; frame <= 10 * atoi(argv[2]) + 25; frame++) {
-        const struct cause *cause = frame > 20 && frame % 10 == 1 && frame < 10 * atoi(argv[2]) + 20 ? choose(argv + 3, argc - 3, &seed) : NULL;
+        const struct cause *cause = frame > 20 && frame % 10 == 1 && frame < 10 * atoi(argv[2]) + 20
+                                        ? choose(argv + 3, argc - 3, &seed)
+                                        : NULL;
+        long long queued = cause ? time_queued() : 0;
         if (cause)
             fprintf(feed, "%lld\n", time_on(CLOCK_MONOTONIC));
         physics();
@@ -183,7 +198,8 @@ int main(int argc, char **argv)
             fprintf(feed, "%lld\n", time_on(CLOCK_MONOTONIC));
         fputs("pause\n", feed);
         if (cause)
-            fprintf(stderr, "late %s %s\n", cause->name, cause->truth);
+            fprintf(stderr, "late %s %s%s\n", cause->name, cause->truth,
+                    time_queued() - queued > length / 2 ? " starved" : "");
     }
     return 0;
 }
