@@ -88,7 +88,8 @@ class Waits(Case):
         self.assertEqual(self.assert_shares(report, 1, (0, 1, 0), delta=0.01)["stack"], ["[no stack yet]"])
 
     def test_it_falls_back_if_the_schedulers_records_overflow(self):
-        self.start(NAP, *[(20, 20, 0, 0, "sleep", f"spin{i}") for i in range(4)], ram_records=50000)
+        # A small buffer and not a great rate: the model must keep up with the clock on any machine.
+        self.start(NAP, (40, 40, 0, 0, "sleep", "spin"), ram_records=7000)
         report = self.attach(3, "--waiting")
         self.assertIn("without exact times and wakers", self.said)
         self.assertIn("nap", [wait["top"] for wait in report["waits"]])
