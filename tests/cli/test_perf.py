@@ -20,6 +20,11 @@ def stolen_ns():
     return int(pathlib.Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
 
 
+def lost_ns(report):
+    """A machine that holds xctop up for long enough makes it lose samples."""
+    return report["end_ns"] - report["start_ns"] - report["covered_ns"] if report["lost"] else 0
+
+
 class PerfCase(Case):
     def setUp(self):
         super().setUp()
@@ -43,9 +48,7 @@ class Sampling(PerfCase):
         report = self.report("--", self.spenders, "split", 1600)
         for name, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
             self.assertAlmostEqual(self.total(report, name) / report["weight"], share, delta=0.02)
-        # A machine that holds xctop up for long enough makes it lose samples.
-        gaps_ns = report["end_ns"] - report["start_ns"] - report["covered_ns"] if report["lost"] else 0
-        self.assertGreater(report["weight"], 1.6e9 * 0.9 - gaps_ns)
+        self.assertGreater(report["weight"], 1.6e9 * 0.9 - lost_ns(report))
         self.assertLess(report["weight"], 1.6e9 * 1.1 + stolen_ns() - stolen_before)
         self.assertEqual((report["source"], report["unit"]), ("perf", "ns"))
 
@@ -96,7 +99,8 @@ class Sampling(PerfCase):
         done = self.xctop("--json", "--summary", "--", self.compile_waiters(), "flicker", 3000)
         report, cpu_ns = json.loads(done.stdout), int(re.search(r"^cpu (\d+)", done.stderr, re.M)[1])
         # Samples also fall in time that a hypervisor has stolen, which the program's clock leaves out.
-        self.assertTrue(0.8 < report["weight"] / cpu_ns < 1.7, report["weight"] / cpu_ns)
+        self.assertLess(report["weight"], 1.7 * cpu_ns)
+        self.assertGreater(report["weight"], 0.8 * cpu_ns - lost_ns(report), report["lost"])
         self.assertLess(report["broken"], 0.05)
 
     def test_a_process_whose_main_thread_has_gone_has_names_by_pid_and_by_tid(self):

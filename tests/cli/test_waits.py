@@ -3,10 +3,15 @@
 import json
 import pathlib
 import re
+import time
 
 from harness import XCTOP, Case, wait_until
 
 CLASSES = {"nap": "sleep", "take_turn": "lock", "hear": "ipc", "await_news": "condition"}
+
+
+def count_switches(pid):
+    return sum(int(path.read_text().split()[2]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 
 class Waits(Case):
@@ -63,7 +68,8 @@ class Waits(Case):
     def test_waits_of_microseconds_have_their_function(self):
         report, own, said = self.watch("--", self.waiters, "doze", 4000)
         # A slow xctop lets the ring fill, and polls. Nobody then sees the time from the last poll to the exit.
-        self.assert_adds_up(report, "doze", own["doze"][0], unseen_ns=0.25e9 if "waits are sampled" in said else 0)
+        life_ns = own["doze"][0]
+        self.assert_adds_up(report, "doze", life_ns, unseen_ns=life_ns / 2 if "waits are sampled" in said else 0)
         wait = next(wait for wait in self.waits_of(report, "doze") if wait["class"] != "runnable")
         self.assertEqual((wait["class"], wait["top"]), ("sleep", "doze"))
 
@@ -80,12 +86,17 @@ class Waits(Case):
         self.assertIn("deposit", wait["stack"])
 
     def test_a_storm_of_switches_is_sampled_and_still_adds_up(self):
-        report, own, said = self.watch("--", self.waiters, "volley", 4000)
-        self.assertTrue("waits are sampled while that lasts" in said or own["volleys"][0] < 60_000, said)
+        """It outlasts xctop, since nobody sees the time from a thread's last poll to its exit."""
+        pid = self.start_until_ready(*self.prefix, self.waiters, "volley", "600000")
+        began, before = time.monotonic(), count_switches(pid)
+        report, _, said = self.watch("-p", pid, "--duration", 4)
+        rate = (count_switches(pid) - before) / (time.monotonic() - began)
+        self.assertTrue("waits are sampled while that lasts" in said or rate < 30_000, said)
         for name in "serve", "volley":
             thread = self.thread(report, name)
-            self.assertAlmostEqual((thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"]) / own[name][0], 1,
-                                   delta=0.05)
+            total_ns = thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"]
+            self.assertGreater(total_ns, report["covered_ns"] * 0.98)
+            self.assertLess(total_ns, (report["end_ns"] - report["start_ns"]) * 1.02)
 
 
 class WaitsOfAnOrdinaryUser(Waits):

@@ -95,6 +95,8 @@ OWN void serve(void)
 
 OWN void volley(void)
 {
+    puts("ready");
+    fflush(stdout);
     long long end = now_ns(CLOCK_MONOTONIC) + amount * 1000000, count = 0;
     for (char byte = 1; byte; count++) {
         byte = (char)(count % 64 || now_ns(CLOCK_MONOTONIC) < end);
