@@ -37,8 +37,8 @@ class Feed(Case):
 
     def test_each_way_to_be_late_gets_its_verdict(self):
         self.need("cc")
-        subprocess.run(["cc", "-O1", "-fno-omit-frame-pointer", "-pthread", FIXTURES / "programs" / "stutters.c"],
-                       cwd=self.folder, check=True)
+        subprocess.run(["cc", "-O1", "-g", "-fno-omit-frame-pointer", "-pthread",
+                        FIXTURES / "programs" / "stutters.c"], cwd=self.folder, check=True)
         done = self.xctop("--json", "--summary", "--fps", 60, "--", "./a.out", 1, 20, "work", "sleep", "lock", "pipe")
         frames = re.findall(r"^late \S+ (\S+) (\S+)( starved)?$", done.stderr, re.M)
         found = [(marker["verdict"], marker["top"]) for marker in json.loads(done.stdout)["markers"]]

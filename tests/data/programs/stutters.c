@@ -47,11 +47,14 @@ static inline __attribute__((always_inline)) void compute(long long ns)
             continue;
 }
 
-static inline __attribute__((always_inline)) void sleep_until(long long ns)
+static struct timespec as_timespec(long long ns)
 {
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
-                    &(struct timespec){ns / (1000 * MS), ns % (1000 * MS)}, NULL);
+    return (struct timespec){ns / (1000 * MS), ns % (1000 * MS)};
 }
+
+/* Not a function: inlined or not, that would be the innermost one to wait. */
+#define SLEEP_UNTIL(ns) \
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, (struct timespec[]){as_timespec(ns)}, NULL)
 
 KEPT_APART static void physics(void)
 {
@@ -65,7 +68,7 @@ KEPT_APART static void paint(void)
 
 KEPT_APART static void await_vsync(void)
 {
-    sleep_until((time_on(CLOCK_MONOTONIC) / PERIOD + 1) * PERIOD);
+    SLEEP_UNTIL((time_on(CLOCK_MONOTONIC) / PERIOD + 1) * PERIOD);
 }
 
 KEPT_APART static void decode(void)
@@ -75,7 +78,7 @@ KEPT_APART static void decode(void)
 
 KEPT_APART static void autosave(void)
 {
-    sleep_until(time_on(CLOCK_MONOTONIC) + length);
+    SLEEP_UNTIL(time_on(CLOCK_MONOTONIC) + length);
 }
 
 KEPT_APART static void read_scene(void)
@@ -120,7 +123,7 @@ static void *load(void *unused)
 static void *serve(void *unused)
 {
     while (sem_wait(&byte_wanted) == 0) {
-        sleep_until(time_on(CLOCK_MONOTONIC) + length);
+        SLEEP_UNTIL(time_on(CLOCK_MONOTONIC) + length);
         if (write(channel[1], "", 1) != 1)
             abort();
     }
@@ -131,7 +134,7 @@ static void *hog(void *unused)
 {
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     while (sem_wait(&core_wanted) == 0) {
-        sleep_until(hog_start);
+        SLEEP_UNTIL(hog_start);
         compute(length);
     }
     return unused;
