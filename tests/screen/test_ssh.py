@@ -149,7 +149,7 @@ class RemoteScreen(OverSsh):
         self.assertLess(len(self.received()) - stalled, 3 * 80 * 24)
         client.stdin.write(b"q")
         self.assert_far_side_ends()
-        self.assertEqual(self.report("-i", "run.xctop")["lost"], 0)
+        self.assert_recording_is_closed()
 
     def test_a_dropped_connection_ends_it_all_and_an_unknown_terminal_works(self):
         client = self.watch(terminal="xterm-of-next-year")
