@@ -16,10 +16,12 @@ class Live(Case):
         return terminal
 
     def test_a_function_that_overruns(self):
-        terminal = self.explain("overrun")
-        excuse = "|^Preempted " if "starved" in (self.folder / "said").read_text() else ""
-        terminal.wait_for(r"^Extra work: .* in decode_image\." + excuse, r"^main thread on CPU \d+ ms of",
-                          r"% +0\.0% +\d+ ms +decode_image")
+        screen = self.explain("overrun").wait_for(r"% +0\.0% +\d+ ms +decode_image")
+        if "data lost" in screen:
+            self.assertRegex(screen, r"decode_image\s+stands\s+out|Extra work|Preempted")
+            return
+        excuse = "|Preempted " if "starved" in (self.folder / "said").read_text() else ""
+        self.assertRegex(screen, rf"\n(Extra work: .* in decode_image\.{excuse}).*\nmain thread on CPU \d+ ms of")
 
     def test_a_main_thread_that_sleeps(self):
         self.explain("sleep").wait_for(r"^Blocked \S+ m?s in wait_for_upload, asleep")

@@ -212,7 +212,7 @@ class Live(Case):
         terminal = self.screen(*self.source, "--", "bash", "-c", loop)  # a Mac's sh would exec it
         self.assertTrue(symbols_on(terminal.wait_for("exited with 3$", " all ")))
         terminal.press("q")
-        self.assertEqual(terminal.wait_for_exit(), "3")
+        self.assertEqual(terminal.wait_for_exit(), "3", terminal.text())
 
     def test_a_command_that_fails_at_once_shows_its_error(self):
         terminal = self.screen(*self.source, "--", "bash", "-c", "echo no such target >&2; exit 2")
