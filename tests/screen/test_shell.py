@@ -167,6 +167,20 @@ class WaysOut(Case):
     def test_a_crash(self):
         self.check(lambda terminal, pid: os.kill(pid, signal.SIGSEGV), 128 + signal.SIGSEGV)
 
+    def test_a_stalled_terminal_gets_its_modes_back_and_may_wake_before_the_end(self):
+        terminal = self.screen(*self.need_sampler(), "--", "sh", "-c", 'trap "" TERM; touch begun; sleep 600')
+        wait_until((self.folder / "begun").exists, "the command to start")
+        terminal.wait_for("q quit")
+        device = os.open(terminal.ask("pane_tty"), os.O_RDWR | os.O_NOCTTY)
+        try:
+            termios.tcflow(device, termios.TCOOFF)
+            terminal.press("q")
+            wait_until(lambda: termios.tcgetattr(device)[3] & termios.ICANON, "the shell's modes")
+            termios.tcflow(device, termios.TCOON)
+        finally:
+            os.close(device)
+        self.assertEqual(terminal.wait_for_exit(), "0", terminal.text())
+
     def test_an_error_stays_readable(self):
         (self.folder / "cut.xml").write_bytes(VIEWER.read_bytes()[:300])
         terminal = self.screen("-c", '"$@"; echo "status $?"; exec sleep 600', "-", XCTOP, "-i",

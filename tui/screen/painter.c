@@ -3,14 +3,15 @@
 #include <curses.h>
 #include <stdlib.h>
 
-#include "collectors/os/worker.h"
+#include "collectors/os/background.h"
 #include "core/base/alloc.h"
 #include "core/base/clock.h"
 
-#define WAIT_LIMIT_NS (500 * NS_PER_MS)
+/* Ample for a slow link or a busy machine. To give up leaves the user on the alternate screen. */
+#define WAIT_LIMIT_NS (2 * NS_PER_S)
 
 struct painter {
-    pthread_t thread;
+    struct background *thread;
     uv_async_t finished;
     void (*idle)(void *context);
     void *context;
@@ -21,7 +22,7 @@ struct painter {
     bool is_stopping;
 };
 
-static void *paint(void *argument)
+static void paint(void *argument)
 {
     struct painter *painter = argument;
     uv_mutex_lock(&painter->lock);
@@ -43,7 +44,14 @@ static void *paint(void *argument)
             uv_async_send(&painter->finished);
     }
     uv_mutex_unlock(&painter->lock);
-    return NULL;
+}
+
+static void release(void *argument)
+{
+    struct painter *painter = argument;
+    uv_cond_destroy(&painter->changed);
+    uv_mutex_destroy(&painter->lock);
+    free(painter);
 }
 
 static void on_finished(uv_async_t *handle)
@@ -62,7 +70,7 @@ struct painter *painter_new(uv_loop_t *loop, void (*idle)(void *context), void *
     uv_cond_init(&painter->changed);
     uv_async_init(loop, &painter->finished, on_finished);
     painter->finished.data = painter;
-    painter->thread = worker_start(paint, painter);
+    painter->thread = background_start(paint, release, painter);
     return painter;
 }
 
@@ -96,9 +104,7 @@ bool painter_wait(struct painter *painter)
 static void on_closed(uv_handle_t *handle)
 {
     struct painter *painter = handle->data;
-    uv_cond_destroy(&painter->changed);
-    uv_mutex_destroy(&painter->lock);
-    free(painter);
+    background_abandon(painter->thread);
 }
 
 void painter_free(struct painter *painter)
@@ -108,9 +114,7 @@ void painter_free(struct painter *painter)
     painter->is_stopping = true;
     uv_cond_broadcast(&painter->changed);
     uv_mutex_unlock(&painter->lock);
-    if (is_stuck)
-        pthread_detach(painter->thread);
-    else
-        pthread_join(painter->thread, NULL);
-    uv_close((uv_handle_t *)&painter->finished, is_stuck ? NULL : on_closed);
+    if (!is_stuck)
+        background_wait(painter->thread, WAIT_LIMIT_NS);
+    uv_close((uv_handle_t *)&painter->finished, on_closed);
 }

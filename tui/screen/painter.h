@@ -20,8 +20,8 @@ struct painter *painter_new(uv_loop_t *loop, void (*idle)(void *context), void *
 void painter_begin(struct painter *painter, enum paint_job job);
 bool painter_is_busy(struct painter *painter);
 
-/* Blocks until it is idle, or for half a second. Returns whether it is idle. */
+/* Blocks until it is idle, or for two seconds. Returns whether it is idle. */
 bool painter_wait(struct painter *painter);
 
-/* If it is still busy, its thread and memory are left to the end of the process. */
+/* If it is still busy, it frees itself once the terminal lets it finish. */
 void painter_free(struct painter *painter);
