@@ -10,11 +10,16 @@
 #include <time.h>
 #include <unistd.h>
 
-static long long cpu_us(void)
+static long long now_us(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
+}
+
+static long long cpu_us(void)
+{
+    return now_us(CLOCK_THREAD_CPUTIME_ID);
 }
 
 #define SPENDER(name)                                        \
@@ -46,22 +51,15 @@ static void split(int milliseconds)
     }
 }
 
-static long long wall_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
-}
-
 static void on_the_beat(void)
 {
-    while (wall_us() % 1000 < 500)
+    while (now_us(CLOCK_MONOTONIC) % 1000 < 500)
         continue;
 }
 
 static void off_the_beat(void)
 {
-    while (wall_us() % 1000 >= 500)
+    while (now_us(CLOCK_MONOTONIC) % 1000 >= 500)
         continue;
 }
 

@@ -41,8 +41,7 @@ static long long time_queued(void)
 
 static inline __attribute__((always_inline)) void compute(long long ns)
 {
-    for (long long end = time_on(CLOCK_THREAD_CPUTIME_ID) + ns;
-         time_on(CLOCK_THREAD_CPUTIME_ID) < end;)
+    for (long long end = time_on(CLOCK_THREAD_CPUTIME_ID) + ns; time_on(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (volatile int i = 0; i < 30000; i++)
             continue;
 }
@@ -152,8 +151,8 @@ static const struct cause {
     void (*bring_about)(void);
     const char *truth;
 } causes[] = {
-    {"work", decode, "extra_work decode"},       {"sleep", autosave, "blocked autosave"},
-    {"lock", read_scene, "blocked read_scene"},  {"pipe", ask_server, "blocked ask_server"},
+    {"work", decode, "extra_work decode"},    {"sleep", autosave, "blocked autosave"},
+    {"lock", read_scene, "blocked read_scene"}, {"pipe", ask_server, "blocked ask_server"},
     {"preemption", lose_core, "preempted None"}, {"late-wake", wake_late, "preempted None"},
 };
 
@@ -184,9 +183,7 @@ int main(int argc, char **argv)
 
     unsigned seed = (unsigned)atoi(argv[1]);
     for (int frame = 1; frame <= 10 * atoi(argv[2]) + 25; frame++) {
-        const struct cause *cause = frame > 20 && frame % 10 == 1 && frame < 10 * atoi(argv[2]) + 20
-                                        ? choose(argv + 3, argc - 3, &seed)
-                                        : NULL;
+        const struct cause *cause = frame > 20 && frame % 10 == 1 && frame < 10 * atoi(argv[2]) + 20 ? choose(argv + 3, argc - 3, &seed) : NULL;
         long long queued = cause ? time_queued() : 0;
         if (cause)
             fprintf(feed, "%lld\n", time_on(CLOCK_MONOTONIC));

@@ -27,8 +27,7 @@ static long long now_ns(clockid_t clock)
 
 OWN void spin(long long ns)
 {
-    for (long long end = now_ns(CLOCK_THREAD_CPUTIME_ID) + ns;
-         now_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+    for (long long end = now_ns(CLOCK_THREAD_CPUTIME_ID) + ns; now_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (int i = 0; i < 20000; i++)
             sink++;
 }
@@ -159,8 +158,7 @@ static pthread_t start(const struct job *job)
 
 static void wait_in_every_way(void)
 {
-    static const struct job jobs[] = {
-        {"nap", nap}, {"take_turn", take_turn}, {"hear", hear}, {"await_news", await_news}};
+    static const struct job jobs[] = {{"nap", nap}, {"take_turn", take_turn}, {"hear", hear}, {"await_news", await_news}};
     pthread_t threads[4];
     pthread_mutex_lock(&first);
     for (int i = 0; i < 4; i++)
