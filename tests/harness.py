@@ -43,6 +43,14 @@ def environment(extra=None):
     return {**os.environ, "LC_ALL": UTF8_LOCALE, "TZ": "UTC", **(extra or {})}
 
 
+def family(pid):
+    """The arguments of this process and of its children, by pid."""
+    lines = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="],
+                                    text=True, errors="replace").splitlines()
+    rows = (line.split(None, 2) for line in lines)
+    return {int(row[0]): row[2] for row in rows if str(pid) in row[:2]}
+
+
 def through_sample(case):
     """The same tests as a Mac runs them, on the stand-in. Assign it to NAMEThroughSample."""
     if case.sampler == "sample":

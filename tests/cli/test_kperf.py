@@ -7,7 +7,7 @@ import re
 import signal
 import subprocess
 
-from harness import BUILD, FIXTURES, PATIENCE, Case, environment, wait_until
+from harness import BUILD, FIXTURES, PATIENCE, Case, environment, family, wait_until
 from standins.model import Model
 
 PERIOD_NS = 1_003_000  # at the default rate
@@ -42,14 +42,6 @@ def killall_matches(name, arguments):
 def pkill_matches(pattern, arguments):
     """As `pkill -f` in Apple's adv_cmds-237. Without -f it searches only the last part of argv[0]."""
     return re.search(pattern, arguments)
-
-
-def family(pid):
-    """The arguments of this process and of its children, by pid."""
-    lines = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="],
-                                    text=True, errors="replace").splitlines()
-    rows = (line.split(None, 2) for line in lines)
-    return {int(row[0]): row[2] for row in rows if str(pid) in row[:2]}
 
 
 class OnModel(Case):

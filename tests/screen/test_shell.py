@@ -7,7 +7,7 @@ import signal
 import sys
 import termios
 
-from harness import FIXTURES, XCTOP, Case, through_sample, wait_until
+from harness import FIXTURES, XCTOP, Case, family, through_sample, wait_until
 
 VIEWER = FIXTURES / "xctrace" / "viewer.xml"
 
@@ -168,17 +168,22 @@ class WaysOut(Case):
         self.check(lambda terminal, pid: os.kill(pid, signal.SIGSEGV), 128 + signal.SIGSEGV)
 
     def test_a_stalled_terminal_gets_its_modes_back_and_may_wake_before_the_end(self):
-        terminal = self.screen(*self.need_sampler(), "--", "sh", "-c", 'trap "" TERM; touch begun; sleep 600')
+        terminal = self.screen(*self.need_sampler(), "--", "sh", "-c", "touch begun; exec sleep 600")
         wait_until((self.folder / "begun").exists, "the command to start")
         terminal.wait_for("q quit")
+        pid = int(terminal.ask("pane_pid"))
+        supervisor, = (child for child, arguments in family(pid).items() if " supervise " in arguments)
         device = os.open(terminal.ask("pane_tty"), os.O_RDWR | os.O_NOCTTY)
+        self.addCleanup(os.close, device)
+        os.kill(supervisor, signal.SIGSTOP)  # xctop cannot end before it
         try:
             termios.tcflow(device, termios.TCOOFF)
-            terminal.press("q")
+            self.assertFalse(termios.tcgetattr(device)[3] & termios.ICANON)
+            os.kill(pid, signal.SIGTERM)  # a key would wait behind a frame that has got stuck
             wait_until(lambda: termios.tcgetattr(device)[3] & termios.ICANON, "the shell's modes")
             termios.tcflow(device, termios.TCOON)
         finally:
-            os.close(device)
+            os.kill(supervisor, signal.SIGCONT)
         self.assertEqual(terminal.wait_for_exit(), "0", terminal.text())
 
     def test_an_error_stays_readable(self):

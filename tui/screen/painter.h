@@ -23,5 +23,8 @@ bool painter_is_busy(struct painter *painter);
 /* Blocks until it is idle, or for two seconds. Returns whether it is idle. */
 bool painter_wait(struct painter *painter);
 
-/* If it is still busy, it frees itself once the terminal lets it finish. */
+/*
+ * If it is still busy, it frees itself once the terminal lets it finish that job. It begins no
+ * other: a late endwin() would wipe the report or the error that has been printed since.
+ */
 void painter_free(struct painter *painter);
