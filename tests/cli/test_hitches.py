@@ -81,7 +81,7 @@ class Log(OnMac):
     def test_a_key_turns_it_on(self):
         self.boot(26)
         self.env["STANDIN_LOG_SERVES"] = str(self.corpus("live-frames/appkit-updates-macos26.tsv"))
-        terminal = self.screen("-p", self.pid, program=self.model.program, env=self.env)
+        terminal = self.screen("-p", self.pid, program=self.model.program, env=self.env, size=(160, 24))
         terminal.wait_for("samples")
         terminal.press("5")
         terminal.wait_for("No run loop was seen")

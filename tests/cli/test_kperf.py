@@ -109,6 +109,7 @@ class OnModel(Case):
 
     def test_every_signal_leaves_the_kernel_as_it_was(self):
         self.boot()
+        self.model.start("run", name="app")  # without samples, xctop would soon give kperf up
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL:
             with self.subTest(signal=number):
                 xctop = self.sampling()
@@ -121,6 +122,7 @@ class OnModel(Case):
 
     def test_the_guard_outlives_killing_by_name(self):
         self.boot()
+        self.model.start("run", name="app")
         for matches, name in (killall_matches, "xctop-on-model"), (pkill_matches, "xctop"):
             with self.subTest(tool=matches.__name__):
                 xctop = self.sampling()
