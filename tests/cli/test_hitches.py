@@ -99,7 +99,7 @@ class Hangs(OnMac):
 
     def test_a_hang_shows_while_it_lasts_with_its_function_and_the_locks_owner(self):
         terminal = self.screen("-p", self.pid, program=self.model.program, env=self.env, size=(120, 24))
-        terminal.wait_for(r"app has not responded for \d\.\d s: blocked in autosave, on a lock held by thread worker")
+        terminal.wait_for(r"app has not responded for \d+\.\d s: blocked in autosave, on a lock held by thread worker")
         terminal.press("5")
         terminal.wait_for(r"hang, open .* Severe Hang +blocked in autosave", "which was in load")
 

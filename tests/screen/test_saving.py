@@ -39,6 +39,7 @@ class Saving(Case):
     def test_the_live_output_is_never_replaced(self):
         terminal = self.screen(*self.need_sampler(), "-o", "live.xctop", "--", "sh", "-c", "while :; do :; done")
         terminal.wait_for("Self")
+        terminal.press("f")  # or the message would go after a while
         self.save(terminal, "w", "live.xctop")
         terminal.wait_for("it is the output of -o")
 

@@ -6,7 +6,7 @@ from harness import Case
 class Deadlock(Case):
     def setUp(self):
         super().setUp()
-        self.terminal = self.screen("--", self.compile_waiters(), "deadlock", 100, size=(130, 30))
+        self.terminal = self.screen("--span", "all", "--", self.compile_waiters(), "deadlock", 100, size=(130, 30))
         self.terminal.wait_for(r"deadlock for .*(deposit.*audit|audit.*deposit)")
 
     def test_threads_says_who_holds_each_lock_and_enter_shows_the_stack(self):
@@ -33,7 +33,7 @@ class Deadlock(Case):
     def test_one_key_switches_between_cpu_and_wall_clock_time(self):
         self.terminal.wait_for(r"\d+ samples", r"% +spin ", absent="pthread_mutex_lock")
         self.terminal.press("W")
-        self.terminal.wait_for("s wall-clock", "idle hidden", r"% +pthread_mutex_lock", r"^█+ +\d+\.\d% .* libc")
+        self.terminal.wait_for("s wall-clock", "idle hidden", r"% +pthread_mutex_lock", r"^[█-▏]+ +\d+\.\d% .* libc")
         self.terminal.press("Z")
         self.terminal.wait_for("s wall-clock", absent="idle hidden")
         self.terminal.press("W")
@@ -42,7 +42,7 @@ class Deadlock(Case):
 
 class Stall(Case):
     def test_threads_opens_on_the_wait_that_the_header_names(self):
-        terminal = self.screen("--", self.compile_waiters(), "stall", 100)
+        terminal = self.screen("--span", "all", "--", self.compile_waiters(), "stall", 100)
         terminal.wait_for("mostly off the CPU: .* in hear")
         terminal.press("4")
         terminal.wait_for(r"^hear \(\d+\): running")
