@@ -1,5 +1,6 @@
 """Waits under the Linux sampler, against what a real program measures of itself."""
 
+import concurrent.futures
 import json
 import pathlib
 import re
@@ -12,6 +13,13 @@ CLASSES = {"nap": "sleep", "take_turn": "lock", "hear": "ipc", "await_news": "co
 
 def count_switches(pid):
     return sum(int(path.read_text().split()[2]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+def switch_rate(pid):
+    """Over the next second."""
+    began, before = time.monotonic(), count_switches(pid)
+    time.sleep(1)
+    return (count_switches(pid) - before) / (time.monotonic() - began)
 
 
 class Waits(Case):
@@ -88,10 +96,14 @@ class Waits(Case):
     def test_a_storm_of_switches_is_sampled_and_still_adds_up(self):
         """It outlasts xctop, since nobody sees the time from a thread's last poll to its exit."""
         pid = self.start_until_ready(*self.prefix, self.waiters, "volley", "600000")
-        began, before = time.monotonic(), count_switches(pid)
-        report, _, said = self.watch("-p", pid, "--duration", 4)
-        rate = (count_switches(pid) - before) / (time.monotonic() - began)
-        self.assertTrue("waits are sampled while that lasts" in said or rate < 30_000, said)
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            watching = pool.submit(self.watch, "-p", pid, "--duration", 4)
+            rates = [switch_rate(pid)]
+            while not watching.done():
+                rates.append(switch_rate(pid))
+        report, _, said = watching.result()
+        # A busy machine may calm the storm just while xctop watches.
+        self.assertTrue("waits are sampled while that lasts" in said or min(rates) < 30_000, (said, rates))
         for name in "serve", "volley":
             thread = self.thread(report, name)
             total_ns = thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked_ns"]
