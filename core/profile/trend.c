@@ -32,7 +32,7 @@ struct trend trend_build(const struct profile *previous, enum table_group group)
         weights[by_code ? catalog_stack(catalog, sum->stack)->symbol : sum->thread] +=
             sum->tally.weight;
     }
-    struct trend trend = {.weight = previous->tally.weight};
+    struct trend trend = {.weight = previous->tally.weight, .samples = previous->tally.samples};
     for (uint32_t id = 0; id < count; id++) {
         uint64_t key = key_of(catalog, id, group);
         if (weights[id])
@@ -50,12 +50,14 @@ void trend_release(struct trend *trend)
 
 int trend_of(const struct trend *trend, const struct profile *profile, const struct table_row *row)
 {
-    if (!trend->weight || !profile->tally.samples)
+    /* The thinner of the two decides what chance can do, and a first table is very thin. */
+    double samples = fmin((double)trend->samples, (double)profile->tally.samples);
+    if (!trend->weight || samples == 0)
         return 0;
     double before = (double)map_get(&trend->weights, row->key) / (double)trend->weight;
     double now = profile_share(profile, row->self.weight);
     double mean = (before + now) / 2;
-    double variance = mean * (1 - mean) / (double)profile->tally.samples;
+    double variance = mean * (1 - mean) / samples;
     double move = now - before;
     /* Two standard errors are enough, since two refreshes have most of their samples in common. */
     if (fabs(move) < SMALLEST_MOVE || move * move <= 4 * variance)

@@ -7,7 +7,7 @@
 /* Zeroed, it knows no past, and nothing rises or falls. It does not need the profile to last. */
 struct trend {
     struct map weights; /* by row key */
-    uint64_t weight;
+    uint64_t weight, samples;
 };
 
 struct trend trend_build(const struct profile *previous, enum table_group group);

@@ -211,6 +211,22 @@ static void only_a_real_move_is_a_trend(void **state)
     profile_free(before);
 }
 
+static void a_thin_first_table_sets_no_trend(void **state)
+{
+    (void)state;
+    struct profile *before = profile_from_folded("lucky 2, rest 34");
+    struct profile *now = profile_from_folded("lucky 15, missed 15, rest 970");
+    struct trend trend = trend_build(before, GROUP_SYMBOL);
+    struct table table = table_build(now, GROUP_SYMBOL);
+    assert_int_equal(table.count, 3);
+    for (size_t i = 0; i < table.count; i++)
+        assert_int_equal(trend_of(&trend, now, &table.rows[i]), 0);
+    table_release(&table);
+    trend_release(&trend);
+    profile_free(now);
+    profile_free(before);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -222,6 +238,7 @@ int main(void)
         cmocka_unit_test(symbols_match_across_builds),
         cmocka_unit_test(refuses_other_units_and_warns_of_other_sources),
         cmocka_unit_test(only_a_real_move_is_a_trend),
+        cmocka_unit_test(a_thin_first_table_sets_no_trend),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
