@@ -6,9 +6,10 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 
-/* A wait that weighs under a tenth of a join does not explain that join. */
 enum {
-    JOIN_DISCOUNT = 10,
+    JOIN_DISCOUNT = 10, /* a wait that weighs under a tenth of a join does not explain that join */
+    SLIGHT_DIVISOR =
+        20, /* nor does one for less than this part of the range explain a standstill */
 };
 
 static const struct symbol *symbol_at(const struct catalog *catalog, uint32_t stack)
@@ -226,7 +227,7 @@ bool waits_find_cause(const struct profile *profile, struct wait_total *cause)
             *cause = *wait;
         }
     }
-    bool is_found = waits.count > 0;
+    bool is_found = waits.count && cause->wait_ns >= (uint64_t)profile->covered_ns / SLIGHT_DIVISOR;
     waits_release(&waits);
     return is_found;
 }

@@ -44,7 +44,7 @@ struct waits waits_build(const struct profile *profile, enum wait_group group);
 void waits_release(struct waits *waits);
 
 /*
- * The wait that best explains the time off the CPU, by function; false if all are idle. That is
- * the heaviest, except that joining a thread or a child only mirrors what that one does.
+ * The wait that best explains the time off the CPU, by function; false if all are idle or slight.
+ * That is the heaviest, except that joining a thread or a child only mirrors what that one does.
  */
 bool waits_find_cause(const struct profile *profile, struct wait_total *cause);

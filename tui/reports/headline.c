@@ -14,11 +14,6 @@
 #define NOTABLE_BROKEN_SHARE 0.05
 #define NOTABLE_WAIT_NS (200 * NS_PER_MS)
 
-/* A wait for less than this part of the range is not why a program stands still. */
-enum {
-    IDLE_DIVISOR = 20,
-};
-
 enum {
     PHRASE_UNTIDY_SIZE = 2048,
 };
@@ -156,8 +151,7 @@ static bool add_waiting(struct phrases *phrases, const struct run *run,
     struct wait_total cause;
     if (!is_off_cpu)
         return false;
-    if (!waits_find_cause(profile, &cause) ||
-        cause.wait_ns < (uint64_t)profile->covered_ns / IDLE_DIVISOR) {
+    if (!waits_find_cause(profile, &cause)) {
         phrases_add(phrases, 1, false, "mostly off the CPU: idle, waiting for work");
         return true;
     }
