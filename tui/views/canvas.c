@@ -15,6 +15,7 @@
 enum {
     ELLIPSIS = 0x2026,
     DEFAULT_COLOUR = -1,
+    PLAIN_PAIR = STYLE_COUNT,
 };
 
 /* A style's colour pair has its number. Yellow and white text would vanish on a light screen. */
@@ -57,6 +58,9 @@ bool canvas_start_colours(void)
         else if (colour)
             init_pair(style, colour, DEFAULT_COLOUR);
     }
+    /* Curses returns to pair 0 by resetting every attribute, which takes twice the bytes. */
+    init_pair(PLAIN_PAIR, DEFAULT_COLOUR, DEFAULT_COLOUR);
+    bkgdset(' ' | COLOR_PAIR(PLAIN_PAIR));
     return true;
 }
 

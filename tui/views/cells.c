@@ -78,10 +78,17 @@ static enum style style_of_share(double share, enum style cold)
     return share >= HOT_SHARE ? STYLE_HOT : share >= WARM_SHARE ? STYLE_WARM : cold;
 }
 
+/* While live it is rounded as its number is, so that a bar moves only when that number does. */
+static double steady_share(const struct view_context *context, uint64_t weight)
+{
+    double share = profile_share(context->profile, weight);
+    return context->is_live && !context->as_time ? rint(share * 1000) / 1000 : share;
+}
+
 void pen_weight(struct pen *pen, const struct view_context *context, uint64_t weight)
 {
     enum style style =
-        style_of_share(profile_share(context->profile, weight), weight ? STYLE_PLAIN : STYLE_DIM);
+        style_of_share(steady_share(context, weight), weight ? STYLE_PLAIN : STYLE_DIM);
     pen_number(pen, WEIGHT_WIDTH, style, label_context_weight(context, weight).text);
 }
 
@@ -98,7 +105,7 @@ struct canvas take_bar_column(struct canvas *table)
 void draw_share_bar(const struct canvas *bars, int row, const struct view_context *context,
                     uint64_t weight, double full_share)
 {
-    double share = profile_share(context->profile, weight);
+    double share = steady_share(context, weight);
     canvas_bar(bars, (struct span){row, 0, bars->columns}, style_of_share(share, STYLE_GOOD),
                full_share > 0 ? share / full_share : 0);
 }

@@ -17,7 +17,7 @@ enum {
     ROOMY_NAME = 40,
     WIDE_SCREEN = 110,
     STEADY_ROWS = 100,
-    FEWEST_FOR_BAR = 5, /* samples; in a first table, one each would make every bar full */
+    FEWEST_FOR_HEAT = 5, /* samples; in a first table, one each would make every row look hot */
 };
 
 /* The longest text of each column, in bytes. */
@@ -360,13 +360,30 @@ static void draw_name(struct pen *pen, const struct top *top, const struct view_
     }
 }
 
+/* Whether it gets a bar and a colour. A wait is measured and not sampled, so one is enough. */
+static bool has_heat(const struct view_context *context, const struct table_row *row)
+{
+    return row->self.samples >= FEWEST_FOR_HEAT || !context->is_live ||
+           context->profile->filter.metric == METRIC_WALL;
+}
+
+static void draw_self(struct pen *pen, const struct view_context *context,
+                      const struct table_row *row)
+{
+    uint64_t weight = row->self.weight;
+    if (!weight || has_heat(context, row))
+        pen_weight(pen, context, weight);
+    else
+        pen_number(pen, WEIGHT_WIDTH, STYLE_PLAIN, label_context_weight(context, weight).text);
+}
+
 static void draw_row(struct pen pen, const struct top *top, const struct view_context *context,
                      const struct top_columns *layout, const struct table_row *row)
 {
     const struct change *change = map_get_pointer(&top->change_of_key, row->key);
     if (change)
         draw_change(&pen, layout, change, context->profile->unit);
-    pen_weight(&pen, context, row->self.weight);
+    draw_self(&pen, context, row);
     pen_number(&pen, layout->total, STYLE_PLAIN, label_context_weight(context, row->total).text);
     draw_counters(&pen, top, layout, row);
     draw_trend(&pen, trend_of(&top->trend, context->profile, row));
@@ -374,13 +391,6 @@ static void draw_row(struct pen pen, const struct top *top, const struct view_co
               change && change->self.is_noise ? STYLE_DIM : STYLE_PLAIN);
     pen_image(&pen, layout->image, row->image_name);
     pen_text(&pen, layout->process, STYLE_DIM, row->process_name ? row->process_name : "several");
-}
-
-/* A wait is measured and not sampled, so one is enough. */
-static bool has_bar(const struct view_context *context, const struct table_row *row)
-{
-    return row->self.samples >= FEWEST_FOR_BAR || !context->is_live ||
-           context->profile->filter.metric == METRIC_WALL;
 }
 
 static void top_draw(void *view, const struct view_context *context, const struct canvas *canvas)
@@ -401,7 +411,7 @@ static void top_draw(void *view, const struct view_context *context, const struc
     size_t index = top->cursor.first_shown;
     for (int row = 1; row < canvas->rows && index < top->table.count; row++, index++) {
         const struct table_row *shown = &top->table.rows[index];
-        if (has_bar(context, shown))
+        if (has_heat(context, shown))
             draw_share_bar(&bars, row, context, shown->self.weight, top->full_bar);
         draw_row((struct pen){.canvas = &table, .row = row}, top, context, &layout, shown);
         if (index == top->cursor.row)

@@ -65,8 +65,9 @@ static void top_follows_the_first_row_until_the_user_moves(void **state)
     leave(&stage);
 }
 
-/* The first rows of the view in ASCII, with one space for each run of them or of bars. */
-static void assert_drawn(struct stage *stage, int columns, int rows, const char *wanted)
+/* The first rows of the view in ASCII, with one space for each run of them or of `ignored`. */
+static void assert_cells(struct stage *stage, int columns, int rows, char ignored,
+                         const char *wanted)
 {
     FILE *nowhere = fopen("/dev/null", "r+");
     SCREEN *screen = newterm("vt100", nowhere, nowhere);
@@ -77,7 +78,7 @@ static void assert_drawn(struct stage *stage, int columns, int rows, const char 
     struct buffer text = {0};
     for (int cell = 0; cell < rows * columns; cell++) {
         char character = (char)(mvinch(cell / columns, cell % columns) & A_CHARTEXT);
-        character = (char)(character == '|' ? ' ' : character);
+        character = (char)(character == ignored ? ' ' : character);
         if (character != ' ' || (text.size && text.data[text.size - 1] != ' '))
             buffer_add(&text, &character, 1);
     }
@@ -86,6 +87,25 @@ static void assert_drawn(struct stage *stage, int columns, int rows, const char 
     fclose(nowhere);
     assert_string_equal(buffer_text(&text), wanted);
     buffer_release(&text);
+}
+
+static void assert_drawn(struct stage *stage, int columns, int rows, const char *wanted)
+{
+    assert_cells(stage, columns, rows, '|', wanted);
+}
+
+static void live_bars_agree_with_their_numbers_and_need_samples(void **state)
+{
+    (void)state;
+    struct stage stage = {.type = &top_view, .context.is_live = true};
+    show(&stage, "a 4500, b 1914, c 1911, d 1675");
+    assert_cells(&stage, 100, 4, ' ',
+                 "*Self Total Symbol Image |||||||||| 45.0% 45.0% a app "
+                 "|||| 19.1% 19.1% b app |||| 19.1% 19.1% c app ");
+    show(&stage, "a 5, b 4");
+    assert_cells(&stage, 100, 3, ' ',
+                 "*Self Total Symbol Image |||||||||| 55.6% 55.6% a app 44.4% 44.4% b app ");
+    leave(&stage);
 }
 
 static void top_marks_what_rises_and_falls(void **state)
@@ -221,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(top_follows_the_first_row_until_the_user_moves),
+        cmocka_unit_test(live_bars_agree_with_their_numbers_and_need_samples),
         cmocka_unit_test(top_marks_what_rises_and_falls),
         cmocka_unit_test(top_shows_counters_where_they_are_known),
         cmocka_unit_test(tree_and_flame_keep_their_call),
