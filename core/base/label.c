@@ -77,6 +77,11 @@ struct label label_percent(double share)
     return label;
 }
 
+long share_in_tenths(double share)
+{
+    return lrint(share * 1000);
+}
+
 const char *unit_name(enum unit unit)
 {
     static const char *const names[] = {

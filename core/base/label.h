@@ -22,5 +22,8 @@ struct label label_weight(uint64_t weight, enum unit unit); /* a duration, or 34
 struct label label_bytes(uint64_t bytes);                   /* 412 MB */
 struct label label_percent(double share);                   /* 31.2%; n/a for NAN */
 
+/* A share as label_percent() shows it, in tenths of a percent. */
+long share_in_tenths(double share);
+
 /* "ns", "cycles" or "events"; NULL for UNIT_NONE. */
 const char *unit_name(enum unit unit);

@@ -1,10 +1,10 @@
 #include "core/profile/table.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/label.h"
 #include "core/base/map.h"
 #include "core/base/tidy.h"
 
@@ -232,7 +232,7 @@ void table_sort(struct table *table, enum table_order order)
 
 static long tenths_of(const struct table_row *row, uint64_t whole)
 {
-    return lrint((double)row->self.weight / (double)whole * 1000);
+    return share_in_tenths((double)row->self.weight / (double)whole);
 }
 
 static bool comes_before(uint64_t rank, uint64_t other)

@@ -7,9 +7,10 @@
 #include "core/base/text.h"
 
 enum {
-    JOIN_DISCOUNT = 10, /* a wait that weighs under a tenth of a join does not explain that join */
-    SLIGHT_DIVISOR =
-        20, /* nor does one for less than this part of the range explain a standstill */
+    /* A wait that weighs under a tenth of a join does not explain that join. */
+    JOIN_DISCOUNT = 10,
+    /* A wait for less than this part of the range is not why a program stands still. */
+    SLIGHT_DIVISOR = 20,
 };
 
 static const struct symbol *symbol_at(const struct catalog *catalog, uint32_t stack)

@@ -82,7 +82,7 @@ static enum style style_of_share(double share, enum style cold)
 static double steady_share(const struct view_context *context, uint64_t weight)
 {
     double share = profile_share(context->profile, weight);
-    return context->is_live && !context->as_time ? rint(share * 1000) / 1000 : share;
+    return context->is_live && !context->as_time ? (double)share_in_tenths(share) / 1000 : share;
 }
 
 void pen_weight(struct pen *pen, const struct view_context *context, uint64_t weight)

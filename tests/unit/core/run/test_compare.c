@@ -193,16 +193,17 @@ static void refuses_other_units_and_warns_of_other_sources(void **state)
     release(&pair);
 }
 
-static void only_a_real_move_is_a_trend(void **state)
+/* Of three symbols, in the order of their names. Without a past, none of them moves. */
+static void assert_trends(const char *folded_before, const char *folded_now, const int wanted[3])
 {
-    (void)state;
-    struct profile *before = profile_from_folded("up 200, down 500, flat 300");
-    struct profile *now = profile_from_folded("flat 305, down 395, up 300");
+    struct profile *before = profile_from_folded(folded_before);
+    struct profile *now = profile_from_folded(folded_now);
     struct trend trend = trend_build(before, GROUP_SYMBOL);
     struct table table = table_build(now, GROUP_SYMBOL);
     table_sort(&table, ORDER_NAME);
+    assert_int_equal(table.count, 3);
     for (int i = 0; i < 3; i++) {
-        assert_int_equal(trend_of(&trend, now, &table.rows[i]), i - 1);
+        assert_int_equal(trend_of(&trend, now, &table.rows[i]), wanted[i]);
         assert_int_equal(trend_of(&(struct trend){0}, now, &table.rows[i]), 0);
     }
     table_release(&table);
@@ -211,20 +212,16 @@ static void only_a_real_move_is_a_trend(void **state)
     profile_free(before);
 }
 
+static void only_a_real_move_is_a_trend(void **state)
+{
+    (void)state;
+    assert_trends("up 200, down 500, flat 300", "flat 305, down 395, up 300", (int[]){-1, 0, 1});
+}
+
 static void a_thin_first_table_sets_no_trend(void **state)
 {
     (void)state;
-    struct profile *before = profile_from_folded("lucky 2, rest 34");
-    struct profile *now = profile_from_folded("lucky 15, missed 15, rest 970");
-    struct trend trend = trend_build(before, GROUP_SYMBOL);
-    struct table table = table_build(now, GROUP_SYMBOL);
-    assert_int_equal(table.count, 3);
-    for (size_t i = 0; i < table.count; i++)
-        assert_int_equal(trend_of(&trend, now, &table.rows[i]), 0);
-    table_release(&table);
-    trend_release(&trend);
-    profile_free(now);
-    profile_free(before);
+    assert_trends("lucky 2, rest 34", "lucky 15, missed 15, rest 970", (int[]){0, 0, 0});
 }
 
 int main(void)
